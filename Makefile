@@ -1,0 +1,50 @@
+PYTHON ?= python3
+VENV ?= .venv
+RESULTS ?= results
+DATA ?= ../shared/data
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
+
+.PHONY: run test lint bench install pin
+
+## Simulate a survey, prepare it, train, export and evaluate.
+run: $(INSTALLED)
+	$(BIN)/exobeam simulate --output-dir "$(RESULTS)/survey"
+	$(BIN)/exobeam prepare --config fast --events "$(RESULTS)/survey/events.csv" \
+		--data-dir "$(RESULTS)/survey" --output-dir "$(RESULTS)/dataset"
+	$(BIN)/exobeam train --config fast --data "$(RESULTS)/dataset" \
+		--model-dir "$(RESULTS)/model" --overwrite
+	$(BIN)/exobeam evaluate --model-dir "$(RESULTS)/model" --data "$(RESULTS)/dataset" --split test
+	@echo "The results (simulated data) are in $(RESULTS)/: survey, dataset and model."
+
+test: $(INSTALLED)
+	EXOBEAM_TEST_DATA="$(DATA)" $(BIN)/pytest -n 2 --dist loadfile $(PYTEST_ARGS)
+
+# mypy and import-linter cannot follow package_dir, so they read a copy in the installed shape.
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build/lint && mkdir -p build/lint && cp -Rp src/exobeam build/lint/
+	cp -Rp configs pipelines trainer transforms build/lint/exobeam/
+	MYPYPATH=build/lint $(BIN)/mypy -p exobeam
+	MYPYPATH=build/lint $(BIN)/mypy benchmarks
+	PYTHONPATH=build/lint $(BIN)/lint-imports --no-cache
+
+bench: $(INSTALLED)
+	$(BIN)/python benchmarks/prepare_speed.py "$(DATA)"
+
+install: $(INSTALLED)
+
+$(INSTALLED): requirements.txt pyproject.toml setup.py | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -r requirements.txt
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --editable .
+	touch $@
+
+$(BIN)/uv:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet "uv==0.13.15"
+
+## Rewrite the pinned versions from the ranges in pyproject.toml.
+pin: | $(BIN)/uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate \
+		--custom-compile-command "make pin" pyproject.toml -o requirements.txt

@@ -1,0 +1,115 @@
+"""The base class of every settings section, and the value types they share."""
+
+import re
+from datetime import timedelta
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    model_validator,
+)
+
+from exobeam import storage
+from exobeam.errors import InputError
+
+_SECONDS = {"s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_SPAN = re.compile(r"(\d+\.?\d*|\.\d+)\s*(sec|min|[smhd])\s*")
+
+
+class Section(BaseModel):
+    """A frozen group of settings that refuses unknown keys."""
+
+    model_config = ConfigDict(
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        extra="forbid",
+        frozen=True,
+        use_attribute_docstrings=True,
+    )
+
+    # Pairs of keys of which at most one has a value. Setting one clears the preset's other.
+    alternatives: ClassVar[tuple[tuple[str, str], ...]] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _clear_default_alternative(cls, values: Any) -> Any:
+        if isinstance(values, dict):
+            for pair in cls.alternatives:
+                if any(values.get(key) is not None for key in pair):
+                    values = dict.fromkeys(pair) | values
+        return values
+
+    @model_validator(mode="after")
+    def _check_alternatives(self) -> Self:
+        for first, second in self.alternatives:
+            if getattr(self, first) is not None and getattr(self, second) is not None:
+                raise ValueError(f"set {first} or {second}, not both")
+        return self
+
+
+def _span_in(unit_seconds: int) -> BeforeValidator:
+    """Accept `90s`, `2h` or `1h30m` where a plain number is in the field's own unit."""
+
+    def convert(value: Any) -> Any:
+        if isinstance(value, timedelta):
+            return value.total_seconds() / unit_seconds
+        if not isinstance(value, str) or re.fullmatch(r"[-+\d.eE]+", value.strip()):
+            return value
+        text = value.strip().lower()
+        if not text or _SPAN.sub("", text):
+            raise ValueError(f"expected a duration such as 90s, 10m, 2h or 1d, got {value!r}")
+        seconds = sum(float(count) * _SECONDS[unit] for count, unit in _SPAN.findall(text))
+        return seconds / unit_seconds
+
+    return BeforeValidator(convert)
+
+
+def _canonical_path(value: str) -> str:
+    try:
+        return storage.canonical(value)
+    except InputError as error:
+        raise ValueError(str(error)) from None
+
+
+def _as_tuple(value: Any) -> Any:
+    """Let `PC` or `PC,EB` stand for a list."""
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",") if item.strip()]
+    return [value] if isinstance(value, int | float) else value
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"expected a number, got {str(value).lower()}")
+    return value
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+Listed = BeforeValidator(_as_tuple)
+AnyCase = BeforeValidator(_lower)
+UpperCase = BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value)
+_Number = BeforeValidator(_not_boolean)
+
+Count = Annotated[int, Field(ge=1), _Number]
+Index = Annotated[int, Field(ge=0), _Number]
+Seed = Annotated[int, Field(ge=0, lt=2**31), _Number]
+Positive = Annotated[float, Field(gt=0), _Number]
+NonNegative = Annotated[float, Field(ge=0), _Number]
+Fraction = Annotated[float, Field(ge=0, le=1), _Number]
+Seconds = Annotated[NonNegative, _span_in(1)]
+PositiveSeconds = Annotated[Positive, _span_in(1)]
+Hours = Annotated[Positive, _span_in(3600)]
+Days = Annotated[Positive, _span_in(86400)]
+Path = Annotated[str, AfterValidator(_canonical_path)]
+Names = Annotated[tuple[str, ...], Listed]
+
+MissionName = Annotated[Literal["kepler", "k2", "tess", "other"], AnyCase]
+TimeSystem = Annotated[Literal["bjd", "bkjd", "btjd", "mjd", "rjd"], AnyCase]
+SPLITS = ("train", "val", "test")

@@ -1,0 +1,102 @@
+"""The dataset on disk: the contract between the pipelines and the trainer."""
+
+import re
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from exobeam import storage
+from exobeam.configs.labels import LabelScheme
+from exobeam.errors import DatasetError
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+# A manifest under another name: the run ended, but too many stars failed.
+INCOMPLETE = "incomplete.json"
+CONFIG = "config.json"
+FAILURES = "failures.csv"
+
+SHARD_NAME = re.compile(r"(train|val|test)-(\d+)-of-(\d+)(\.tfrecords?)?")
+
+
+def shard_name(split: str, index: int, count: int) -> str:
+    return f"{split}-{index:05d}-of-{count:05d}"
+
+
+class FeatureSpec(BaseModel, frozen=True):
+    type: Literal["float", "int64", "bytes"]
+    shape: tuple[int, ...] = (1,)
+
+
+class Shard(BaseModel, frozen=True):
+    name: str
+    examples: int
+    bytes: int
+    sha256: str
+
+
+class Split(BaseModel, frozen=True):
+    examples: int
+    stars: int
+    labels: dict[str, int]
+    shards: tuple[Shard, ...]
+
+
+class Source(BaseModel, frozen=True):
+    """What the dataset was made from."""
+
+    path: str
+    sha256: str
+    table_kind: str
+    data_dir: str
+
+
+class Counts(BaseModel, frozen=True):
+    """Where the table's rows went: rows = examples + failed + the sum of filtered."""
+
+    rows: int
+    examples: int
+    failed: int
+    filtered: dict[str, int]
+    stars: int
+    failed_stars: int
+
+
+class Manifest(BaseModel, frozen=True):
+    format_version: int = FORMAT_VERSION
+    kind: Literal["events", "sequences"]
+    simulated: bool
+    features: dict[str, FeatureSpec]
+    labels: LabelScheme
+    splits: dict[str, Split]
+    counts: Counts
+    inputs: tuple[Source, ...]
+    # In a combined dataset: examples by set, split and label.
+    sets: dict[str, dict[str, dict[str, int]]] = {}
+    versions: dict[str, str]
+
+    def to_json(self) -> bytes:
+        return (self.model_dump_json(indent=2) + "\n").encode()
+
+
+class _Versioned(BaseModel):
+    format_version: int
+
+
+def read_manifest(folder: str, name: str = MANIFEST) -> Manifest | None:
+    """A dataset's manifest, or None if it has none."""
+    path = storage.join(folder, name)
+    try:
+        data = storage.read_bytes(path)
+        if (version := _Versioned.model_validate_json(data).format_version) > FORMAT_VERSION:
+            raise DatasetError(
+                f"{path} has format version {version}, and this exobeam reads up to "
+                f"{FORMAT_VERSION}: upgrade exobeam"
+            )
+        return Manifest.model_validate_json(data)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        raise DatasetError(f"{path} is not an exobeam manifest: {where} {first['msg']}") from None

@@ -1,0 +1,144 @@
+"""Settings for what is learned, and by which network."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from exobeam.configs.fields import AnyCase, Count, Index, Listed, Names, NonNegative, Section
+
+BUILT_IN_ARCHITECTURES = ("convolutional", "dense", "linear")
+Rate = Annotated[NonNegative, Field(lt=1)]
+
+# Labels, things computed from labels, and ids. Compared in lower case without punctuation.
+_GIVES_THE_ANSWER_AWAY = re.compile(
+    r"av_.*|koi_fpflag.*|.*disposition|.*_disp|.*label|tce_nkoi|tce_ntoi|tce_ioflag|koi_score"
+    r"|kepler_name|kepoi_name|(full_)?toi(_id)?|(loc_)?row_?id|star_id|event_id|kepid|kepler_id"
+    r"|injected_.*|simulated.*|set|epic_?id|tic(_?id)?|tid|tceid"
+)
+
+
+def _check_import_path(path: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*", path):
+        raise ValueError(f"expected module:name, got {path!r}")
+    return path
+
+
+def built_in_or_import_path(*names: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if ":" not in value and value not in names:
+            raise ValueError(f"expected {', '.join(names)} or module:name, got {value!r}")
+        return value if value in names else _check_import_path(value)
+
+    return AfterValidator(check)
+
+
+def scalar_parts(scalar: str) -> list[str]:
+    """The features behind a scalar input: one, or two for a ratio written `a/b`."""
+    return [part.strip() for part in scalar.split("/")]
+
+
+class TaskSettings(Section):
+    type: Annotated[Literal["binary", "multiclass", "regression"], AnyCase] = "binary"
+    """What the model predicts."""
+    classes: Names | None = None
+    """Multi-class: the labels to tell apart; every label that is in a class unless set."""
+    target: str | None = None
+    """Regression: the numeric feature to predict."""
+    learn_labels_apart: bool = False
+    """Binary: learn each label as a class of its own and add up the positive ones."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.type == "regression") != (self.target is not None):
+            raise ValueError("target must be set for regression, and only then")
+        if self.classes is not None and (self.type != "multiclass" or len(set(self.classes)) < 2):
+            raise ValueError("classes needs type multiclass and two labels or more")
+        return self
+
+
+class Column(Section):
+    """The convolutional column that reads one view."""
+
+    filters: Annotated[tuple[Count, ...], Listed] = (16, 32)
+    """Filters of each block. A block is convolutions, then max pooling."""
+    convolutions: Count = 1
+    """Convolutions per block."""
+    kernel_size: Count = 5
+    """Bins under a convolution."""
+    pool_size: Count = 2
+    """Bins under the pooling."""
+    pool_stride: Count = 2
+    """The pooling's step."""
+    average_bins: Count = 1
+    """Average this many neighbouring bins before the first block."""
+    output_units: Count | None = None
+    """A dense layer that ends the column; none unless set."""
+
+
+class Augmentation(Section):
+    time_reversal: bool = True
+    """Reverse half of the training examples in time."""
+    noise: NonNegative = 0.0
+    """Add noise of, on average, this times a view's own bin-to-bin scatter."""
+    scalar_noise: NonNegative = 0.0
+    """Add noise of this size to the scaled scalars."""
+
+
+class ModelSettings(Section):
+    architecture: Annotated[str, built_in_or_import_path(*BUILT_IN_ARCHITECTURES)] = "convolutional"
+    """convolutional, dense, linear, or your own as `module:function`."""
+    arguments: dict[str, Any] = Field(default_factory=dict)
+    """Keyword arguments for your own model's function."""
+    views: dict[str, Column | None] = Field(
+        default_factory=lambda: {
+            "global_view": Column(filters=(8, 16, 32, 32, 32), average_bins=4, output_units=32),
+            "local_view": Column(filters=(16, 32, 32), output_units=32),
+        }
+    )
+    """The views read, by feature, each with its column; null leaves one out."""
+    scalars: Names = ()
+    """Single numbers read, by feature; `a/b` is a ratio. Scaled by the training split's ranks."""
+    view_statistics: bool = False
+    """Also give the network each view's scatter, depth and asymmetry, as scalars."""
+    compress_views: bool = True
+    """Pass views through asinh, which tames the spikes of noisy ones."""
+    scalar_units: Index = 64
+    """A dense layer on the scalars before they join the views; 0 for none."""
+    dense_units: Annotated[tuple[Count, ...], Listed] = (128, 64)
+    """The dense layers after the join."""
+    activation: Literal["relu", "silu", "gelu", "tanh"] = "silu"
+    """The dense layers' activation."""
+    dropout: Rate = 0.15
+    """Dropout in the dense layers."""
+    batch_norm: bool = False
+    """Batch normalisation after each convolution."""
+    augmentation: Augmentation = Augmentation()
+    average_time_reversal: bool = True
+    """Score each example in both time directions and take the mean."""
+    ensemble_size: Annotated[Count, Field(le=100)] = 1
+    """Networks trained side by side from different seeds. The score is their mean."""
+    calibrate: bool = False
+    """Fit the exported probabilities to the val split, whose metrics then flatter them."""
+
+    @field_validator("views", "scalars")
+    @classmethod
+    def _refuse_answers(cls, inputs: Any) -> Any:
+        for name in inputs:
+            parts = scalar_parts(name)
+            if len(parts) > 2 or not all(parts):
+                raise ValueError(f"expected a feature or a ratio a/b, got {name!r}")
+            for part in parts:
+                if _GIVES_THE_ANSWER_AWAY.fullmatch(re.sub(r"\W+", "_", part.lower())):
+                    raise ValueError(f"{part} is an id or gives the answer away: not an input")
+        return inputs
+
+    @model_validator(mode="after")
+    def _check_inputs(self) -> Self:
+        if not self.columns and not self.scalars:
+            raise ValueError("the model needs at least one view or scalar")
+        return self
+
+    @property
+    def columns(self) -> dict[str, Column]:
+        return {name: column for name, column in self.views.items() if column is not None}

@@ -1,0 +1,2 @@
+# The defaults of the settings' types, as listed in docs/settings.md.
+{}

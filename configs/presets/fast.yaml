@@ -1,0 +1,12 @@
+# A small network on AstroNet's two views, for trying things out: it trains in under a minute.
+model:
+  views:
+    global_view: {filters: [8, 16, 16, 16], average_bins: 10, output_units: 16}
+    local_view: {filters: [8, 16, 16], output_units: 16}
+  dense_units: [32]
+training:
+  num_epochs: 60
+  batch_size: 32
+  save_checkpoints_secs: 10s
+evaluation:
+  throttle_secs: 10s

@@ -1,0 +1,109 @@
+"""Every job's settings in one object."""
+
+import re
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from exobeam.configs.dataset import (
+    InjectionSettings,
+    OutputSettings,
+    PathSettings,
+    ProcessingSettings,
+    SequenceSettings,
+    SetSettings,
+    SimulationSettings,
+    SplitSettings,
+    ViewSettings,
+)
+from exobeam.configs.deployment import DataflowSettings
+from exobeam.configs.fields import Section
+from exobeam.configs.inputs import (
+    DownloadSettings,
+    EventSettings,
+    LightCurveSettings,
+    Limits,
+    ValidationSettings,
+)
+from exobeam.configs.labels import LabelSettings
+from exobeam.configs.model import ModelSettings, TaskSettings
+from exobeam.configs.training import (
+    EvaluationSettings,
+    ExporterSettings,
+    TrainingSettings,
+    TuningSettings,
+)
+
+COMBINED = "combined"
+
+
+class Settings(Section):
+    """The defaults here are the preset `default`."""
+
+    paths: PathSettings = PathSettings()
+    events: EventSettings = EventSettings()
+    validation: ValidationSettings = ValidationSettings()
+    labels: LabelSettings = LabelSettings()
+    light_curves: LightCurveSettings = LightCurveSettings()
+    processing: ProcessingSettings = ProcessingSettings()
+    views: ViewSettings = ViewSettings()
+    split: SplitSettings = SplitSettings()
+    output: OutputSettings = OutputSettings()
+    sets: dict[str, SetSettings] = Field(default_factory=dict)
+    """Sets to prepare together, each into a folder of its name, and all into combined/."""
+    injection: InjectionSettings = InjectionSettings()
+    sequences: SequenceSettings = SequenceSettings()
+    task: TaskSettings = TaskSettings()
+    model: ModelSettings = ModelSettings()
+    training: TrainingSettings = TrainingSettings()
+    evaluation: EvaluationSettings = EvaluationSettings()
+    exporters: dict[str, ExporterSettings | None] = Field(default_factory=dict)
+    """Exporters by the name of their folder. One named `final` is always there."""
+    tuning: TuningSettings = TuningSettings()
+    simulation: SimulationSettings = SimulationSettings()
+    download: DownloadSettings = DownloadSettings()
+    dataflow: DataflowSettings = DataflowSettings()
+    limits: Limits = Limits()
+
+    @field_validator("exporters", mode="before")
+    @classmethod
+    def _type_follows_name(cls, exporters: Any) -> Any:
+        if not isinstance(exporters, dict):
+            return exporters
+        return {
+            name: {"type": name} | options if isinstance(options, dict) else options
+            for name, options in exporters.items()
+        }
+
+    @field_validator("exporters", "sets")
+    @classmethod
+    def _check_names(cls, named: dict[str, Any]) -> dict[str, Any]:
+        for name, options in named.items():
+            if not re.fullmatch(r"\w[\w.-]*", name) or name == COMBINED:
+                raise ValueError(f"{name!r} cannot name a folder")
+            if name == "final" and getattr(options, "type", "final") != "final":
+                raise ValueError("the exporter named final must be of type final")
+        return named
+
+    def preprocessing(self) -> dict[str, Any]:
+        """What turns light curves into a model's inputs, less what only picks or fakes the data."""
+        choices = {"segments", "injected_group", "scramble_type", "invert_light_curves"}
+        return self.model_dump(
+            mode="json",
+            include={"light_curves", "processing", "views"},
+            exclude={"light_curves": choices},
+        )
+
+    def to_json(self) -> bytes:
+        return (self.model_dump_json(indent=2) + "\n").encode()
+
+
+def differences(old: Any, new: Any, key: str = "") -> list[str]:
+    """One line for each dotted key at which two dumps of settings differ."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return [
+            line
+            for name in old | new
+            for line in differences(old.get(name), new.get(name), f"{key}.{name}".lstrip("."))
+        ]
+    return [] if old == new else [f"{key}: was {old}, now {new}"]

@@ -1,0 +1,194 @@
+"""Settings for train-and-evaluate, its exporters, and tuning."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from exobeam.configs.fields import (
+    AnyCase,
+    Count,
+    Fraction,
+    Hours,
+    Index,
+    NonNegative,
+    Path,
+    Positive,
+    PositiveSeconds,
+    Seconds,
+    Section,
+    Seed,
+)
+from exobeam.configs.model import built_in_or_import_path
+
+Metric = Literal[
+    "loss", "auc", "average_precision", "accuracy", "calibration_error", "mse", "rmse", "mae"
+]
+LOWER_IS_BETTER = frozenset({"loss", "calibration_error", "mse", "rmse", "mae"})
+Unlimited = BeforeValidator(lambda value: None if value == "unlimited" else value)
+
+
+class Optimizer(Section):
+    name: Annotated[Literal["adam", "adamw", "sgd", "rmsprop"], AnyCase] = "adamw"
+    """The optimiser."""
+    learning_rate: Positive = 0.003
+    """The peak learning rate."""
+    weight_decay: NonNegative = 0.05
+    """Decoupled weight decay."""
+    momentum: Fraction = 0.9
+    """For sgd and rmsprop."""
+    epsilon: Positive = 1e-7
+    """For all but sgd."""
+    clip_norm: Positive | None = None
+    """Clip each gradient to this norm."""
+    schedule: Annotated[Literal["constant", "cosine", "exponential"], AnyCase] = "cosine"
+    """How the rate falls by the last step. Without a step limit it stays constant."""
+    warmup_fraction: Annotated[Fraction, Field(lt=1)] = 0.05
+    """The share of the steps over which the rate rises from zero."""
+    final_rate_fraction: Annotated[Positive, Field(le=1)] = 0.001
+    """The last step's rate as a share of the peak."""
+
+
+class EarlyStopping(Section):
+    patience: Count | None = None
+    """Stop after this many checks on val without improvement; never unless set."""
+    metric: Metric = "loss"
+    """What is checked."""
+    min_delta: NonNegative = 0.0
+    """The smallest change that counts as an improvement."""
+    every_steps: Count | None = None
+    """Steps between checks; one epoch unless set."""
+    restore_best: bool = True
+    """End with the weights of the best check."""
+
+
+class TrainingSettings(Section):
+    alternatives = (
+        ("num_steps", "num_epochs"),
+        ("save_checkpoints_steps", "save_checkpoints_secs"),
+    )
+
+    num_steps: Count | None = None
+    """Steps to train. With neither this nor num_epochs, training goes on until it is stopped."""
+    num_epochs: Count | None = 30
+    """Epochs to train, of ceil(examples / batch_size) steps each."""
+    batch_size: Count = 64
+    """Examples per step, for each member of the ensemble."""
+    seed: Seed = 0
+    """Seeds the weights, the order of the examples and the augmentation."""
+    optimizer: Optimizer = Optimizer()
+    class_weights: Literal["balanced"] | dict[str, Positive] | None = None
+    """Weights in the loss: `balanced`, or by label, or by `positive` and `negative`."""
+    label_sampling: dict[str, Annotated[Positive, Field(le=1)]] = Field(default_factory=dict)
+    """Draw these labels less often, by this factor. The scores are corrected for it."""
+    early_stopping: EarlyStopping = EarlyStopping()
+    save_checkpoints_steps: Count | None = None
+    """Steps between checkpoints."""
+    save_checkpoints_secs: PositiveSeconds | None = 60
+    """Time between checkpoints."""
+    keep_checkpoint_max: Annotated[Count | None, Unlimited] = 5
+    """How many recent checkpoints stay; `unlimited` keeps all."""
+    keep_checkpoint_every_n_hours: Hours | None = None
+    """Also keep one checkpoint for good this often."""
+    save_summary_steps: Count = 100
+    """Steps between TensorBoard summaries."""
+    log_every_steps: Count = 500
+    """Steps between log lines."""
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = "info"
+    """How much the trainer logs."""
+    shuffle_buffer_megabytes: Positive = 256
+    """Memory for shuffling records. Larger datasets stream through it."""
+    code_dir: Path | None = None
+    """A folder with your own model or exporter modules; the current folder is searched too."""
+
+
+class EvaluationSettings(Section):
+    alternatives = (("num_steps", "num_epochs"),)
+
+    num_steps: Count | None = None
+    """Batches of val per evaluation during training; at most one pass."""
+    num_epochs: Count | None = 1
+    """Passes over val. Scores are deterministic, so more than one changes no metric."""
+    batch_size: Count = 256
+    """Examples scored at once."""
+    start_delay_secs: Seconds = 0
+    """No evaluation, but the final one, starts sooner than this."""
+    throttle_secs: Seconds = 30
+    """No evaluation, but the final one, starts sooner than this after the last one started."""
+    bootstrap_samples: Index = 1000
+    """Resamplings of the stars behind the intervals of `evaluate`; 0 for no intervals."""
+
+
+class ExporterSettings(Section):
+    type: Annotated[str, built_in_or_import_path("final", "latest", "best")]
+    """final, latest, best, or your own class as `module:name`."""
+    exports_to_keep: Annotated[Count | None, Unlimited] = 5
+    """latest and best: how many exports stay; `unlimited` keeps all."""
+    only_the_final_export: bool = False
+    """latest: export only when training ends."""
+    metric: Metric = "loss"
+    """best: the metric to improve on."""
+    assets_extra: dict[str, Path] = Field(default_factory=dict)
+    """Files to copy into assets.extra/, by their name there."""
+    as_text: bool = False
+    """Write the graph as saved_model.pbtxt."""
+    arguments: dict[str, Any] = Field(default_factory=dict)
+    """Keyword arguments for your own class."""
+
+    @field_validator("assets_extra")
+    @classmethod
+    def _stay_inside(cls, assets: dict[str, str]) -> dict[str, str]:
+        for name in assets:
+            if {"", ".", ".."} & set(name.replace("\\", "/").split("/")) or name == "exobeam.json":
+                raise ValueError(f"{name!r} cannot be a name inside assets.extra/")
+        return assets
+
+
+class SearchRange(Section):
+    """The values one setting may take: `choices`, or `low` and `high`."""
+
+    choices: Annotated[list[Any], Field(min_length=1)] | None = None
+    """Values of any type, lists included."""
+    low: int | float | None = None
+    """The lowest value. If both ends are integers, so are the values."""
+    high: int | float | None = None
+    """The highest value."""
+    log: bool = False
+    """Sample evenly in the logarithm."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.choices is not None:
+            if self.low is not None or self.high is not None:
+                raise ValueError("give choices, or low and high, not both")
+        elif self.low is None or self.high is None or self.low >= self.high:
+            raise ValueError("give choices, or a low that is below high")
+        elif self.log and self.low <= 0:
+            raise ValueError("a log range needs a low above 0")
+        return self
+
+
+class TuningSettings(Section):
+    search_space: dict[str, SearchRange] = Field(default_factory=dict)
+    """The range of each setting to search, by its dotted key."""
+    metric: Metric = "loss"
+    """What to optimise, on val."""
+    max_trial_number: Count | None = 20
+    """Trials in all, over every run and machine."""
+    max_experiment_duration: PositiveSeconds | None = None
+    """Time after which this run stops its trials."""
+    trial_concurrency: Count = 1
+    """Trials at once on this machine."""
+    trial_gpu_number: Index | None = None
+    """GPUs for each trial alone; 0 for none. Unless set, every trial sees them all."""
+    experiment_working_directory: Path | None = None
+    """Where the study, the trials and best.yaml go."""
+    trial_code_directory: Path | None = None
+    """A folder with your own model code."""
+    storage: str | None = None
+    """An Optuna database URL that several machines share; a file in the directory unless set."""
+    study_name: str = "exobeam"
+    """The study's name in that storage."""
+    pruning: bool = True
+    """Stop a trial whose metric is worse than the median of earlier trials at the same step."""
+    seed: Seed = 0
+    """Seeds the sampler."""

@@ -1,0 +1,46 @@
+"""A progress bar on stderr, shown only on a terminal."""
+
+import logging
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+_log = logging.getLogger(__name__)
+_SECONDS_BETWEEN_LINES = 30.0
+
+
+@contextmanager
+def progress(
+    description: str, total: int | None, *, done: int = 0, silent: bool = False
+) -> Iterator[Callable[..., None]]:
+    """Yield a thread-safe `advance(count=1)`. Without a terminal, log a line now and then."""
+    if silent:
+        yield lambda count=1: None
+        return
+    if not sys.stderr.isatty():
+        yield _LoggedProgress(description, total, done).advance
+        return
+
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bar:
+        task = bar.add_task(description, total=total, completed=done)
+        yield lambda count=1: bar.advance(task, count)
+
+
+class _LoggedProgress:
+    def __init__(self, description: str, total: int | None, done: int) -> None:
+        self._description, self._total, self._done = description, total, done
+        self._last_line = time.monotonic()
+        self._lock = threading.Lock()
+
+    def advance(self, count: int = 1) -> None:
+        with self._lock:
+            self._done += count
+            if time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
+                self._last_line = time.monotonic()
+                _log.info("%s: %s of %s", self._description, self._done, self._total or "?")

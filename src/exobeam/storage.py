@@ -1,0 +1,252 @@
+"""Local and gs:// paths behind one set of functions. Every write is atomic."""
+
+import os
+import re
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any, BinaryIO, NamedTuple
+
+from exobeam.errors import InputError, StorageError
+
+PathLike = str | os.PathLike[str]
+
+
+def is_remote(path: str) -> bool:
+    return path.startswith("gs://")
+
+
+def canonical(path: PathLike, *, relative_to: str | None = None) -> str:
+    """An absolute local path with `~` expanded, or a gs:// path without a trailing slash."""
+    text = os.fspath(path)
+    if not text.strip():
+        raise InputError("expected a path, got an empty string")
+    if is_remote(text):
+        return "gs://" + re.sub("/+", "/", text[5:]).strip("/")
+    if re.match(r"[a-zA-Z][a-zA-Z0-9]+://", text):
+        raise InputError(f"expected a local or gs:// path, got {text}")
+    text = os.path.expanduser(text)
+    if relative_to and not os.path.isabs(text):
+        return canonical(join(relative_to, text))
+    return os.path.abspath(text)
+
+
+def join(folder: str, *names: str) -> str:
+    return "/".join((folder, *names)) if is_remote(folder) else os.path.join(folder, *names)
+
+
+def exists(path: str) -> bool:
+    """Whether `path` is a file."""
+    if not is_remote(path):
+        return os.path.isfile(path)
+    with _remote_errors(path):
+        return bool(_blob(path).exists())
+
+
+def size(path: str) -> int | None:
+    """A file's size in bytes, or None if there is no such file."""
+    if not is_remote(path):
+        return os.path.getsize(path) if os.path.isfile(path) else None
+    with suppress(FileNotFoundError), _remote_errors(path):
+        blob = _blob(path)
+        blob.reload()
+        return int(blob.size)
+    return None
+
+
+def read_bytes(path: str, *, at_most: int | None = None) -> bytes:
+    """A file's bytes, or its first `at_most`. A missing file raises FileNotFoundError."""
+    if is_remote(path):
+        with _remote_errors(path):
+            if at_most is None:
+                return _blob(path).download_as_bytes()
+            return _blob(path).download_as_bytes(start=0, end=at_most - 1)
+    with open(path, "rb") as file:
+        # read(n) allocates n bytes first, so a generous limit is passed only when it bites.
+        whole = at_most is None or os.fstat(file.fileno()).st_size <= at_most
+        return file.read() if whole else file.read(at_most)
+
+
+def read_input(path: str, what: str, *, at_most: int | None = None) -> bytes:
+    """`read_bytes` for a file that the user named: failing to open it is the user's mistake."""
+    try:
+        return read_bytes(path, at_most=at_most)
+    except FileNotFoundError:
+        raise InputError(f"{what} {path} does not exist") from None
+    except OSError as error:
+        raise InputError(f"{what} {path} cannot be read: {error.strerror}") from None
+
+
+@contextmanager
+def open_for_reading(path: str) -> Iterator[BinaryIO]:
+    if is_remote(path):
+        with _remote_errors(path), _blob(path).open("rb") as remote:
+            yield remote
+    else:
+        with open(path, "rb") as file:
+            yield file
+
+
+def write_bytes(path: str, data: bytes | Iterable[bytes], *, durable: bool = True) -> None:
+    """Write a file whole or not at all, making its folder if needed.
+
+    Without `durable` it is faster, but a power cut may leave the file damaged.
+    """
+    chunks = [data] if isinstance(data, bytes) else data
+    if is_remote(path):
+        with tempfile.SpooledTemporaryFile(2**24) as spool:
+            spool.writelines(chunks)
+            with writing(path), _remote_errors(path):
+                _blob(path).upload_from_file(spool, rewind=True, size=spool.tell())
+        return
+    with replacing(path) as partial, open(partial, "wb") as file:
+        file.writelines(chunks)
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
+
+
+@contextmanager
+def replacing(path: str) -> Iterator[str]:
+    """Yield a hidden local path to write; it becomes `path` if the block succeeds."""
+    folder, name = os.path.split(path)
+    partial = os.path.join(folder, f".partial-{uuid.uuid4().hex[:8]}-{name}")
+    try:
+        with writing(path):
+            os.makedirs(folder, exist_ok=True)
+            yield partial
+            os.replace(partial, path)
+    finally:
+        with suppress(OSError):
+            os.remove(partial)
+
+
+@contextmanager
+def writing(path: str) -> Iterator[None]:
+    """Report a full disk or a read-only folder plainly."""
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def move(source: str, target: str) -> None:
+    """Move a file within one disk or one bucket, replacing the target."""
+    if is_remote(source):
+        with _remote_errors(source):
+            blob = _blob(source)
+            blob.bucket.rename_blob(blob, _blob(target).name)
+    else:
+        with writing(target):
+            os.makedirs(os.path.dirname(target), exist_ok=True)
+            os.replace(source, target)
+
+
+def remove(path: str) -> None:
+    """Remove a file if it is there."""
+    with suppress(FileNotFoundError):
+        if is_remote(path):
+            with _remote_errors(path):
+                _blob(path).delete()
+        else:
+            os.remove(path)
+
+
+def remove_tree(folder: str) -> None:
+    if not is_remote(folder):
+        shutil.rmtree(folder, ignore_errors=True)
+        return
+    folders, files = list_folder(folder)
+    for name in files:
+        remove(join(folder, name))
+    for name in folders:
+        remove_tree(join(folder, name))
+
+
+class Listing(NamedTuple):
+    folders: list[str]
+    # By name, a stamp that changes when the file does. Empty for local files: see `local_stamp`.
+    files: dict[str, str]
+
+
+def list_folder(folder: str) -> Listing:
+    """What is directly in `folder`, sorted by name; nothing if it is absent."""
+    if is_remote(folder):
+        bucket, _, prefix = (folder[5:] + "/").partition("/")
+        with suppress(FileNotFoundError), _remote_errors(folder):
+            pages = _client().list_blobs(bucket, prefix=prefix, delimiter="/")
+            stamps = {x.name[len(prefix) :]: f"{x.size}-{x.crc32c or x.generation}" for x in pages}
+            stamps.pop("", None)
+            names = (name[len(prefix) : -1] for name in pages.prefixes)
+            return Listing(sorted(filter(None, names)), dict(sorted(stamps.items())))
+        return Listing([], {})
+    folders: list[str] = []
+    files: list[str] = []
+    try:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                (folders if entry.is_dir() else files).append(entry.name)
+    except FileNotFoundError:
+        pass
+    except OSError as error:
+        raise InputError(f"cannot use the folder {folder}: {error.strerror}") from None
+    return Listing(sorted(folders), dict.fromkeys(sorted(files), ""))
+
+
+def local_stamp(path: str) -> str:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return "unreadable"
+    return f"{status.st_size}-{status.st_mtime_ns}"
+
+
+@cache
+def _client() -> Any:
+    from google.auth.credentials import AnonymousCredentials
+    from google.cloud.storage import Client
+
+    if os.environ.get("STORAGE_EMULATOR_HOST"):
+        return Client(project="emulator", credentials=AnonymousCredentials())
+    return Client()
+
+
+def _blob(path: str) -> Any:
+    bucket, _, name = path[5:].partition("/")
+    return _client().bucket(bucket).blob(name)
+
+
+def create_exclusively(path: str, data: bytes, *, replacing_generation: int = 0) -> int | None:
+    """Write a gs:// object only if it is absent, or still at that generation. Returns its new one."""
+    from google.api_core.exceptions import PreconditionFailed
+
+    with writing(path), _remote_errors(path), suppress(PreconditionFailed):
+        blob = _blob(path)
+        blob.upload_from_string(data, if_generation_match=replacing_generation)
+        return int(blob.generation)
+    return None
+
+
+def read_with_generation(path: str) -> tuple[bytes, int]:
+    with _remote_errors(path):
+        blob = _blob(path)
+        blob.reload()
+        return blob.download_as_bytes(), int(blob.generation)
+
+
+@contextmanager
+def _remote_errors(path: str) -> Iterator[None]:
+    """Translate what is left after the client library's own retries."""
+    from google.api_core import exceptions
+    from google.auth.exceptions import GoogleAuthError
+    from requests import RequestException
+
+    try:
+        yield
+    except exceptions.NotFound:
+        raise FileNotFoundError(2, "No such object or bucket", path) from None
+    except (exceptions.GoogleAPIError, GoogleAuthError, RequestException) as error:
+        raise StorageError(f"{path}: {error}") from error
