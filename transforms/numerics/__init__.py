@@ -1,0 +1,1 @@
+"""Compiled kernels. They only compute: callers check the inputs."""

@@ -1,0 +1,70 @@
+"""How kernels are compiled, and the few CPU instructions that numba does not expose."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+
+# Values compared at once by `bits_below`. Arrays given to it are padded to a multiple of this.
+WORD = 32
+
+
+def _compiler(**options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        common = {"nogil": True, "error_model": "numpy", **options}
+        try:
+            return numba.njit(function, cache=True, **common)
+        except RuntimeError:  # No folder is writable, so each process compiles for itself.
+            return numba.njit(function, **common)
+
+    return decorate
+
+
+# Reordered sums let loops vectorise. NaN and infinity keep their meaning.
+_REORDER = {"reassoc", "contract", "nsz"}
+
+kernel = _compiler(fastmath=_REORDER)
+# For code whose rounding must equal NumPy's, because it decides which side of an edge a point is.
+exact_kernel = _compiler()
+# For helpers that allocate nothing: without reference counts, passing an array costs nothing.
+helper = _compiler(fastmath=_REORDER, _nrt=False, no_cfunc_wrapper=True)
+
+
+@intrinsic
+def bits_below(context: Any, values: Any, start: Any, threshold: Any) -> Any:
+    """An integer whose bit i says `values[start + i] < threshold`, for i below WORD."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        vector = ir.VectorType(ir.DoubleType(), WORD)
+        address = builder.bitcast(builder.gep(array.data, [arguments[1]]), vector.as_pointer())
+        lane = builder.insert_element(vector(ir.Undefined), arguments[2], ir.IntType(32)(0))
+        everywhere = builder.shuffle_vector(lane, lane, ir.VectorType(ir.IntType(32), WORD)(None))
+        below = builder.fcmp_ordered("<", builder.load(address, align=8), everywhere)
+        return builder.zext(builder.bitcast(below, ir.IntType(WORD)), ir.IntType(64))
+
+    if values.dtype != numba.float64 or values.layout != "C":
+        return None
+    return numba.int64(values, numba.int64, numba.float64), build
+
+
+@intrinsic
+def count_bits(context: Any, bits: Any) -> Any:
+    return numba.int64(numba.int64), lambda _, builder, __, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def lowest_bit(context: Any, bits: Any) -> Any:
+    """The position of the lowest set bit."""
+    return (
+        numba.int64(numba.int64),
+        lambda _, builder, __, args: builder.cttz(args[0], ir.IntType(1)(0)),
+    )
