@@ -1,0 +1,1 @@
+"""Thin DoFns and PTransforms over the plain functions beside this package."""

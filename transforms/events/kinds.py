@@ -1,0 +1,191 @@
+"""The catalogues that are recognised from their columns."""
+
+from dataclasses import dataclass, field
+
+from exobeam.configs import labels
+from exobeam.configs.labels import LabelScheme
+from exobeam.transforms.tables.raw import column_key
+
+
+@dataclass(frozen=True)
+class TableKind:
+    """Column names for each role. Of several, the first that a table has is used."""
+
+    name: str
+    mission: str | None
+    star: tuple[str, ...]
+    period: tuple[str, ...]
+    epoch: dict[str, str]  # Column to time system.
+    duration: tuple[str, ...]
+    number: tuple[str, ...] = ()
+    # Columns such as `114.01` or `K00752.01`, which end in the event's number.
+    designation: tuple[str, ...] = ()
+    label: tuple[str, ...] = ()
+    scheme: LabelScheme = field(default_factory=lambda: labels.GENERIC)
+    # Columns that set this kind apart from one with the same roles.
+    hints: tuple[str, ...] = ()
+    missing_value: float | None = None
+    # A column that is 1 on the one row to keep of each planet.
+    default_flag: str | None = None
+    # What to tell a user whose copy lacks a column.
+    remedy: str = "Download the table again with that column selected"
+
+    @property
+    def roles(self) -> tuple[tuple[str, ...], ...]:
+        return self.star, self.period, tuple(self.epoch), self.duration
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        extra = (*self.number, *self.designation, *self.label, *self.hints)
+        return (*(name for role in self.roles for name in role), *extra)
+
+
+OWN = TableKind(
+    "exobeam events",
+    mission=None,
+    star=("star_id",),
+    number=("planet_number",),
+    period=("period_days",),
+    epoch={"epoch_bjd": "bjd", "epoch_bkjd": "bkjd", "epoch_btjd": "btjd"},
+    duration=("duration_hours",),
+    label=("label",),
+    remedy="Add the column",
+)
+KEPLER_TCE = TableKind(
+    "Kepler TCE",
+    mission="kepler",
+    star=("kepid",),
+    number=("tce_plnt_num",),
+    period=("tce_period",),
+    epoch={"tce_time0bk": "bkjd", "tce_time0": "bjd"},
+    duration=("tce_duration",),
+    label=("av_training_set", "label"),
+    scheme=labels.AUTOVETTER,
+)
+KOI = TableKind(
+    "KOI",
+    mission="kepler",
+    star=("kepid",),
+    designation=("kepoi_name",),
+    period=("koi_period",),
+    epoch={"koi_time0bk": "bkjd", "koi_time0": "bjd"},
+    duration=("koi_duration",),
+    label=("koi_disposition",),
+    scheme=labels.KOI,
+)
+KINDS = (
+    OWN,
+    KEPLER_TCE,
+    KOI,
+    TableKind(
+        "TOI (Exoplanet Archive)",
+        mission="tess",
+        star=("tid",),
+        designation=("toi",),
+        period=("pl_orbper",),
+        epoch={"pl_tranmid": "bjd"},
+        duration=("pl_trandurh",),
+        label=("tfopwg_disp",),
+        scheme=labels.TOI,
+    ),
+    TableKind(
+        "TOI (ExoFOP)",
+        mission="tess",
+        star=("TIC ID",),
+        designation=("TOI",),
+        period=("Period (days)",),
+        epoch={"Epoch (BJD)": "bjd", "Transit Epoch (BJD)": "bjd"},
+        duration=("Duration (hours)", "Duration (hrs)"),
+        label=("TFOPWG Disposition",),
+        scheme=labels.TOI,
+    ),
+    TableKind(
+        "TOI (MIT release)",
+        mission="tess",
+        star=("TIC",),
+        designation=("Full TOI ID",),
+        period=("Orbital Period Value",),
+        epoch={"Epoch Value": "btjd"},
+        duration=("Transit Duration Value",),
+        label=("TOI Disposition",),
+        scheme=labels.TOI,
+    ),
+    TableKind(
+        "K2 TCE (Dattilo et al. 2019)",
+        mission="k2",
+        star=("epicid",),
+        number=("tce_planet_num", "tce_plnt_num"),
+        period=("tce_period",),
+        epoch={"tce_time0bk": "bkjd"},
+        duration=("tce_duration",),
+        label=("training_label",),
+        scheme=labels.DATTILO_2019,
+    ),
+    TableKind(
+        "TESS TCE (Yu et al. 2019)",
+        mission="tess",
+        star=("tic_id",),
+        period=("Period",),
+        epoch={"Epoc": "btjd"},
+        duration=("Duration",),
+        label=("Disposition",),
+        scheme=labels.YU_2019,
+    ),
+    TableKind(
+        "K2 planets and candidates",
+        mission="k2",
+        star=("epic_hostname",),
+        period=("pl_orbper",),
+        epoch={"pl_tranmid": "bjd"},
+        duration=("pl_trandur",),
+        label=("disposition",),
+        scheme=labels.K2_CANDIDATES,
+        hints=("pl_name", "default_flag"),
+        default_flag="default_flag",
+        remedy="The archive's default download leaves these out: download it with all columns",
+    ),
+    TableKind(
+        "TESS TCE statistics",
+        mission="tess",
+        star=("ticid",),
+        number=("tce_plnt_num", "planetNumber"),
+        period=("tce_period", "orbitalPeriodDays"),
+        epoch={
+            "tce_time0bt": "btjd",
+            "transitEpochBtjd": "btjd",
+            "tce_time0bk": "bkjd",
+            "tce_time0": "bjd",
+        },
+        duration=("tce_duration", "transitDurationHours"),
+        label=("av_training_set", "label"),
+        missing_value=-1,
+    ),
+)
+
+KNOWN_KEYS = frozenset(column_key(name) for kind in KINDS for name in kind.names)
+
+# Star columns, and the mission that each implies.
+STAR_COLUMNS = {name: kind.mission for kind in KINDS for name in kind.star} | {
+    "kic": "kepler",
+    "kic_id": "kepler",
+    "kepler_id": "kepler",
+    "epic": "k2",
+}
+
+# The columns of each stellar parameter, over all catalogues.
+STELLAR_COLUMNS = {
+    "teff_k": (
+        *("tce_steff", "koi_steff", "st_teff", "teff", "starTeffKelvin"),
+        *("Stellar Teff (K)", "Stellar Eff Temp (K)", "Effective Temperature Value"),
+    ),
+    "logg": (
+        *("tce_slogg", "koi_slogg", "st_logg", "logg", "starLoggCgs"),
+        *("Stellar log(g) (cm/s2)", "Surface Gravity Value"),
+    ),
+    "radius_solar": (
+        *("tce_sradius", "koi_srad", "st_rad", "star_rad", "starRadiusSolarRadii"),
+        *("Stellar Radius (R_Sun)", "Star Radius Value"),
+    ),
+    "metallicity": ("tce_smet", "koi_smet", "st_met", "Stellar Metallicity"),
+    "magnitude": ("koi_kepmag", "st_tmag", "Tmag", "TESS mag", "TMag Value"),
+}

@@ -1,0 +1,74 @@
+"""A list of stars: one id a line, or any table with a column of star ids."""
+
+import hashlib
+import logging
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from exobeam import text
+from exobeam.configs import Settings
+from exobeam.errors import InputError
+from exobeam.transforms.events.kinds import STAR_COLUMNS
+from exobeam.transforms.events.recognition import require_column
+from exobeam.transforms.events.table import NO_STAR, header_keys, is_simulated, read_star_column
+from exobeam.transforms.events.validation import Report
+from exobeam.transforms.files import read_whole
+from exobeam.transforms.missions import parse_star_id
+from exobeam.transforms.tables.formats import binary_format, parse_table
+from exobeam.transforms.tables.raw import RawTable, build_table, clean_cell, column_key, is_comment
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class StarList:
+    path: str
+    sha256: str
+    stars: list[tuple[str, int]]  # Mission (empty if unknown) and id, each once, in file order.
+    report: Report
+    simulated: bool
+
+
+def read_star_list(path: str, settings: Settings) -> StarList:
+    data = read_whole(path, "star list", settings.limits.max_file_bytes)
+    table = parse_table(data, path, header_keys(settings), settings.events, settings.limits)
+    mapped = settings.events.columns.star_id
+    column = (
+        require_column(table, mapped, "events.columns.star_id")
+        if mapped
+        else table.find(STAR_COLUMNS)
+    )
+    missions = {column_key(name): mission for name, mission in STAR_COLUMNS.items()}
+    mission = settings.events.mission or missions.get(column_key(column or ""))
+    if column is None:
+        column, table = "the line", _one_id_a_line(data, table, settings.limits.max_table_rows)
+    if not len(table):
+        raise InputError(
+            f"{path} lists no star. Give one id a line (757450, KIC 757450, EPIC ..., TIC ...), or "
+            "name the column with events.columns.star_id"
+        )
+    report = Report(table, ignored=np.zeros(len(table), bool))
+    pairs = zip(*read_star_column(report, column, mission), strict=True)
+    stars = list(dict.fromkeys(pair for pair in pairs if pair[1] != NO_STAR))
+    return StarList(path, hashlib.sha256(data).hexdigest(), stars, report, is_simulated(table))
+
+
+def _one_id_a_line(data: bytes, table: RawTable, max_rows: int) -> RawTable:
+    if not binary_format(data):
+        lines = list(enumerate(text.decode(data).split("\n"), 1))
+    elif len(table.columns) == 1:  # What was taken for its header may be the first id.
+        ((name, cells),) = table.columns.items()
+        lines = [(1, name), *zip(table.lines, cells, strict=True)]
+    else:
+        lines = []
+    rows: list[tuple[int, list[str]]] = []
+    for number, line in lines:
+        cell = clean_cell(re.sub(r"\s#.*", "", line).strip(',;\t" '))
+        if cell and not is_comment(cell):
+            if rows or parse_star_id(cell) or not re.search(r"[^\W\d_eE]", cell):
+                rows.append((number, [cell]))
+            elif re.search(r"\d", cell):
+                _log.warning("%s, line %d: taking %r for a title", table.path, number, cell[:60])
+    return build_table(table.path, ["the line"], rows, max_rows=max_rows)

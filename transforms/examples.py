@@ -1,0 +1,154 @@
+"""What each job does with one star, as plain functions. The DoFns only call these."""
+
+import json
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from exobeam.configs import Settings
+from exobeam.configs.manifest import FeatureSpec
+from exobeam.errors import LightCurveError
+from exobeam.transforms.events.event import Event
+from exobeam.transforms.lightcurves.curve import LightCurve, StellarParameters
+from exobeam.transforms.lightcurves.reading import read_light_curve
+from exobeam.transforms.lightcurves.transforming import finite_pieces
+from exobeam.transforms.missions import NATIVE_TIME_SYSTEM, to_bjd, to_system
+from exobeam.transforms.processing.detrending import Detrended, process_light_curve
+from exobeam.transforms.processing.features import event_features, feature_shapes
+from exobeam.transforms.processing.masks import remove_events
+from exobeam.transforms.processing.sequence import whole_light_curve
+from exobeam.transforms.records.example import Value, encode_example
+from exobeam.transforms.simulation.signals import inject
+from exobeam.transforms.stars import SKIPPED_FILE, Failure, Record, StarResult, StarTask
+
+_BYTES, _INT, _FLOAT = (
+    FeatureSpec(type="bytes"),
+    FeatureSpec(type="int64"),
+    FeatureSpec(type="float"),
+)
+_ANY_LENGTH = (-1,)
+
+SEQUENCE_FEATURES = {
+    **dict.fromkeys(("kepler_id", "star_id"), _INT),
+    **dict.fromkeys(
+        ("mission", "flux_column", "injected_group", "scramble_type", "time_float64"), _BYTES
+    ),
+    **dict.fromkeys(("time", "flux"), FeatureSpec(type="float", shape=_ANY_LENGTH)),
+    **dict.fromkeys(("cadence_no", "mask"), FeatureSpec(type="int64", shape=_ANY_LENGTH)),
+}
+
+
+@dataclass(frozen=True)
+class ReadStar:
+    task: StarTask
+    curve: LightCurve
+
+    @property
+    def skipped_files(self) -> tuple[Failure, ...]:
+        return tuple(
+            Failure(str(self.task.star.id), "", SKIPPED_FILE, x) for x in self.curve.skipped
+        )
+
+
+@dataclass(frozen=True)
+class ProcessedStar(ReadStar):
+    detrended: Detrended
+
+
+def read_star(
+    task: StarTask, settings: Settings, *, centroids: bool = False, cadence: bool = False
+) -> ReadStar:
+    options = settings.light_curves, settings.limits
+    return ReadStar(
+        task,
+        read_light_curve(task.star, task.files, *options, centroids=centroids, cadence=cadence),
+    )
+
+
+def process_star(star: ReadStar, settings: Settings) -> ProcessedStar:
+    task, pieces = star.task, finite_pieces(star.curve, settings.light_curves)
+    events = [event.ephemeris for event in task.events]
+    if task.injection:
+        pieces = remove_events(pieces, task.known, settings.processing.event_width_factor)
+        pieces = [inject(piece, task.injection) for piece in pieces]
+    else:
+        events += task.known
+    return ProcessedStar(task, star.curve, process_light_curve(pieces, events, settings.processing))
+
+
+def event_feature_specs(settings: Settings) -> dict[str, FeatureSpec]:
+    """The features of an event's example, apart from its table's columns."""
+    computed = {
+        name: FeatureSpec(type="float", shape=x)
+        for name, x in feature_shapes(settings.views).items()
+    }
+    return {
+        **computed,
+        **dict.fromkeys(("event_id", "mission", "label", "ephemeris"), _BYTES),
+        **dict.fromkeys(("period_days", "duration_days"), _FLOAT),
+        "star_id": _INT,
+    }
+
+
+def generate_examples(star: ProcessedStar, settings: Settings) -> StarResult:
+    task, records, failures = star.task, [], list(star.skipped_files)
+    for event, split in zip(task.events, task.splits, strict=True):
+        try:
+            data = encode_example(example_features(star, event, settings))
+        except LightCurveError as error:
+            failures.append(Failure(str(task.star.id), event.id, "generate", str(error)))
+        else:
+            records.append(Record(event.id, event.label, split, data))
+    return StarResult(task, tuple(records), failures=tuple(failures))
+
+
+def example_features(star: ProcessedStar, event: Event, settings: Settings) -> dict[str, Value]:
+    task, own = star.task, event.ephemeris
+    others = (
+        []
+        if task.injection
+        else [*task.known, *(x.ephemeris for x in task.events if x is not event)]
+    )
+    exact = {
+        "period_days": own.period_days,
+        "epoch_bjd": to_bjd(own.epoch),
+        "duration_days": own.duration_days,
+    }
+    stellar = _prefer(event.stellar, star.curve.stellar)
+    return {
+        **dict(zip(event.columns, event.cells, strict=True)),
+        **event_features(star.detrended, own, others, stellar, settings.views),
+        "star_id": event.star.id,
+        "event_id": event.id,
+        "mission": event.star.mission,
+        "label": event.label,
+        "period_days": own.period_days,
+        "duration_days": own.duration_days,
+        "ephemeris": json.dumps(exact),
+    }
+
+
+def _prefer(first: StellarParameters, second: StellarParameters) -> StellarParameters:
+    values = {field.name: getattr(first, field.name) for field in fields(first)}
+    return replace(second, **{name: value for name, value in values.items() if np.isfinite(value)})
+
+
+def generate_sequence(star: ReadStar, settings: Settings) -> StarResult:
+    task, sequence = star.task, whole_light_curve(star.curve, settings)
+    system = NATIVE_TIME_SYSTEM.get(task.star.mission, "bkjd")
+    time = np.where(sequence.mask, to_system(sequence.time, system), 0.0)
+    features: dict[str, Value] = {
+        "kepler_id": task.star.id,
+        "star_id": task.star.id,
+        "mission": task.star.mission,
+        "time": time,
+        "time_float64": time.astype("<f8").tobytes(),
+        "flux": sequence.flux,
+        "cadence_no": sequence.cadence,
+        "mask": sequence.mask,
+        "flux_column": star.curve.pieces[0].flux_column,
+        "injected_group": settings.light_curves.injected_group or "",
+        "scramble_type": settings.light_curves.scramble_type or "",
+    }
+    record = Record(str(task.star.id), "", task.splits[0], encode_example(features))
+    return StarResult(task, (record,), failures=star.skipped_files)

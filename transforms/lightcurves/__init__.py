@@ -1,0 +1,1 @@
+"""Finding and reading light-curve files."""

@@ -1,0 +1,154 @@
+"""Finding stars' files under a folder of any layout, with one walk for all stars."""
+
+import logging
+import os
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from exobeam import storage
+from exobeam.errors import InputError
+from exobeam.text import plural
+from exobeam.transforms.files import read_start
+from exobeam.transforms.lightcurves.fits import primary_header
+from exobeam.transforms.lightcurves.products import star_of
+from exobeam.transforms.missions import MISSION_BY_PREFIX, Star
+
+_log = logging.getLogger(__name__)
+
+# A file name, in lower case, to the mission and product that it promises. The group is the star.
+_ARCHIVE_NAMES = [
+    (re.compile(pattern), mission, product)
+    for pattern, mission, product in (
+        (r"kplr(\d{9})-.*_llc", "kepler", "kepler-long"),
+        (r"kplr(\d{9})-.*_slc", "kepler", "kepler-short"),
+        (r"ktwo(\d{9})-.*_llc", "k2", "k2-long"),
+        (r"ktwo(\d{9})-.*_slc", "k2", "k2-short"),
+        (r"hlsp_k2sff_k2_lightcurve_(\d{9})", "k2", "k2sff"),
+        (r"hlsp_everest_k2_llc_(\d{9})", "k2", "everest"),
+        (r"tess\d+-s\d+-(\d{16})-.*_fast-lc", "tess", "spoc-fast"),
+        (r"tess\d+-s\d+-(\d{16})-.*_lc", "tess", "spoc"),
+        (r"hlsp_tess-spoc_tess_phot_(\d{16})-.*_lc", "tess", "tess-spoc"),
+        (r"hlsp_qlp_tess_ffi_s\d+-(\d{16})", "tess", "qlp"),
+    )
+]
+_FITS = (".fits", ".fit", ".fits.gz", ".fit.gz")
+_TEXT = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
+_NOT_A_LIGHT_CURVE = re.compile(r"(-targ|[_-]tp|_dvt|ffi[cr]|ffi-\w+|[_-][ls]?cbv|_astrocut)\.fit")
+_OWN_NAME = re.compile(r"(kic|kplr|epic|ktwo|tic|star)?[ _-]?(\d{1,18})(?![a-z0-9])")
+_INJECTED = re.compile(r"_injected-(inj\d)")
+# Folders that belong to one star: in MAST's Kepler and TESS trees, and in lightkurve's cache.
+_STAR_FOLDERS = [
+    re.compile(r"/(\d{4})/(?P<id>\1\d{5})$"),
+    re.compile(r"/s\d{4}/(?P<id>\d{4}/\d{4}/\d{4}/\d{4})$"),
+    re.compile(r"/(kplr|ktwo)(?P<id>\d{9})[_-][^/]*$"),
+    re.compile(r"/tess\d+-s\d+-(?P<id>\d{16})-[^/]*$"),
+]
+_HEADER_BYTES = 12 * 2880
+_LISTING_THREADS = 16
+
+
+@dataclass(frozen=True, slots=True)
+class FoundFile:
+    path: str
+    stamp: str = ""  # Changes when the file does.
+    mission: str | None = None  # None: the name does not say, as in `757450.csv`.
+    product: str | None = None  # None: only the content can say.
+    injected_group: str | None = None
+
+
+class FileIndex:
+    """The light-curve files under `folder` that belong to the stars with these ids."""
+
+    def __init__(self, folder: str, star_ids: Collection[int]) -> None:
+        if not storage.is_remote(folder) and not os.path.isdir(folder):
+            raise InputError(f"the light-curve folder {folder} does not exist or is not a folder")
+        self.folder = folder
+        self._files: dict[int, list[FoundFile]] = defaultdict(list)
+        nameless = []
+        for path, stamp in _walk(folder, star_ids):
+            name = os.path.basename(path).lower()
+            if not name.endswith(_FITS + _TEXT) or _NOT_A_LIGHT_CURVE.search(name):
+                continue
+            if not (found := _identify(path, name)):
+                nameless += [path] if name.endswith(_FITS) else []
+            elif found[0] in star_ids:
+                group = match[1] if (match := _INJECTED.search(name)) else None
+                file = FoundFile(path, stamp or storage.local_stamp(path), *found[1:], group)
+                self._files[found[0]].append(file)
+        if nameless:
+            count = plural(len(nameless), "FITS file")
+            _log.warning("Ignoring %s whose name and header give no star: %s", count, nameless[0])
+
+    def files(self, star: Star) -> tuple[FoundFile, ...]:
+        return tuple(f for f in self._files.get(star.id, ()) if f.mission in (star.mission, None))
+
+    def mission_of(self, star_id: int) -> str:
+        """The mission whose files were found for a bare id."""
+        missions = {file.mission for file in self._files.get(star_id, ()) if file.mission}
+        if len(missions) > 1:
+            raise InputError(
+                f"{self.folder} has files of star {star_id} from both "
+                f"{' and '.join(sorted(missions))}: say which with --set events.mission=..."
+            )
+        return missions.pop() if missions else "other"
+
+
+def _identify(path: str, name: str) -> tuple[int, str | None, str | None] | None:
+    """A file's star id, mission and product, from its name where that is enough."""
+    is_fits = name.endswith(_FITS)
+    for pattern, mission, product in _ARCHIVE_NAMES:
+        if match := pattern.match(name):
+            return int(match[1]), mission, product if is_fits else "csv"
+    own = _OWN_NAME.match(name)
+    prefix = MISSION_BY_PREFIX.get(own[1]) if own else None
+    if is_fits and not prefix:
+        header = primary_header(read_start(path, _HEADER_BYTES))
+        if header and (star := star_of(header)):
+            return star.id, star.mission, None
+    return (int(own[2]), prefix, None if is_fits else "csv") if own else None
+
+
+def _walk(root: str, star_ids: Collection[int]) -> Iterator[tuple[str, str]]:
+    """Each file's path and stamp. Hidden names and other stars' folders are passed over."""
+    level, linked = [root], {os.path.realpath(root)}
+    remote = storage.is_remote(root)
+    with ThreadPoolExecutor(_LISTING_THREADS) as pool:
+        while level:
+            listings = (pool.map if remote else map)(_list, level)
+            below = []
+            for folder, (folders, files) in zip(level, listings, strict=True):
+                for name, stamp in files.items():
+                    if not name.startswith("."):
+                        yield storage.join(folder, name), stamp
+                for name in folders:
+                    path = storage.join(folder, name)
+                    if _is_hidden(name) or _belongs_to_another(path, star_ids):
+                        continue
+                    if not remote and os.path.islink(path):
+                        if (target := os.path.realpath(path)) in linked:
+                            continue
+                        linked.add(target)
+                    below.append(path)
+            level = below
+
+
+def _list(folder: str) -> storage.Listing:
+    try:
+        return storage.list_folder(folder)
+    except InputError as error:  # One locked folder, such as lost+found, should not end the run.
+        _log.warning("%s", error)
+        return storage.Listing([], {})
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") and not name.startswith(".lightkurve")
+
+
+def _belongs_to_another(folder: str, star_ids: Collection[int]) -> bool:
+    for pattern in _STAR_FOLDERS:
+        if match := pattern.search(folder.replace(os.sep, "/")):
+            return int(match["id"].replace("/", "")) not in star_ids
+    return False

@@ -1,0 +1,124 @@
+"""A star's files to its light curve: each file checked, one product for each stretch of time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from exobeam.configs.inputs import LightCurveSettings, Limits
+from exobeam.errors import InputError, LightCurveError
+from exobeam.transforms.files import read_whole
+from exobeam.transforms.lightcurves.csv_piece import read_csv_piece
+from exobeam.transforms.lightcurves.curve import LightCurve, Piece
+from exobeam.transforms.lightcurves.finding import FoundFile
+from exobeam.transforms.lightcurves.fits_piece import read_fits_piece
+from exobeam.transforms.missions import Star
+from exobeam.transforms.numerics.jit import Floats
+
+Span = tuple[float, float]
+
+
+def read_piece(
+    path: str,
+    settings: LightCurveSettings,
+    limits: Limits,
+    *,
+    mission: str | None = None,
+    centroids: bool = False,
+    cadence: bool = False,
+) -> Piece:
+    """Read one FITS or CSV file. `mission` supplies a CSV's time system and quality flags."""
+    try:
+        data = read_whole(path, "file", limits.max_file_bytes)
+        if path.lower().removesuffix(".gz").endswith((".csv", ".tsv")):
+            return read_csv_piece(data, path, mission, settings, limits)
+    except InputError as error:
+        raise LightCurveError(str(error).removeprefix("file ")) from None
+    return read_fits_piece(data, path, settings, centroids=centroids, cadence=cadence)
+
+
+def usable_files(files: Sequence[FoundFile], settings: LightCurveSettings) -> list[FoundFile]:
+    """The files that the settings do not already rule out by name."""
+    return [
+        file
+        for file in files
+        if file.injected_group == settings.injected_group
+        and (file.product is None or file.product in settings.products)
+    ]
+
+
+def read_light_curve(
+    star: Star,
+    files: Sequence[FoundFile],
+    settings: LightCurveSettings,
+    limits: Limits,
+    *,
+    centroids: bool = False,
+    cadence: bool = False,
+) -> LightCurve:
+    """Read a star's files. A bad one fails the star, since the rest would give another example.
+
+    The exception is a file with no usable point, which the archives do hold: it is left out.
+    """
+    candidates, skipped, unwanted, points = [], [], [], 0
+    for file in files:
+        piece = read_piece(
+            file.path, settings, limits, mission=star.mission, centroids=centroids, cadence=cadence
+        )
+        if piece.star not in (None, star, Star("other", star.id)):
+            raise LightCurveError(
+                f"{file.path} is the wrong star's: it holds {piece.star}, not {star}"
+            )
+        if piece.product not in settings.products:
+            unwanted.append(
+                f"{file.path} is {piece.product}, which light_curves.products leaves out"
+            )
+        elif settings.segments is not None and piece.segment not in (*settings.segments, None):
+            unwanted.append(f"{file.path} is not in light_curves.segments")
+        elif (finite := np.isfinite(piece.time + piece.flux)).any():
+            candidates.append((piece, piece.time[finite], piece.flux[finite]))
+            if (points := points + piece.time.size) > limits.max_points_per_star:
+                raise LightCurveError(
+                    f"{file.path} takes {star} past {limits.max_points_per_star:,} points "
+                    "(limits.max_points_per_star)"
+                )
+        else:
+            skipped.append(
+                f"{file.path} has no usable point: {piece.flux_column} is all NaN or flagged"
+            )
+    if not candidates:
+        raise LightCurveError("; ".join(skipped or unwanted[:1] or [f"{star} has no files"]))
+
+    candidates.sort(key=lambda c: (settings.products.index(c[0].product), -c[0].release, c[0].path))
+    chosen: list[tuple[Span, Piece]] = []
+    for piece, time, flux in candidates:
+        span = (time.min(), time.max())
+        if not any(_is_covered(piece, span, *other) for other in chosen):
+            check_points(time, flux, piece.path)
+            chosen.append((span, piece))
+    chosen.sort(key=lambda item: item[0])
+    return LightCurve(star, tuple(piece for _, piece in chosen), tuple(skipped))
+
+
+def check_points(time: Floats, flux: Floats, source: str) -> None:
+    """Refuse finite points that would make a wrong example."""
+    shortest_step = np.diff(time).min(initial=np.inf)
+    if shortest_step < 0:
+        raise LightCurveError(f"{source} has unsorted times")
+    if shortest_step == 0:
+        raise LightCurveError(f"{source} has repeated times")
+    if 2 * np.count_nonzero(flux > 0) <= flux.size and (middle := np.median(flux)) <= 0:
+        raise LightCurveError(
+            f"{source} has a {'negative' if middle else 'zero'} median flux ({middle:.4g}), which "
+            "cannot be divided by a trend; try another light_curves.flux_column"
+        )
+
+
+def _is_covered(piece: Piece, span: Span, better_span: Span, better: Piece) -> bool:
+    """Whether `piece` repeats the time of one that is already chosen."""
+    shared = min(span[1], better_span[1]) - max(span[0], better_span[0])
+    if shared < 0:
+        return False
+    same_segment = piece.segment is not None and piece.segment == better.segment
+    if piece.product == better.product and not same_segment and shared < 0.9 * (span[1] - span[0]):
+        raise LightCurveError(f"{piece.path} and {better.path} partly overlap in time")
+    return True

@@ -1,0 +1,1 @@
+"""From a light curve as read to what a model sees."""

@@ -1,0 +1,72 @@
+"""A light curve's slow trend, fitted segment by segment."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from exobeam.configs.dataset import NormalizeArgs
+from exobeam.errors import LightCurveError
+from exobeam.transforms.numerics.jit import Floats, Ints
+from exobeam.transforms.numerics.medians import median
+from exobeam.transforms.numerics.spline_search import FEWEST_POINTS, fit_segments
+
+
+@dataclass(frozen=True)
+class Trend:
+    values: Floats  # NaN where a segment has none.
+    knot_spacing_days: float = np.nan
+    bic: float = np.nan
+
+
+def spline_trend(time: Floats, flux: Floats, bounds: Ints, args: NormalizeArgs) -> Trend:
+    """Robust splines over the segments `bounds[i]:bounds[i + 1]`, at the one best knot spacing."""
+    spacings = np.geomspace(args.bkspace_min, args.bkspace_max, args.bkspace_num)
+    options = args.max_fits, args.outlier_cut
+    points, squares, parameters = fit_segments(
+        time, flux, bounds, spacings, *options, np.empty(0)
+    ).T
+    if not (points > 0).any():
+        raise LightCurveError(
+            f"no knot spacing from {args.bkspace_min:g} to {args.bkspace_max:g} days fits"
+            if (points < 0).any()
+            else f"no stretch without a gap has the {FEWEST_POINTS} points that a trend needs"
+        )
+    variance = _point_scatter(flux, bounds) ** 2
+    penalty = args.penalty_coeff * parameters * np.log(np.maximum(points, 1))
+    bic = np.where(
+        points > 0, points * np.log(2 * np.pi * variance) + squares / variance + penalty, np.inf
+    )
+    best = int(np.argmin(bic))
+    values = np.full(time.size, np.nan)
+    fit_segments(time, flux, bounds, spacings[best : best + 1], *options, values)
+    return Trend(values, float(spacings[best]), float(bic[best]))
+
+
+def _point_scatter(flux: Floats, bounds: Ints) -> float:
+    inner = bounds[(bounds > 0) & (bounds < flux.size)]
+    steps = np.abs(np.delete(np.diff(flux), inner - 1))
+    # Coarsely rounded or noiseless flux has a median step of 0, which the criterion cannot take.
+    typical = median(steps) or float(steps.mean()) or 1e-12 * max(abs(float(flux[0])), 1.0)
+    return 1.48 * typical / np.sqrt(2)
+
+
+def biweight_trend(time: Floats, flux: Floats, bounds: Ints, args: NormalizeArgs) -> Trend:
+    """wotan's sliding biweight (Hippke et al. 2019)."""
+    from wotan import flatten
+
+    values = np.full(time.size, np.nan)
+    for start, stop in zip(bounds[:-1], bounds[1:], strict=True):
+        if stop - start >= FEWEST_POINTS:
+            level = median(flux[start:stop])
+            with warnings.catch_warnings(action="ignore"):
+                _, trend = flatten(
+                    time[start:stop],
+                    flux[start:stop] / level,
+                    method="biweight",
+                    window_length=args.window_days,
+                    break_tolerance=0,
+                    return_trend=True,
+                )
+            values[start:stop] = trend * level
+    return Trend(values)

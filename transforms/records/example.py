@@ -1,0 +1,78 @@
+"""tf.Example to and from NumPy."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from exobeam.configs.manifest import FeatureSpec
+from exobeam.transforms.records.protos import Field, message_classes
+
+Value = int | float | str | bytes | NDArray[Any]
+
+_Example = message_classes(
+    "tensorflow",
+    "proto3",
+    {
+        "BytesList": [Field("value", 1, "bytes", "repeated")],
+        "FloatList": [Field("value", 1, "float", "repeated")],
+        "Int64List": [Field("value", 1, "int64", "repeated")],
+        "Feature": [
+            Field("bytes_list", 1, "BytesList", "oneof"),
+            Field("float_list", 2, "FloatList", "oneof"),
+            Field("int64_list", 3, "Int64List", "oneof"),
+        ],
+        "Features": [Field("feature", 1, "Feature", "map")],
+        "Example": [Field("features", 1, "Features")],
+    },
+)["Example"]
+_DTYPES = {"float_list": np.float32, "int64_list": np.int64, "bytes_list": object}
+
+
+def encode_example(features: Mapping[str, Value]) -> bytes:
+    """Serialise features. A value's Python or NumPy type decides its feature's type."""
+    example = _Example()
+    by_name = example.features.feature
+    for name, value in features.items():
+        feature = by_name[name]
+        if isinstance(value, str | bytes):
+            feature.bytes_list.value.append(value.encode() if isinstance(value, str) else value)
+        elif isinstance(value, float):
+            feature.float_list.value.append(value)
+        elif isinstance(value, int):
+            feature.int64_list.value.append(value)
+        elif value.dtype.kind == "f":
+            # Parsing packed bytes is a copy; appending would make a Python object of each value.
+            with np.errstate(over="ignore"):
+                packed = value.astype("<f4").tobytes()
+            feature.float_list.MergeFromString(b"\n" + _varint(len(packed)) + packed)
+        else:
+            values = feature.int64_list if value.dtype.kind in "iub" else feature.bytes_list
+            values.SetInParent()
+            values.value.extend(
+                (value.astype(np.int64) if value.dtype == bool else value).ravel().tolist()
+            )
+    return example.SerializeToString(deterministic=True)
+
+
+def decode_example(data: bytes) -> dict[str, NDArray[Any]]:
+    """Each feature as a one-dimensional array: float32, int64, or objects for bytes."""
+    decoded = {}
+    for name, feature in _Example.FromString(data).features.feature.items():
+        kind = feature.WhichOneof("kind") or "float_list"
+        decoded[name] = np.array(getattr(feature, kind).value[:], _DTYPES[kind])
+    return dict(sorted(decoded.items()))
+
+
+def spec_of(values: NDArray[Any]) -> FeatureSpec:
+    """The type and shape of a decoded feature."""
+    kind = values.dtype.kind
+    return FeatureSpec(
+        type="float" if kind == "f" else "int64" if kind == "i" else "bytes", shape=values.shape
+    )
+
+
+def _varint(number: int) -> bytes:
+    septets = [number >> shift & 0x7F for shift in range(0, max(number.bit_length(), 1), 7)]
+    return bytes([septet | 0x80 for septet in septets[:-1]] + septets[-1:])

@@ -1,0 +1,59 @@
+"""The TFRecord framing: length, its checksum, the record, its checksum."""
+
+import hashlib
+import os
+import struct
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO
+
+import google_crc32c
+
+from exobeam import storage
+from exobeam.configs.manifest import Shard
+from exobeam.errors import DatasetError
+
+
+def _checksum(data: bytes) -> bytes:
+    crc = google_crc32c.value(data)
+    return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
+
+
+def frame(record: bytes) -> bytes:
+    length = struct.pack("<Q", len(record))
+    return b"".join((length, _checksum(length), record, _checksum(record)))
+
+
+def unframe(file: BinaryIO, name: str) -> Iterator[bytes]:
+    offset = 0
+    while header := file.read(12):
+        if len(header) < 12 or header[8:] != _checksum(header[:8]):
+            raise DatasetError(f"{name} is damaged, or is not a TFRecord file, at byte {offset:,}")
+        record = file.read(struct.unpack("<Q", header[:8])[0])
+        if file.read(4) != _checksum(record):
+            raise DatasetError(f"{name} is damaged or cut off in the record at byte {offset:,}")
+        offset += len(record) + 16
+        yield record
+
+
+def read_records(path: str) -> Iterator[bytes]:
+    with storage.open_for_reading(path) as file:
+        yield from unframe(file, path)
+
+
+def write_shard(path: str, records: Iterable[bytes]) -> Shard:
+    """Write records as they come, and describe the file for a manifest."""
+    digest, sizes = hashlib.sha256(), []
+
+    def frames() -> Iterator[bytes]:
+        for framed in map(frame, records):
+            digest.update(framed)
+            sizes.append(len(framed))
+            yield framed
+
+    storage.write_bytes(path, frames())
+    return Shard(
+        name=os.path.basename(path),
+        examples=len(sizes),
+        bytes=sum(sizes),
+        sha256=digest.hexdigest(),
+    )

@@ -1,0 +1,1 @@
+"""Simulated signals: for whole surveys, and for injection into real light curves."""

@@ -1,0 +1,131 @@
+"""Limb-darkened transits and eclipses, on circular orbits."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from exobeam.transforms.events.event import Ephemeris
+from exobeam.transforms.lightcurves.curve import Piece
+from exobeam.transforms.numerics.binning import fold
+from exobeam.transforms.numerics.jit import Floats
+from exobeam.transforms.numerics.medians import median
+
+# Quadratic coefficients of a Sun-like star in Kepler's band.
+LIMB_DARKENING = (0.4, 0.26)
+# The orbit's radius, in stellar radii, at a period of one day around a star of the Sun's density.
+SOLAR_ORBIT_AT_ONE_DAY = 4.2083
+_LONGEST_SUBEXPOSURE_DAYS = 0.003
+
+
+def transit_flux(
+    phase_days: Floats,
+    period_days: float,
+    radius_ratio: float,
+    orbit_radii: float,
+    impact: float,
+    exposure_days: float = 0.0,
+) -> Floats:
+    """Relative flux at these offsets from mid-transit, averaged over the exposure."""
+    import batman
+
+    if not phase_days.size:
+        return np.empty(0)
+    orbit = batman.TransitParams()
+    orbit.t0, orbit.per, orbit.rp, orbit.a = 0.0, period_days, radius_ratio, orbit_radii
+    orbit.inc, orbit.ecc, orbit.w = np.degrees(np.arccos(impact / orbit_radii)), 0.0, 90.0
+    orbit.limb_dark, orbit.u = "quadratic", list(LIMB_DARKENING)
+    samples = min(int(exposure_days / _LONGEST_SUBEXPOSURE_DAYS) + 1, 15)
+    model = batman.TransitModel(
+        orbit, phase_days, supersample_factor=samples, exp_time=exposure_days
+    )
+    return np.asarray(model.light_curve(orbit))
+
+
+@dataclass(frozen=True, slots=True)
+class Signal:
+    """The truth about one simulated planet or binary."""
+
+    kind: str  # planet, binary (with a secondary), twin (two similar eclipses) or background.
+    period_days: float
+    epoch: float
+    radius_ratio: float
+    orbit_radii: float
+    impact: float
+    depth: float  # At mid-transit, after dilution by other light.
+    secondary_ratio: float = 0.0  # The depth at phase 0.5, in depths.
+    offset_x_pixels: float = 0.0  # From the star's centre of light to the signal's source.
+    offset_y_pixels: float = 0.0
+
+    @property
+    def duration_days(self) -> float:
+        chord = np.sqrt((1 + self.radius_ratio) ** 2 - self.impact**2)
+        angle = np.arcsin(min(chord / np.sqrt(self.orbit_radii**2 - self.impact**2), 1.0))
+        return float(self.period_days / np.pi * angle)
+
+    @property
+    def ephemeris(self) -> Ephemeris:
+        """What a transit search would report: it takes a twin's two eclipses for one."""
+        period = self.period_days / (2 if self.kind == "twin" else 1)
+        return Ephemeris(period, self.epoch, self.duration_days)
+
+    def dip(self, time: Floats, exposure_days: float) -> Floats:
+        """The share of the light that is missing at each time."""
+        geometry = self.period_days, self.radius_ratio, self.orbit_radii, self.impact
+        undiluted = 1 - transit_flux(np.zeros(1), *geometry)[0]
+        total = np.zeros(time.size)
+        for shift, share in ((0.0, 1.0), (0.5, self.secondary_ratio)):
+            phase = fold(time, self.period_days, self.epoch + shift * self.period_days)
+            near = (np.abs(phase) < self.duration_days / 2 + exposure_days) & (share > 0)
+            shape = 1 - transit_flux(phase[near], *geometry, exposure_days)
+            total[near] += shape * share * self.depth / undiluted
+        return total
+
+
+def draw_signal(
+    random: np.random.Generator,
+    *,
+    binary: bool,
+    period_days: tuple[float, float],
+    depth_ppm: tuple[float, float],
+    start: float,
+) -> Signal:
+    """A random signal. Binaries are diluted to planets' depths, so depth alone tells nothing."""
+    period = log_uniform(random, *period_days)
+    depth = 1e-6 * log_uniform(random, *depth_ppm)
+    kind = str(random.choice(["binary", "twin", "background"])) if binary else "planet"
+    epoch = start + random.uniform(0, period)
+    period *= 2 if kind == "twin" else 1
+    density = log_uniform(random, 0.4, 2.5)
+    orbit = max(SOLAR_ORBIT_AT_ONE_DAY * (density * period**2) ** (1 / 3), 2.0)
+    # A planet's radius follows from its depth; 0.92 allows for limb darkening.
+    ratio = random.uniform(0.1, 0.45) if binary else 0.92 * np.sqrt(depth)
+    secondary = {"binary": (0.1, 0.6), "twin": (0.5, 0.9)}.get(kind, (0.0, 0.0))
+    distance, angle = (
+        random.uniform(0.5, 3.0) * (kind == "background"),
+        random.uniform(0, 2 * np.pi),
+    )
+    return Signal(
+        kind=kind,
+        period_days=period,
+        epoch=float(epoch),
+        radius_ratio=float(ratio),
+        orbit_radii=orbit,
+        impact=random.uniform(0, 0.9),
+        depth=depth,
+        secondary_ratio=random.uniform(*secondary),
+        offset_x_pixels=float(distance * np.cos(angle)),
+        offset_y_pixels=float(distance * np.sin(angle)),
+    )
+
+
+def log_uniform(random: np.random.Generator, low: float, high: float) -> float:
+    return float(np.exp(random.uniform(np.log(low), np.log(high))))
+
+
+def inject(piece: Piece, signal: Signal) -> Piece:
+    """A finite piece with the signal in its flux, and in its centroids if it is off the star."""
+    exposure = median(np.diff(piece.time)) if piece.time.size > 1 else 0.0
+    dip = signal.dip(piece.time, exposure)
+    offset = np.array([[signal.offset_x_pixels], [signal.offset_y_pixels]])
+    centroids = None if piece.centroids is None else piece.centroids - offset * dip / (1 - dip)
+    return replace(piece, flux=piece.flux * (1 - dip), centroids=centroids)

@@ -1,0 +1,1 @@
+"""Tables in any common format, as people save them, read to cells of text."""

@@ -1,0 +1,131 @@
+"""Any table file to cells of text. The format is told from the content, not the name."""
+
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
+from itertools import chain, islice
+from typing import Any
+
+from exobeam.configs.inputs import EventSettings, Limits
+from exobeam.errors import InputError
+from exobeam.transforms.tables.delimited import parse_delimited
+from exobeam.transforms.tables.raw import RawTable, build_table, header_score
+
+_Rows = tuple[Sequence[str], Iterable[tuple[int, Sequence[Any]]]]
+_IPAC = re.compile(
+    rb"(?:(?:\\.*|[ \t]*)\r?\n)*\|.*\|[ \t]*\r?\n\|\s*(?:int|long|double|char|real|float|[ildcrf])\s*\|"
+)
+
+
+def binary_format(data: bytes) -> str | None:
+    """The name of a table's format, or None for delimited text."""
+    start = data[:1024].lstrip(b"\xef\xbb\xbf \r\n")
+    if start.startswith(b"PK\x03\x04"):
+        return "xlsx"
+    if start.startswith(b"PAR1"):
+        return "parquet"
+    if start.startswith(b"SIMPLE  ="):
+        return "fits"
+    if start.startswith(b"<") and b"<votable" in data[:4096].lower():
+        return "votable"
+    if start.startswith(b"\xd0\xcf\x11\xe0"):
+        return "xls"
+    return (
+        "ascii.ipac" if start[:1] in (b"\\", b"|") and _IPAC.match(data[: 2**20].lstrip()) else None
+    )
+
+
+def parse_table(
+    data: bytes, path: str, known: Collection[str], settings: EventSettings, limits: Limits
+) -> RawTable:
+    """Read a table. `known` holds the column keys by which its header is found."""
+    name = binary_format(data)
+    if name is None:
+        return parse_delimited(
+            data, path, known, max_rows=limits.max_table_rows, decimal_mark=settings.decimal_mark
+        )
+    if name == "xls":
+        raise InputError(f"{path} is in Excel's old format: save it as xlsx or CSV")
+    readers: dict[str, Callable[[bytes], _Rows]] = {
+        "xlsx": partial(_xlsx, path=path, known=known, sheet=settings.sheet, limits=limits),
+        "parquet": partial(_parquet, path=path, limits=limits),
+    }
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            header, rows = readers.get(name, partial(_astropy, name=name))(data)
+            cells = ((line, [_text(value) for value in row]) for line, row in rows)
+            return build_table(path, header, cells, max_rows=limits.max_table_rows)
+    except InputError:
+        raise
+    except Exception as error:  # Each library has its own errors for a damaged file.
+        raise InputError(
+            f"{path} cannot be read as {name.removeprefix('ascii.')}: {error}"
+        ) from None
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return "" if value is None else str(value)
+
+
+def _refuse_if_larger(size: int, path: str, limits: Limits) -> None:
+    if size > limits.max_file_bytes:
+        raise InputError(
+            f"{path} is, once unzipped, larger than {limits.max_file_megabytes:g} MB "
+            "(limits.max_file_megabytes)"
+        )
+
+
+def _xlsx(
+    data: bytes, path: str, known: Collection[str], sheet: str | None, limits: Limits
+) -> _Rows:
+    import openpyxl
+
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        _refuse_if_larger(sum(entry.file_size for entry in archive.infolist()), path, limits)
+    book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+    if sheet is not None and sheet not in book.sheetnames:
+        raise InputError(f"{path} has no sheet {sheet}; it has {', '.join(book.sheetnames)}")
+    candidates = []
+    for page in [book[sheet]] if sheet else book.worksheets:
+        page.reset_dimensions()  # Some programs record the wrong size.
+        rows = enumerate(page.iter_rows(values_only=True), 1)
+        top = [(line, [_text(value) for value in row]) for line, row in islice(rows, 300)]
+        for at, (_, cells) in enumerate(top):
+            rank = header_score(cells, known), sum(map(bool, cells))
+            candidates.append((rank, cells, chain(top[at + 1 :], rows)))
+    if not candidates:
+        raise InputError(f"{path} holds no table: its sheets are empty")
+    return max(candidates, key=lambda candidate: candidate[0])[1:]
+
+
+def _parquet(data: bytes, path: str, limits: Limits) -> _Rows:
+    from pyarrow import parquet
+
+    file = parquet.ParquetFile(io.BytesIO(data))
+    groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
+    _refuse_if_larger(sum(group.total_byte_size for group in groups), path, limits)
+    rows = (
+        row
+        for batch in file.iter_batches(4096)
+        for row in zip(*(column.to_pylist() for column in batch.columns), strict=True)
+    )
+    names = [
+        name if not name.startswith("__index_level") else "" for name in file.schema_arrow.names
+    ]
+    return names, enumerate(rows, 1)
+
+
+def _astropy(data: bytes, name: str) -> _Rows:
+    from astropy.table import Table
+
+    if name == "ascii.ipac":
+        table = Table.read(data.decode(errors="replace").splitlines(), format=name, guess=False)
+    else:
+        options = {"use_names_over_ids": True} if name == "votable" else {}
+        table = Table.read(io.BytesIO(data), format=name, **options)
+    return table.colnames, enumerate(zip(*(c.tolist() for c in table.itercols()), strict=True), 1)
