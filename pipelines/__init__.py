@@ -1,0 +1,1 @@
+"""The jobs: one module or subpackage each, over what `running` shares between them."""

@@ -1,0 +1,122 @@
+"""Read and filter the event table, and group what is left by star."""
+
+import logging
+from collections import defaultdict
+
+import numpy as np
+
+from exobeam.configs import Settings
+from exobeam.configs.manifest import FeatureSpec, Source
+from exobeam.pipelines.running.plan import Plan
+from exobeam.transforms.events.event import Event
+from exobeam.transforms.events.recognition import require_column
+from exobeam.transforms.events.splitting import make_splitter
+from exobeam.transforms.events.stored_columns import stored_columns
+from exobeam.transforms.events.table import NO_STAR, EventTable, is_simulated, read_event_table
+from exobeam.transforms.events.validation import check_rule
+from exobeam.transforms.examples import event_feature_specs
+from exobeam.transforms.lightcurves.finding import FileIndex, FoundFile
+from exobeam.transforms.missions import Star
+from exobeam.transforms.stars import Failure, StarTask
+
+_log = logging.getLogger(__name__)
+
+
+def checked_table(settings: Settings) -> EventTable:
+    """The event table, refused if too many of its rows are bad."""
+    table = read_event_table(settings.paths.require("events"), settings)
+    table.report.enforce(settings.validation)
+    if table.report.reasons:
+        _log.warning("%s", table.report)
+    return table
+
+
+def filter_reasons(table: EventTable, settings: Settings) -> dict[int, str]:
+    """By row, why the settings leave it out."""
+    masks = {"not_the_default_row": table.superseded}
+    for name, rule in settings.events.where.items():
+        column = require_column(table.raw, name, "events.where")
+        for rows in check_rule(
+            table.raw, column, rule.model_copy(update={"required": True})
+        ).values():
+            masks["where"] = masks.get("where", False) | rows
+    if not settings.events.include_unlabelled:
+        masks["unlabelled"] = np.isin(table.labels, ["", *table.scheme.ignored])
+    return {
+        int(row): name for name, rows in reversed(masks.items()) for row in np.flatnonzero(rows)
+    }
+
+
+def plan_events(settings: Settings) -> Plan:
+    data_dir, table = settings.paths.require("data_dir"), checked_table(settings)
+    source = Source(
+        path=table.raw.path,
+        sha256=table.sha256,
+        table_kind=table.columns.kind.name,
+        data_dir=data_dir,
+    )
+    plan = Plan(
+        settings, source, len(table), scheme=table.scheme, simulated=is_simulated(table.raw)
+    )
+    if (
+        settings.light_curves.simulated_group
+        and table.columns.label
+        and not settings.light_curves.injected_group
+    ):
+        _log.warning(
+            "%s has labels of its own, so it seems to hold real ephemerides. On inverted or scrambled "
+            "curves those make trivial negatives: use the events that `exobeam search` finds there.",
+            table.raw.path,
+        )
+    filtered, bad = filter_reasons(table, settings), table.report.reasons
+    plan.filtered.update(filtered.values())
+    rows = [row for row in range(len(table)) if row not in filtered]
+    # Rows are dealt out before bad or absent ones drop away, so that these move no other row.
+    splitter = make_splitter(settings.split, rows)
+    index = FileIndex(data_dir, {table.star_ids[row] for row in rows})
+
+    chosen: dict[tuple[Star, tuple[FoundFile, ...]], dict[int, str]] = defaultdict(dict)
+    for row in rows:
+        star_id, event_id = table.star_ids[row], f"{table.star_ids[row]}_{table.numbers[row]}"
+        if row in bad:
+            ids = ("", "") if star_id == NO_STAR else (str(star_id), event_id)
+            plan.failures.append(Failure(*ids, "validate", bad[row]))
+            continue
+        star = Star(table.missions[row] or index.mission_of(star_id), star_id)
+        if (split := splitter(star, event_id, row)) is None:
+            plan.filtered["in_no_split"] += 1
+        elif files := plan.files_of(star, index, event_id):
+            chosen[star, files][row] = split
+
+    own_features = event_feature_specs(settings)
+    columns = stored_columns(
+        table.raw, table.columns, table.star_ids, table.labels, {*own_features, "set"}
+    )
+    names, rows_by_star = tuple(column.name for column in columns), table.usable_rows_by_star()
+    for (star, files), splits in chosen.items():
+        in_order = sorted(splits, key=table.numbers.__getitem__)
+        events = tuple(
+            Event(
+                star,
+                table.numbers[row],
+                table.ephemeris(row),
+                table.labels[row],
+                names,
+                tuple(column.values[row] for column in columns),
+                table.stellar(row),
+            )
+            for row in in_order
+        )
+        others = (
+            x
+            for x in rows_by_star[star.id]
+            if x not in splits and table.missions[x] in (star.mission, "")
+        )
+        known = tuple(map(table.ephemeris, others))
+        plan.tasks.append(
+            StarTask(star, files, events, tuple(splits[row] for row in in_order), known)
+        )
+    plan.features = {
+        column.name: FeatureSpec(type=column.type) for column in columns
+    } | own_features
+    return plan.finish()

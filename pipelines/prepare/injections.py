@@ -1,0 +1,98 @@
+"""Planning examples of simulated signals in real light curves."""
+
+from dataclasses import fields, replace
+
+import numpy as np
+
+from exobeam import text
+from exobeam.configs import Settings, labels
+from exobeam.configs.manifest import FeatureSpec
+from exobeam.errors import InputError
+from exobeam.pipelines.prepare.events import checked_table
+from exobeam.pipelines.running.plan import Plan, plan_stars
+from exobeam.transforms.events.event import Cell, Event
+from exobeam.transforms.events.star_list import read_star_list
+from exobeam.transforms.examples import event_feature_specs
+from exobeam.transforms.missions import to_bjd
+from exobeam.transforms.simulation.signals import Signal, draw_signal
+
+# Injected events are numbered from here, clear of the star's real ones.
+_FIRST_NUMBER = 101
+_TRUTH = tuple(field.name for field in fields(Signal) if field.name != "epoch")
+_COLUMNS = tuple(f"injected_{name}" for name in _TRUTH)
+
+
+def plan_injections(settings: Settings) -> Plan:
+    """`injection.per_star` tasks for each star. Events that the input lists are removed first."""
+    if settings.split.method in ("event", "paper"):
+        raise InputError(
+            "injections share their star's noise, so they need split.method star or ids"
+        )
+    path, options = settings.paths.require("events"), settings.injection
+    plan = plan_stars(settings, path)
+    table = (
+        checked_table(settings)
+        if len(read_star_list(path, settings).report.table.columns) > 3
+        else None
+    )
+    rows_by_star = table.usable_rows_by_star() if table else {}
+    stars, plan.tasks = plan.tasks, []
+    for task in stars:
+        known = tuple(map(table.ephemeris, rows_by_star.get(task.star.id, ()))) if table else ()
+        for copy in range(options.per_star):
+            random = np.random.default_rng([options.seed, task.star.id, copy])
+            binary = random.random() < options.binary_fraction
+            signal = draw_signal(
+                random,
+                binary=binary,
+                period_days=options.period_days,
+                depth_ppm=options.depth_ppm,
+                start=0.0,
+            )
+            label = "INJ_BINARY" if binary else "INJ_PLANET"
+            event = Event(
+                task.star, _FIRST_NUMBER + copy, signal.ephemeris, label, _COLUMNS, _truth(signal)
+            )
+            plan.tasks.append(replace(task, events=(event,), known=known, injection=signal))
+    plan.rows += len(plan.tasks) - len(stars)
+    truth = {
+        name: FeatureSpec(type="bytes" if name == "injected_kind" else "float") for name in _COLUMNS
+    }
+    plan.features = truth | event_feature_specs(settings)
+    plan.scheme, plan.simulated = settings.labels.over(labels.GENERIC), True
+    return plan
+
+
+def _truth(signal: Signal) -> tuple[Cell, ...]:
+    return tuple(
+        x if isinstance(x, str) else float(x) for x in (getattr(signal, name) for name in _TRUTH)
+    )
+
+
+def truth_csv(plan: Plan) -> bytes:
+    header = (
+        "star_id",
+        "mission",
+        "event_id",
+        "label",
+        "period_days",
+        "epoch_bjd",
+        "duration_hours",
+        *_COLUMNS,
+    )
+    rows = (
+        (
+            x.star.id,
+            x.star.mission,
+            x.id,
+            x.label,
+            e.period_days,
+            to_bjd(e.epoch),
+            24 * e.duration_days,
+            *x.cells,
+        )
+        for task in plan.tasks
+        for x in task.events
+        for e in [x.ephemeris]
+    )
+    return text.to_csv(header, rows)

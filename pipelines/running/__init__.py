@@ -1,0 +1,1 @@
+"""What every pipeline shares: the runner, the work folder, and publishing the output."""

@@ -1,0 +1,96 @@
+"""Submitting a pipeline to Google Cloud Dataflow."""
+
+import logging
+import re
+import tempfile
+import uuid
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import PipelineOptions
+
+from exobeam import storage
+from exobeam.configs.deployment import DataflowSettings
+from exobeam.errors import ExobeamError, InputError
+from exobeam.pipelines.running.worker_package import build_worker_wheel
+
+_log = logging.getLogger(__name__)
+_FORMS = {
+    "project": (r"([a-z0-9.-]+:)?[a-z][a-z0-9-]*[a-z0-9]", "a project id such as my-project"),
+    "region": (r"[a-z]+-[a-z]+\d+", "a region such as us-central1"),
+    "temp_location": (r"gs://[^/]+/.+", "a folder such as gs://bucket/temp"),
+    "staging_location": (r"gs://[^/]+/.+", "a folder such as gs://bucket/staging"),
+    "job_name": (r"[a-z]([-a-z0-9]*[a-z0-9])?", "lower-case letters, digits and hyphens"),
+}
+
+
+def checked_options(
+    job: str, settings: DataflowSettings, flags: Mapping[str, Any], workers: int | None
+) -> dict[str, Any]:
+    """Beam's options from the `dataflow:` block and the flags, which win.
+
+    Left to itself, Beam would ask gcloud for a region and create a bucket.
+    """
+    options = settings.options | settings.model_dump(exclude={"options", "wait"}, exclude_none=True)
+    options |= {"max_num_workers": workers} if workers else {}
+    options |= flags
+    options.setdefault("job_name", f"exobeam-{job}-{uuid.uuid4().hex[:8]}")
+    if temp := options.get("temp_location"):
+        options.setdefault("staging_location", f"{temp.rstrip('/')}/staging")
+    problems = [
+        f"{key}: expected {expected}, got {options[key]!r}"
+        if key in options
+        else f"{key}: missing; give --{key} or dataflow.{key}"
+        for key, (pattern, expected) in _FORMS.items()
+        if not re.fullmatch(pattern, str(options.get(key, "")))
+        and (temp or key != "staging_location")
+    ]
+    if problems:
+        raise InputError("\n  ".join(["Dataflow cannot be used with these options:", *problems]))
+    return options
+
+
+def refuse_local_paths(paths: Iterable[str | None]) -> None:
+    if local := list(dict.fromkeys(path for path in paths if path and not storage.is_remote(path))):
+        raise InputError(f"Dataflow's workers cannot see {' or '.join(local)}: use gs:// paths")
+
+
+def run(
+    build: Callable[[beam.Pipeline], Any],
+    args: list[str],
+    options: dict[str, Any],
+    scores: bool,
+    wait: bool,
+) -> tuple[str | None, bool]:
+    """Stage and submit. Returns the job's id, and whether it has ended."""
+    from apache_beam.runners.dataflow.dataflow_runner import DataflowRuntimeException
+    from google.api_core.exceptions import GoogleAPIError
+    from google.auth.exceptions import GoogleAuthError
+
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            if "setup_file" not in options:
+                packages = [
+                    *options.get("extra_packages", ()),
+                    build_worker_wheel(folder, scores=scores),
+                ]
+                options = options | {"extra_packages": packages}
+            pipeline = beam.Pipeline(options=PipelineOptions(args, **options))
+            build(pipeline)
+            result = pipeline.run()
+        if not getattr(result, "has_job", False):
+            _log.info("The graph was built and not submitted.")
+            return None, False
+        job_id = result.job_id()
+        link = f"https://console.cloud.google.com/dataflow/jobs/{options['region']}/{job_id}"
+        _log.info("Dataflow job %s: %s?project=%s", job_id, link, options["project"])
+        if not wait:
+            return job_id, False
+        if (state := result.wait_until_finish()) != "DONE":
+            raise ExobeamError(f"the Dataflow job {job_id} ended as {state}")
+        return job_id, True
+    except DataflowRuntimeException as error:
+        raise ExobeamError(str(error).removesuffix(", Error:\nNone")) from None
+    except (GoogleAPIError, GoogleAuthError, OSError, RuntimeError, ValueError) as error:
+        raise ExobeamError(f"the job could not be submitted to Dataflow: {error}") from error

@@ -1,0 +1,107 @@
+"""What a job will do with its input, decided before the pipeline starts."""
+
+import logging
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+from exobeam.configs import Settings
+from exobeam.configs.labels import LabelScheme
+from exobeam.configs.manifest import FeatureSpec, Source
+from exobeam.errors import InputError
+from exobeam.text import plural
+from exobeam.transforms.events.splitting import make_splitter
+from exobeam.transforms.events.star_list import read_star_list
+from exobeam.transforms.lightcurves.finding import FileIndex, FoundFile
+from exobeam.transforms.lightcurves.reading import usable_files
+from exobeam.transforms.missions import Star
+from exobeam.transforms.stars import Failure, StarTask
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass
+class Plan:
+    """Each of `rows` is in a task, among the failures, or counted under a reason in `filtered`."""
+
+    settings: Settings
+    source: Source
+    rows: int
+    tasks: list[StarTask] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
+    filtered: Counter[str] = field(default_factory=Counter)
+    missing: set[Star] = field(default_factory=set)  # Stars that failed for want of files.
+    stars: int = 0
+    features: dict[str, FeatureSpec] = field(default_factory=dict)
+    scheme: LabelScheme = field(default_factory=LabelScheme)
+    simulated: bool = False
+
+    def files_of(self, star: Star, index: FileIndex, event_id: str = "") -> tuple[FoundFile, ...]:
+        """A star's files. If it has none, the row is accounted for here."""
+        found = index.files(star)
+        if files := tuple(usable_files(found, self.settings.light_curves)):
+            return files
+        if self.settings.events.skip_missing:
+            self.filtered["no_files"] += 1
+        else:
+            reason = f"no light-curve files under {index.folder}"
+            if found:
+                reason = f"light_curves.products or injected_group rules out its files, such as {found[0].path}"
+            self.failures.append(Failure(str(star.id), event_id, "find", reason))
+            self.missing.add(star)
+        return ()
+
+    def finish(self) -> "Plan":
+        """Refuse a plan with nothing to do, and warn of stars that are bound to fail."""
+        folder, path = self.source.data_dir, self.source.path
+        if not self.tasks and (self.missing or self.filtered["no_files"]):
+            raise InputError(
+                f"{folder} has no usable light-curve file for any star in {path}. Check the folder, "
+                "or fetch the files with `exobeam download`."
+            )
+        if not self.tasks:
+            reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.filtered.items())
+            hint = " Set events.include_unlabelled=true to keep those." * (
+                "unlabelled" in self.filtered
+            )
+            raise InputError(
+                f"no row of {path} is left to work on: {reasons or 'all are bad'}.{hint}"
+            )
+        if self.missing:
+            _log.warning(
+                "%s in %s without files under %s will count as failed; --skip-missing leaves them out.",
+                *(plural(len(self.missing), "star"), path, folder),
+            )
+        self.stars = len({task.star for task in self.tasks} | self.missing)
+        self.simulated |= self.settings.light_curves.simulated_group is not None
+        return self
+
+    def without_tasks(self) -> "Plan":
+        return replace(self, tasks=[])
+
+
+def plan_stars(settings: Settings, path: str) -> Plan:
+    """A task for each star of a list."""
+    data_dir = settings.paths.require("data_dir")
+    listed = read_star_list(path, settings)
+    report = listed.report
+    report.enforce(settings.validation)
+    source = Source(path=path, sha256=listed.sha256, table_kind="star list", data_dir=data_dir)
+    plan = Plan(settings, source, rows=len(report.table))
+    plan.failures += [Failure("", "", "validate", reason) for reason in report.reasons.values()]
+    if report.reasons:
+        _log.warning("%s", report)
+
+    index = FileIndex(data_dir, {star_id for _, star_id in listed.stars})
+    stars = list(
+        dict.fromkeys(Star(mission or index.mission_of(x), x) for mission, x in listed.stars)
+    )
+    if repeats := plan.rows - len(plan.failures) - len(stars):
+        plan.filtered["repeated_star"] = repeats
+    splitter = make_splitter(settings.split, range(len(stars)))
+    for row, star in enumerate(stars):
+        if (split := splitter(star, "", row)) is None:
+            plan.filtered["in_no_split"] += 1
+        elif files := plan.files_of(star, index):
+            plan.tasks.append(StarTask(star, files, splits=(split,)))
+    plan.simulated = listed.simulated
+    return plan.finish()

@@ -1,0 +1,124 @@
+"""Putting a run's staged files in place, so that a folder is either complete or marked as not."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import astuple
+
+from pydantic import BaseModel
+
+from exobeam import storage, text
+from exobeam.configs.manifest import CONFIG, FAILURES, INCOMPLETE, MANIFEST, SHARD_NAME, Counts
+from exobeam.errors import IncompleteDatasetError, InputError, StorageError
+from exobeam.pipelines.running.plan import Plan
+from exobeam.transforms.stars import FAILURE_COLUMNS, SKIPPED_FILE, Failure, StarSummary
+
+_ANY_SHARD = re.compile(r"[a-z_]+-\d{5}-of-\d{5}")
+_KEPT_ASIDE = "incomplete"
+
+
+def claim_folder(
+    folder: str, config: bytes, *, overwrite: bool, outputs: Iterable[str] = ()
+) -> None:
+    """Write config.json into a new folder, and refuse one that holds somebody else's files."""
+    files = storage.list_folder(folder).files
+    ours = CONFIG in files and b'"light_curves"' in storage.read_bytes(storage.join(folder, CONFIG))
+    clashes = [x for x in files if _is_shard(x) or x in (CONFIG, FAILURES, MANIFEST, *outputs)]
+    if clashes and not ours and not overwrite:
+        raise InputError(
+            f"{folder} holds {clashes[0]}, which exobeam did not write and would replace: choose "
+            "another folder, or pass --overwrite"
+        )
+    # A complete earlier output stays whole, its config too, until the new one is ready.
+    if MANIFEST not in files:
+        storage.write_bytes(storage.join(folder, CONFIG), config)
+
+
+def _is_shard(name: str) -> bool:
+    return bool(_ANY_SHARD.fullmatch(name) or SHARD_NAME.fullmatch(name))
+
+
+def tally(
+    plan: Plan, problems: Iterable[StarSummary], examples: int
+) -> tuple[Counts, list[Failure]]:
+    """Account for every row of a plan, given the summaries that have failures."""
+    problems = list(problems)
+    failures = sorted([*plan.failures, *(x for summary in problems for x in summary.failures)])
+    counts = Counts(
+        rows=plan.rows,
+        examples=examples,
+        failed=sum(failure.stage != SKIPPED_FILE for failure in failures),
+        filtered=dict(plan.filtered),
+        stars=plan.stars,
+        failed_stars=len(plan.missing | {summary.star for summary in problems if summary.failed}),
+    )
+    return counts, failures
+
+
+def is_complete(counts: Counts, plan: Plan) -> bool:
+    allowed = plan.settings.output.max_failed_star_fraction * counts.stars
+    return counts.examples > 0 and counts.failed_stars <= allowed + 1e-9
+
+
+def failures_csv(failures: Iterable[Failure]) -> bytes:
+    return text.to_csv(FAILURE_COLUMNS, map(astuple, failures))
+
+
+def publish(
+    staging: str,
+    folder: str,
+    shards: Mapping[str, int],
+    files: Mapping[str, bytes],
+    manifest: bytes,
+    complete: bool,
+) -> None:
+    """Move staged `shards` (by name, their sizes) and small `files` into `folder`, manifest last.
+
+    All writing is done first, so a full disk leaves an earlier output whole. An incomplete output
+    never replaces a complete one: it goes into a subfolder. It is safe to call again after a crash.
+    """
+    aside = storage.join(folder, _KEPT_ASIDE)
+    if not complete and storage.exists(storage.join(folder, MANIFEST)):
+        folder = aside
+    marker = MANIFEST if complete else INCOMPLETE
+    for name, data in {**files, marker: manifest}.items():
+        storage.write_bytes(storage.join(staging, name), data)
+    staged = storage.list_folder(staging).files
+    for name in shards.keys() - staged.keys():
+        if storage.size(storage.join(folder, name)) != shards[name]:
+            raise StorageError(f"the staged shard {storage.join(staging, name)} has disappeared")
+
+    for name in (MANIFEST, INCOMPLETE):
+        storage.remove(storage.join(folder, name))
+    for name in storage.list_folder(folder).files:
+        if _is_shard(name) and name not in shards:
+            storage.remove(storage.join(folder, name))
+    for name in (*(name for name in shards if name in staged), *files, marker):
+        storage.move(storage.join(staging, name), storage.join(folder, name))
+    if complete and storage.exists(storage.join(aside, FAILURES)):
+        storage.remove_tree(aside)
+
+
+def forget_incomplete(folder: str) -> None:
+    """Clear an earlier run's verdict, so that `raise_if_incomplete` speaks of this run."""
+    for place in (folder, storage.join(folder, _KEPT_ASIDE)):
+        storage.remove(storage.join(place, INCOMPLETE))
+
+
+def raise_if_incomplete(folder: str, allowed: float) -> None:
+    for place in (folder, storage.join(folder, _KEPT_ASIDE)):
+        if storage.exists(path := storage.join(place, INCOMPLETE)):
+            counts = _WithCounts.model_validate_json(storage.read_bytes(path)).counts
+            cause = (
+                f"{counts.failed_stars:,} of {text.plural(counts.stars, 'star')} failed, more than "
+                f"{100 * allowed:g}% (output.max_failed_star_fraction)"
+                if counts.failed_stars > allowed * counts.stars
+                else "no input gave a result"
+            )
+            raise IncompleteDatasetError(
+                f"{cause}. What was made is kept in {place}, not marked complete; the reasons are in "
+                f"{storage.join(place, FAILURES)}."
+            )
+
+
+class _WithCounts(BaseModel):
+    counts: Counts

@@ -1,0 +1,137 @@
+"""Choosing Beam's runner from its flags and the settings, and running a graph on it."""
+
+import logging
+import os
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.metrics import MetricsFilter
+from apache_beam.options.pipeline_options import PipelineOptions
+
+from exobeam.configs import Settings
+from exobeam.errors import ExobeamError, InputError, did_you_mean
+from exobeam.pipelines.running import dataflow
+from exobeam.transforms.beam.steps import COUNTER_NAMESPACE
+
+_log = logging.getLogger(__name__)
+# Beam's own DirectRunner first tries to download the Prism binary.
+_LOCAL = ("direct", "fnapi", "switchingdirect", "bundlebaseddirect")
+_OTHERS = ("dataflow", "flink", "spark", "portable", "prism")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    finished: bool = True  # False for a job that was only submitted.
+    counters: dict[str, int] = field(default_factory=dict)
+    job_id: str | None = None
+
+
+class Runner:
+    """A checked choice of runner. `job` names the command; `scores` says workers need TensorFlow."""
+
+    def __init__(
+        self,
+        job: str,
+        settings: Settings,
+        beam_args: Sequence[str] = (),
+        workers: int | None = None,
+        *,
+        scores: bool = False,
+    ) -> None:
+        if workers is not None and workers < 1:
+            raise InputError(f"workers must be at least 1, got {workers}")
+        self.job, self._scores, self._wait = job, scores, settings.dataflow.wait
+        self._args = list(beam_args)
+        given = _parse_flags(self._args)
+        runner = given.get("runner") or (
+            "DataflowRunner" if settings.dataflow.project else "direct"
+        )
+        self.name = _runner_name(runner)
+        self.workers = workers or given.get("direct_num_workers") or _usable_cores()
+        # Threads over kernels that release the GIL: no start-up cost, and no port is opened.
+        self.in_process = (
+            self.name in _LOCAL and given.get("direct_running_mode", "in_memory") == "in_memory"
+        )
+        self._options: dict[str, Any] = {"runner": runner, "pipeline_type_check": False}
+        if self.name in _LOCAL:
+            self._options |= {"runner": "FnApiRunner", "direct_num_workers": self.workers}
+        elif self.name == "dataflow":
+            self._options |= dataflow.checked_options(job, settings.dataflow, given, workers)
+        elif workers and self.name == "flink" and "parallelism" not in given:
+            self._options["parallelism"] = workers
+
+    def check_paths(self, paths: Iterable[str | None]) -> None:
+        """Refuse paths that the workers must use and cannot see."""
+        if self.name == "dataflow":
+            dataflow.refuse_local_paths(paths)
+
+    def run(self, build: Callable[[beam.Pipeline], Any]) -> Outcome:
+        try:
+            if self.name == "dataflow":
+                job_id, finished = dataflow.run(
+                    build, self._args, self._options, self._scores, self._wait
+                )
+                return Outcome(finished, job_id=job_id)
+            # It warns that threads cannot work in parallel, which does not hold for our kernels.
+            logging.getLogger("apache_beam.runners.portability.fn_api_runner").setLevel(
+                logging.ERROR
+            )
+            pipeline = beam.Pipeline(options=PipelineOptions(self._args, **self._options))
+            build(pipeline)
+            result = pipeline.run()
+            result.wait_until_finish()
+        except ExobeamError as error:
+            raise type(error)(re.sub(r" \[while running .*", "", str(error))) from None
+        except RuntimeError as error:
+            if self.in_process:
+                raise
+            raise ExobeamError(
+                f"the pipeline failed: {str(error).strip().splitlines()[-1]}"
+            ) from error
+        counters: dict[str, int] = {}
+        for found in result.metrics().query(MetricsFilter().with_namespace(COUNTER_NAMESPACE))[
+            "counters"
+        ]:
+            counters[found.key.metric.name] = counters.get(found.key.metric.name, 0) + found.result
+        return Outcome(counters=dict(sorted(counters.items())))
+
+
+def _parse_flags(args: list[str]) -> dict[str, Any]:
+    """The Beam options that `args` set. A flag that Beam does not know is most likely a typo."""
+    if not args:
+        return {}
+    try:
+        options = PipelineOptions(args)
+        logging.getLogger("apache_beam.options.pipeline_options").setLevel(logging.ERROR)
+        given = options.get_all_options(drop_default=True)
+        everything = options.get_all_options(retain_unknown_options=True)
+    except SystemExit:
+        raise InputError(f"Beam cannot parse its flags: {' '.join(args)}") from None
+    known = PipelineOptions([]).get_all_options()
+    # A portable runner's job server defines more flags, which only it can check.
+    portable = _runner_name(given.get("runner") or "direct") not in (*_LOCAL, "dataflow")
+    if not portable:
+        for name in everything.keys() - known.keys():
+            raise InputError(
+                f"no such option: --{name}.{did_you_mean('--' + name, (f'--{x}' for x in known))}"
+            )
+    if not args[0].startswith("-"):
+        raise InputError(f"unexpected argument {args[0]!r}")
+    return everything if portable else given
+
+
+def _runner_name(runner: str) -> str:
+    name = runner.rpartition(".")[2].lower().removesuffix("runner")
+    if name == "dask":
+        raise InputError("DaskRunner is refused: its Partition sends every record to every split")
+    if name not in (*_LOCAL, *_OTHERS):
+        choices = [f"{x.title()}Runner" for x in ("direct", *_OTHERS)]
+        raise InputError(f"unknown runner {runner}; use one of {', '.join(choices)}")
+    return name
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

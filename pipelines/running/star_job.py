@@ -1,0 +1,155 @@
+"""Running steps over every star of one or more plans, resuming what an earlier run finished."""
+
+import hashlib
+import json
+import pickle
+import threading
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.utils.shared import Shared
+
+from exobeam import locks, storage
+from exobeam.configs import Settings
+from exobeam.pipelines.running.plan import Plan
+from exobeam.pipelines.running.runner import Outcome, Runner
+from exobeam.progress import progress
+from exobeam.transforms.beam.steps import DoEachStar, StarStep
+from exobeam.transforms.stars import StarTask
+from exobeam.version import code_fingerprint
+
+_TASKS_PER_FILE = 500
+# The settings that can change a star's result.
+_RESULT_SECTIONS = {"light_curves", "processing", "views", "sequences", "search", "limits"}
+
+
+class WorkFolder:
+    """A job's hidden folder: `stars/` outlives a stopped run, `staging` belongs to this one."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.stars = storage.join(path, "stars")
+        self.staging = storage.join(path, f"run-{uuid.uuid4().hex[:12]}")
+
+    @contextmanager
+    def held(self, job: str) -> Iterator["WorkFolder"]:
+        with locks.exclusive(f"{self.path}.lock", f"another exobeam {job}"):
+            for name in storage.list_folder(self.path).folders:
+                if name.startswith("run-"):
+                    storage.remove_tree(storage.join(self.path, name))
+            yield self
+
+    def tidy(self, keep: set[str] | None) -> None:
+        """After success, remove everything but the results named in `keep`."""
+        storage.remove_tree(self.staging if keep else self.path)
+        for name in storage.list_folder(self.stars).files.keys() - keep if keep else ():
+            storage.remove(storage.join(self.stars, name))
+
+
+def run_star_job(
+    runner: Runner,
+    work: WorkFolder,
+    plans: Mapping[str, Plan],
+    steps: Callable[[Settings], list[StarStep]],
+    write: Callable[[dict[str, beam.PCollection]], Any],
+    *,
+    depends_on: str = "",
+) -> Outcome:
+    """Run each plan's tasks through its `steps`, and hand the `StarSummary`s, by plan, to `write`.
+
+    `depends_on` names anything besides the task and the settings that results depend on.
+    """
+    saved = storage.list_folder(work.stars).files
+    for plan in plans.values():
+        context = json.dumps(
+            [
+                runner.job,
+                depends_on,
+                code_fingerprint("transforms"),
+                plan.settings.model_dump(include=_RESULT_SECTIONS),
+            ]
+        )
+        keys = (
+            hashlib.blake2b(f"{context}{task!r}".encode(), digest_size=12).hexdigest()
+            for task in plan.tasks
+        )
+        names = [f"{task.star.id}-{key}" for task, key in zip(plan.tasks, keys, strict=True)]
+        plan.tasks = [
+            replace(x, key=name, saved=name in saved)
+            for x, name in zip(plan.tasks, names, strict=True)
+        ]
+
+    total = sum(len(plan.tasks) for plan in plans.values())
+    with (
+        progress("Stars", total)
+        if runner.in_process
+        else progress("", None, silent=True) as advance
+    ):
+        handle = Shared()
+        queues = handle.acquire(
+            lambda: _Queues({name: deque(x.tasks) for name, x in plans.items()}, advance)
+        )
+
+        def build(pipeline: beam.Pipeline) -> None:
+            summaries = {}
+            for name, plan in plans.items():
+                if runner.in_process:
+                    source = beam.Create(range(runner.workers)) | "Take" >> beam.FlatMap(
+                        _take, handle, name
+                    )
+                else:
+                    paths = _stage_tasks(plan.tasks, storage.join(work.staging, f".tasks-{name}"))
+                    source = (
+                        beam.Create(paths) | "Load" >> beam.FlatMap(_load_tasks) | beam.Reshuffle()
+                    )
+                tasks = pipeline | f"Tasks {name}".strip() >> source
+                each = DoEachStar(steps(plan.settings), work.stars, name)
+                summaries[name] = tasks | f"Stars {name}".strip() >> each
+            write(summaries)
+
+        try:
+            return runner.run(build)
+        finally:
+            queues.stop.set()
+
+
+class _Queues:
+    """A local run's tasks. Workers take one at a time, so a slow star holds up only its own core."""
+
+    def __init__(self, tasks: dict[str, deque[StarTask]], advance: Callable[[], None]) -> None:
+        self.tasks, self.advance, self.stop = tasks, advance, threading.Event()
+
+
+def _not_in_this_process() -> _Queues:
+    raise RuntimeError("a local run's tasks were asked for in another process")
+
+
+def _take(_worker: int, handle: Shared, name: str) -> Iterator[StarTask]:
+    queues = handle.acquire(_not_in_this_process)
+    try:
+        while not queues.stop.is_set():
+            yield queues.tasks[name].popleft()
+            queues.advance()  # The steps are fused to this one, so the star is done by now.
+    except IndexError:
+        return
+    except GeneratorExit:  # A later step raised: the other workers should stop too.
+        queues.stop.set()
+        raise
+
+
+def _stage_tasks(tasks: list[StarTask], prefix: str) -> list[str]:
+    """Workers read their tasks from files, which keeps the graph small however many there are."""
+    size = max(_TASKS_PER_FILE, len(tasks) // 200)
+    paths = {f"{prefix}-{start:08d}": start for start in range(0, len(tasks), size)}
+    for path, start in paths.items():
+        storage.write_bytes(path, pickle.dumps(tasks[start : start + size]))
+    return list(paths)
+
+
+def _load_tasks(path: str) -> list[StarTask]:
+    return list(pickle.loads(storage.read_bytes(path)))

@@ -1,0 +1,65 @@
+"""The running copy of exobeam, packed as a wheel for remote workers.
+
+It is zipped from the imported modules, so a checkout and an installed copy ship the same way.
+"""
+
+import base64
+import hashlib
+import os
+import zipfile
+from contextlib import suppress
+from importlib import metadata, resources
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+_SUBPACKAGES = ("configs", "pipelines", "trainer", "transforms")
+# Beam is in the worker's image. The rest is used only where a job is launched or a model trained.
+_NOT_ON_WORKERS = {
+    *("apache-beam", "google-cloud-dataflow-client", "jinja2", "matplotlib", "openpyxl"),
+    *("optuna", "pyarrow", "rich", "scikit-learn", "tensorboard", "typer", "keras"),
+}
+
+
+def worker_requirements(*, scores: bool) -> list[str]:
+    """Pinned to the versions installed here, so that pickles and numbers agree with a local run."""
+    left_out = _NOT_ON_WORKERS | (set() if scores else {"tensorflow"})
+    pinned = []
+    for requirement in map(Requirement, metadata.requires("exobeam") or ()):
+        if requirement.marker is None and requirement.name not in left_out:
+            line = str(requirement)
+            with suppress(metadata.PackageNotFoundError):
+                line = f"{requirement.name}=={metadata.version(requirement.name)}"
+            pinned.append(line)
+    return pinned
+
+
+def build_worker_wheel(folder: str, *, scores: bool) -> str:
+    version = metadata.version("exobeam")
+    files = {}
+    for package in ("exobeam", *(f"exobeam.{name}" for name in _SUBPACKAGES)):
+        root = Path(str(resources.files(package)))
+        for path in sorted(root.rglob("*")):
+            if path.suffix in (".py", ".yaml", ".html", ".css", ".js"):
+                files[f"{package.replace('.', '/')}/{path.relative_to(root).as_posix()}"] = (
+                    path.read_bytes()
+                )
+    info = f"exobeam-{version}.dist-info"
+    fields = ["Metadata-Version: 2.1", "Name: exobeam", f"Version: {version}"]
+    fields += [f"Requires-Dist: {line}" for line in worker_requirements(scores=scores)]
+    files[f"{info}/METADATA"] = "\n".join([*fields, ""]).encode()
+    files[f"{info}/WHEEL"] = (
+        b"Wheel-Version: 1.0\nGenerator: exobeam\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+    )
+    record = [f"{name},sha256={_digest(data)},{len(data)}" for name, data in files.items()]
+    files[f"{info}/RECORD"] = "\n".join([*record, f"{info}/RECORD,,", ""]).encode()
+
+    wheel = os.path.join(folder, f"exobeam-{version}-py3-none-any.whl")
+    with zipfile.ZipFile(wheel, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return wheel
+
+
+def _digest(data: bytes) -> str:
+    return base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()

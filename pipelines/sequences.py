@@ -1,0 +1,39 @@
+"""`exobeam sequences`: one example for each star, holding its whole light curve."""
+
+from collections.abc import Sequence
+
+from exobeam import storage
+from exobeam.configs import Config, Settings
+from exobeam.configs.loading import with_flags
+from exobeam.pipelines.running.datasets import DatasetResult, make_dataset
+from exobeam.pipelines.running.plan import plan_stars
+from exobeam.pipelines.running.runner import Runner
+from exobeam.transforms.beam.steps import GenerateSequence, ReadLightCurve, StarStep
+from exobeam.transforms.examples import SEQUENCE_FEATURES
+
+
+def sequences(
+    *,
+    output_dir: storage.PathLike,
+    stars: storage.PathLike | None = None,
+    data_dir: storage.PathLike | None = None,
+    config: Config = None,
+    skip_missing: bool = False,
+    overwrite: bool = False,
+    workers: int | None = None,
+    beam_args: Sequence[str] = (),
+) -> DatasetResult:
+    """Write the light curves of a list of `stars` as shards. Other arguments are as for `prepare`."""
+    flags = {"paths.stars": stars, "paths.data_dir": data_dir, "events.skip_missing": skip_missing}
+    settings, folder = with_flags(config, flags), storage.canonical(output_dir)
+    runner = Runner("sequences", settings, beam_args, workers)
+    runner.check_paths([folder, settings.paths.data_dir])
+    plan = plan_stars(settings, settings.paths.require("stars"))
+    plan.features = SEQUENCE_FEATURES
+    return make_dataset(
+        "sequences", runner, settings, {"": plan}, _steps, folder, overwrite=overwrite
+    )
+
+
+def _steps(settings: Settings) -> list[StarStep]:
+    return [ReadLightCurve(settings, cadence=True), GenerateSequence(settings)]

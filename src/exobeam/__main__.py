@@ -1,0 +1,3 @@
+from exobeam.cli import main
+
+main()

@@ -1,0 +1,63 @@
+"""The `exobeam` command. Commands only parse their flags, call one function and print its result."""
+
+import logging
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+import exobeam
+from exobeam.cli import data, jobs, models
+from exobeam.cli.logs import configure_logging
+from exobeam.errors import ExobeamError, Terminated
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for group in (data, models, jobs):
+    app.add_typer(group.app)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"exobeam {exobeam.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+    json_logs: Annotated[
+        bool, typer.Option("--json-logs", help="Log one JSON object a line.")
+    ] = False,
+    debug: Annotated[bool, typer.Option("--debug", help="Log more, with tracebacks.")] = False,
+) -> None:
+    """Light curves to sharded TFRecords to a trained planet classifier."""
+    configure_logging(as_json=json_logs, debug=debug)
+
+
+def _terminate(*_: object) -> None:
+    raise Terminated
+
+
+def main() -> None:
+    # The work is spread over stars. BLAS threads on top of that would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    signal.signal(signal.SIGTERM, _terminate)
+    log = logging.getLogger("exobeam")
+    try:
+        app(prog_name="exobeam")
+    except Terminated:
+        log.error("stopped by SIGTERM; the same command resumes")
+        sys.exit(128 + signal.SIGTERM)
+    except ExobeamError as error:
+        log.error("%s", error, exc_info=log.isEnabledFor(logging.DEBUG))
+        sys.exit(error.exit_status)

@@ -1,0 +1,75 @@
+"""The flags that commands share, and how results are printed."""
+
+import dataclasses
+import json
+import math
+from typing import Annotated, Any
+
+import typer
+
+import exobeam
+
+# Beam's own flags pass through.
+PIPELINE = {"allow_extra_args": True, "ignore_unknown_options": True}
+
+
+def path(flag: str, help: str) -> Any:
+    return typer.Option(flag, metavar="PATH", help=help, show_default=False)
+
+
+ConfigFlag = Annotated[
+    str | None,
+    typer.Option(
+        "--config", metavar="PRESET_OR_FILE", help="A preset's name, or a YAML or JSON file."
+    ),
+]
+SetFlags = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="Change one setting, by its dotted key. Repeatable."
+    ),
+]
+Events = Annotated[str | None, path("--events", "The event table.")]
+Stars = Annotated[str | None, path("--stars", "Star ids, one a line, or any event table.")]
+DataDir = Annotated[str | None, path("--data-dir", "The folder of light curves, in any layout.")]
+OutputDir = Annotated[str, path("--output-dir", "Where the results go.")]
+ModelDir = Annotated[str, path("--model-dir", "The model's folder.")]
+Datasets = Annotated[list[str], path("--data", "A folder of shards. Repeatable.")]
+SkipMissing = Annotated[
+    bool, typer.Option("--skip-missing", help="Leave out stars that have no files.")
+]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is in the way.")]
+Workers = Annotated[
+    int | None, typer.Option("--workers", min=1, help="Cores to use; all unless given.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+def settings(config: str | None, overrides: list[str] | None) -> Any:
+    return exobeam.load_settings(config, overrides or ())
+
+
+def show(result: Any, lines: list[str], as_json: bool) -> None:
+    print(json.dumps(_plain(result), indent=2) if as_json else "\n".join(lines))
+
+
+def counts(by_name: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name or 'unlabelled'}" for name, count in by_name.items())
+
+
+def submitted(job_id: str | None, folder: str) -> list[str]:
+    if job_id is None:
+        return ["Nothing was submitted."]
+    return [f"Submitted Dataflow job {job_id}. {folder} is complete once it has a manifest.json."]
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "model_dump"):
+        return _plain(value.model_dump(mode="json"))
+    if dataclasses.is_dataclass(value):
+        return {x.name: _plain(getattr(value, x.name)) for x in dataclasses.fields(value) if x.repr}
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
