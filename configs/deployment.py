@@ -2,9 +2,8 @@
 
 from typing import Annotated, Any
 
-from pydantic import Field
-
 from exobeam.configs.fields import Count, Path, Section
+from pydantic import Field
 
 
 class DataflowSettings(Section):

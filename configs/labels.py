@@ -2,9 +2,8 @@
 
 from typing import Self
 
-from pydantic import model_validator
-
 from exobeam.configs.fields import Names, Section
+from pydantic import model_validator
 
 
 def canonical_label(label: str) -> str:

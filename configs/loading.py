@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
-from pydantic import ValidationError
-
-from exobeam import storage, text
 from exobeam.configs.fields import Section
 from exobeam.configs.parsing import MAX_CONFIG_BYTES, parse
 from exobeam.configs.settings import Settings
+from pydantic import ValidationError
+
+from exobeam import storage, text
 from exobeam.errors import SettingsError, did_you_mean
 
 Config = Settings | storage.PathLike | None
@@ -165,7 +165,7 @@ def _describe(error: Any) -> str:
     if error["type"] == "extra_forbidden":
         return f"{key}: unknown key.{_suggestion(location)}"
     if error["type"] == "value_error":
-        return f"{key}: {error['ctx']['error']}"
+        return f"{key}: {error['ctx']['error']}".removeprefix(": ")
     if error["type"] == "missing":
         return f"{key}: is required"
     if error["type"] == "model_type":

@@ -3,11 +3,20 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
+from exobeam.configs.fields import (
+    AnyCase,
+    Count,
+    Fraction,
+    Index,
+    Listed,
+    Names,
+    NonNegative,
+    Positive,
+    Section,
+)
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from exobeam.configs.fields import AnyCase, Count, Index, Listed, Names, NonNegative, Section
-
-BUILT_IN_ARCHITECTURES = ("convolutional", "dense", "linear")
+BUILT_IN_ARCHITECTURES = ("convolutional", "dense", "linear", "wavenet")
 Rate = Annotated[NonNegative, Field(lt=1)]
 
 # Labels, things computed from labels, and ids. Compared in lower case without punctuation.
@@ -33,14 +42,14 @@ def built_in_or_import_path(*names: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def scalar_parts(scalar: str) -> list[str]:
-    """The features behind a scalar input: one, or two for a ratio written `a/b`."""
-    return [part.strip() for part in scalar.split("/")]
+def features_in(name: str) -> list[str]:
+    """The features behind an input: `a/b` is a ratio of scalars, `a+b` a stack of views."""
+    return [part.strip() for part in re.split("[/+]", name)]
 
 
 class TaskSettings(Section):
-    type: Annotated[Literal["binary", "multiclass", "regression"], AnyCase] = "binary"
-    """What the model predicts."""
+    type: Annotated[Literal["binary", "multiclass", "regression", "sequence"], AnyCase] = "binary"
+    """What the model predicts. `sequence` is the next flux value of a whole light curve."""
     classes: Names | None = None
     """Multi-class: the labels to tell apart; every label that is in a class unless set."""
     target: str | None = None
@@ -70,8 +79,8 @@ class Column(Section):
     """Bins under the pooling."""
     pool_stride: Count = 2
     """The pooling's step."""
-    average_bins: Count = 1
-    """Average this many neighbouring bins before the first block."""
+    max_bins: Count | None = None
+    """A longer view is first averaged down to at most this many bins."""
     output_units: Count | None = None
     """A dense layer that ends the column; none unless set."""
 
@@ -85,22 +94,58 @@ class Augmentation(Section):
     """Add noise of this size to the scaled scalars."""
 
 
+class BoostedTrees(Section):
+    weight: Fraction = 0.0
+    """Their share of the score, beside the networks; 0 for no trees."""
+    rounds: Count = 400
+    """Boosting rounds."""
+    leaves: Annotated[Count, Field(ge=2, le=255)] = 15
+    """Leaves of each tree."""
+    learning_rate: Positive = 0.04
+    """The shrinkage of each round."""
+    feature_fraction: Annotated[Positive, Field(le=1)] = 0.15
+    """The share of the inputs that each split may choose from."""
+    l2: NonNegative = 3.0
+    """The penalty on leaf values."""
+    repeats: Count = 1
+    """Fits from different seeds, averaged."""
+
+
+class WaveNet(Section):
+    dilations: Annotated[tuple[Count, ...], Listed, Field(min_length=1)] = (1, 2, 4, 8, 16, 32, 64)
+    """One gated residual layer for each."""
+    channels: Count = 16
+    """Channels of each layer, and the size of the embeddings."""
+    kernel_size: Annotated[Count, Field(ge=2)] = 2
+    """Points under each convolution."""
+    window: Annotated[Count, Field(ge=64)] = 1024
+    """Points in each stretch that is cut out for training."""
+
+
 class ModelSettings(Section):
     architecture: Annotated[str, built_in_or_import_path(*BUILT_IN_ARCHITECTURES)] = "convolutional"
-    """convolutional, dense, linear, or your own as `module:function`."""
+    """convolutional, dense, linear, wavenet (for sequences), or your own as `module:function`."""
     arguments: dict[str, Any] = Field(default_factory=dict)
     """Keyword arguments for your own model's function."""
     views: dict[str, Column | None] = Field(
         default_factory=lambda: {
-            "global_view": Column(filters=(8, 16, 32, 32, 32), average_bins=4, output_units=32),
-            "local_view": Column(filters=(16, 32, 32), output_units=32),
+            "global_view": Column(filters=(8, 16, 32, 32), max_bins=401, output_units=32),
+            "local_view+local_view_scatter": Column(filters=(16, 32, 32), output_units=32),
+            "odd_view+even_view+secondary_view+half_period_view+centroid_view": Column(
+                output_units=32
+            ),
         }
     )
-    """The views read, by feature, each with its column; null leaves one out."""
-    scalars: Names = ()
+    """The views read, each with its column; `a+b` stacks views of one length; null drops one."""
+    scalars: Names = (
+        *("period_days", "duration_days", "duration_days/period_days", "transit_depth_ppm"),
+        *("transit_snr", "transit_count", "odd_even_sigma", "odd_even_sigma/transit_snr"),
+        *("secondary_sigma", "secondary_depth_ppm/transit_depth_ppm", "centroid_sigma"),
+        "centroid_shift_pixels/transit_depth_ppm",
+    )
     """Single numbers read, by feature; `a/b` is a ratio. Scaled by the training split's ranks."""
     view_statistics: bool = False
-    """Also give the network each view's scatter, depth and asymmetry, as scalars."""
+    """Also give the networks each view's shape, scatter and asymmetry. Trees always get them."""
     compress_views: bool = True
     """Pass views through asinh, which tames the spikes of noisy ones."""
     scalar_units: Index = 64
@@ -118,6 +163,8 @@ class ModelSettings(Section):
     """Score each example in both time directions and take the mean."""
     ensemble_size: Annotated[Count, Field(le=100)] = 1
     """Networks trained side by side from different seeds. The score is their mean."""
+    boosted_trees: BoostedTrees = BoostedTrees()
+    wavenet: WaveNet = WaveNet()
     calibrate: bool = False
     """Fit the exported probabilities to the val split, whose metrics then flatter them."""
 
@@ -125,9 +172,9 @@ class ModelSettings(Section):
     @classmethod
     def _refuse_answers(cls, inputs: Any) -> Any:
         for name in inputs:
-            parts = scalar_parts(name)
-            if len(parts) > 2 or not all(parts):
-                raise ValueError(f"expected a feature or a ratio a/b, got {name!r}")
+            parts = features_in(name)
+            if name.count("/") > 1 or not all(parts):
+                raise ValueError(f"expected a feature, a ratio a/b or a stack a+b, got {name!r}")
             for part in parts:
                 if _GIVES_THE_ANSWER_AWAY.fullmatch(re.sub(r"\W+", "_", part.lower())):
                     raise ValueError(f"{part} is an id or gives the answer away: not an input")
@@ -135,7 +182,7 @@ class ModelSettings(Section):
 
     @model_validator(mode="after")
     def _check_inputs(self) -> Self:
-        if not self.columns and not self.scalars:
+        if not self.columns and not self.scalars and self.architecture != "wavenet":
             raise ValueError("the model needs at least one view or scalar")
         return self
 

@@ -1,9 +1,7 @@
 """Every job's settings in one object."""
 
 import re
-from typing import Any
-
-from pydantic import Field, field_validator
+from typing import Any, Self
 
 from exobeam.configs.dataset import (
     InjectionSettings,
@@ -26,13 +24,15 @@ from exobeam.configs.inputs import (
     ValidationSettings,
 )
 from exobeam.configs.labels import LabelSettings
-from exobeam.configs.model import ModelSettings, TaskSettings
+from exobeam.configs.model import ModelSettings, TaskSettings, features_in
 from exobeam.configs.training import (
+    METRICS,
     EvaluationSettings,
     ExporterSettings,
     TrainingSettings,
     TuningSettings,
 )
+from pydantic import Field, field_validator, model_validator
 
 COMBINED = "combined"
 
@@ -84,6 +84,30 @@ class Settings(Section):
             if name == "final" and getattr(options, "type", "final") != "final":
                 raise ValueError("the exporter named final must be of type final")
         return named
+
+    @model_validator(mode="after")
+    def _check_task(self) -> Self:
+        task, model = self.task, self.model
+        if (task.type == "sequence") != (model.architecture == "wavenet"):
+            raise ValueError("task.type sequence and model.architecture wavenet go together")
+        if task.target in {part for name in model.scalars for part in features_in(name)}:
+            raise ValueError(
+                f"model.scalars: {task.target} is the target, so it cannot be an input"
+            )
+        if task.type in ("regression", "sequence") and (
+            model.calibrate or self.training.class_weights or self.training.label_sampling
+        ):
+            raise ValueError(f"a {task.type} task has no classes to calibrate, weight or sample")
+        usable = METRICS[task.type]
+        used = {f"exporters.{name}": options for name, options in self.exporters.items() if options}
+        for key, options in (
+            used | {"training.early_stopping": self.training.early_stopping, "tuning": self.tuning}
+        ).items():
+            if options.metric not in usable:
+                raise ValueError(
+                    f"{key}.metric: a {task.type} task has {', '.join(usable)}, not {options.metric}"
+                )
+        return self
 
     def preprocessing(self) -> dict[str, Any]:
         """What turns light curves into a model's inputs, less what only picks or fakes the data."""

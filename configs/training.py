@@ -2,8 +2,6 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
-
 from exobeam.configs.fields import (
     AnyCase,
     Count,
@@ -19,12 +17,25 @@ from exobeam.configs.fields import (
     Seed,
 )
 from exobeam.configs.model import built_in_or_import_path
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 Metric = Literal[
     "loss", "auc", "average_precision", "accuracy", "calibration_error", "mse", "rmse", "mae"
 ]
+_CLASS_METRICS = ("loss", "auc", "average_precision", "accuracy", "calibration_error")
+METRICS = {
+    "binary": _CLASS_METRICS,
+    "multiclass": _CLASS_METRICS,
+    "regression": ("loss", "mse", "rmse", "mae"),
+    "sequence": ("loss",),
+}
 LOWER_IS_BETTER = frozenset({"loss", "calibration_error", "mse", "rmse", "mae"})
 Unlimited = BeforeValidator(lambda value: None if value == "unlimited" else value)
+
+
+def gain(metric: str, new: float, old: float) -> float:
+    """By how much `new` is better than `old`."""
+    return old - new if metric in LOWER_IS_BETTER else new - old
 
 
 class Optimizer(Section):

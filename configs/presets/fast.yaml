@@ -1,8 +1,9 @@
-# A small network on AstroNet's two views, for trying things out: it trains in under a minute.
+# A small network on AstroNet's two views, of any length: it trains in under a minute.
 model:
   views:
-    global_view: {filters: [8, 16, 16, 16], average_bins: 10, output_units: 16}
+    global_view: {filters: [8, 16, 16, 16], max_bins: 201, output_units: 16}
     local_view: {filters: [8, 16, 16], output_units: 16}
+  scalars: []
   dense_units: [32]
 training:
   num_epochs: 60

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from exobeam import storage
 from exobeam.configs import Config, Settings
 from exobeam.configs.loading import settings_of_set, with_flags
 from exobeam.pipelines.prepare.events import plan_events
@@ -17,6 +16,8 @@ from exobeam.transforms.beam.steps import (
     StarStep,
 )
 from exobeam.transforms.processing.features import needs_centroids
+
+from exobeam import storage
 
 
 def prepare(

@@ -4,7 +4,6 @@ import logging
 from collections import defaultdict
 
 import numpy as np
-
 from exobeam.configs import Settings
 from exobeam.configs.manifest import FeatureSpec, Source
 from exobeam.pipelines.running.plan import Plan

@@ -7,8 +7,6 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import apache_beam as beam
-
-from exobeam import storage
 from exobeam.configs import Settings
 from exobeam.configs.fields import SPLITS
 from exobeam.configs.labels import LabelScheme
@@ -21,6 +19,8 @@ from exobeam.pipelines.running.star_job import WorkFolder, run_star_job
 from exobeam.transforms.beam.shards import WriteShards, WrittenShard
 from exobeam.transforms.beam.steps import StarStep
 from exobeam.transforms.stars import StarSummary
+
+from exobeam import storage
 from exobeam.version import versions
 
 Kind = Literal["events", "sequences"]

@@ -4,13 +4,15 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import astuple
 
+from exobeam.configs.manifest import CONFIG, FAILURES, INCOMPLETE, MANIFEST, SHARD_NAME, Counts
+from exobeam.configs.model_layout import STATUS
+from exobeam.configs.shard_sets import is_our_config
+from exobeam.pipelines.running.plan import Plan
+from exobeam.transforms.stars import FAILURE_COLUMNS, SKIPPED_FILE, Failure, StarSummary
 from pydantic import BaseModel
 
 from exobeam import storage, text
-from exobeam.configs.manifest import CONFIG, FAILURES, INCOMPLETE, MANIFEST, SHARD_NAME, Counts
 from exobeam.errors import IncompleteDatasetError, InputError, StorageError
-from exobeam.pipelines.running.plan import Plan
-from exobeam.transforms.stars import FAILURE_COLUMNS, SKIPPED_FILE, Failure, StarSummary
 
 _ANY_SHARD = re.compile(r"[a-z_]+-\d{5}-of-\d{5}")
 _KEPT_ASIDE = "incomplete"
@@ -21,9 +23,10 @@ def claim_folder(
 ) -> None:
     """Write config.json into a new folder, and refuse one that holds somebody else's files."""
     files = storage.list_folder(folder).files
-    ours = CONFIG in files and b'"light_curves"' in storage.read_bytes(storage.join(folder, CONFIG))
+    if STATUS in files:
+        raise InputError(f"{folder} holds a model or a batch job: choose another folder")
     clashes = [x for x in files if _is_shard(x) or x in (CONFIG, FAILURES, MANIFEST, *outputs)]
-    if clashes and not ours and not overwrite:
+    if clashes and not is_our_config(folder) and not overwrite:
         raise InputError(
             f"{folder} holds {clashes[0]}, which exobeam did not write and would replace: choose "
             "another folder, or pass --overwrite"

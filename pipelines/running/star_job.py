@@ -7,20 +7,20 @@ import threading
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
 import apache_beam as beam
 from apache_beam.utils.shared import Shared
-
-from exobeam import locks, storage
 from exobeam.configs import Settings
 from exobeam.pipelines.running.plan import Plan
 from exobeam.pipelines.running.runner import Outcome, Runner
-from exobeam.progress import progress
 from exobeam.transforms.beam.steps import DoEachStar, StarStep
 from exobeam.transforms.stars import StarTask
+
+from exobeam import locks, storage
+from exobeam.progress import progress
 from exobeam.version import code_fingerprint
 
 _TASKS_PER_FILE = 500
@@ -85,11 +85,7 @@ def run_star_job(
         ]
 
     total = sum(len(plan.tasks) for plan in plans.values())
-    with (
-        progress("Stars", total)
-        if runner.in_process
-        else progress("", None, silent=True) as advance
-    ):
+    with progress("Stars", total) if runner.in_process else nullcontext(lambda: None) as advance:
         handle = Shared()
         queues = handle.acquire(
             lambda: _Queues({name: deque(x.tasks) for name, x in plans.items()}, advance)

@@ -13,14 +13,15 @@ _SECONDS_BETWEEN_LINES = 30.0
 
 @contextmanager
 def progress(
-    description: str, total: int | None, *, done: int = 0, silent: bool = False
+    description: str, total: int | None, *, done: int = 0, quiet_without_terminal: bool = False
 ) -> Iterator[Callable[..., None]]:
     """Yield a thread-safe `advance(count=1)`. Without a terminal, log a line now and then."""
-    if silent:
-        yield lambda count=1: None
-        return
     if not sys.stderr.isatty():
-        yield _LoggedProgress(description, total, done).advance
+        yield (
+            (lambda count=1: None)
+            if quiet_without_terminal
+            else _LoggedProgress(description, total, done).advance
+        )
         return
 
     from rich.console import Console

@@ -83,8 +83,11 @@ def read_input(path: str, what: str, *, at_most: int | None = None) -> bytes:
 @contextmanager
 def open_for_reading(path: str) -> Iterator[BinaryIO]:
     if is_remote(path):
-        with _remote_errors(path), _blob(path).open("rb") as remote:
-            yield remote
+        with tempfile.TemporaryFile() as downloaded:
+            with _remote_errors(path):
+                _blob(path).download_to_file(downloaded)
+            downloaded.seek(0)
+            yield downloaded
     else:
         with open(path, "rb") as file:
             yield file
@@ -145,6 +148,11 @@ def move(source: str, target: str) -> None:
             os.replace(source, target)
 
 
+def copy(source: str, target: str) -> None:
+    with open_for_reading(source) as file:
+        write_bytes(target, iter(lambda: file.read(2**22), b""))
+
+
 def remove(path: str) -> None:
     """Remove a file if it is there."""
     with suppress(FileNotFoundError):
@@ -159,11 +167,8 @@ def remove_tree(folder: str) -> None:
     if not is_remote(folder):
         shutil.rmtree(folder, ignore_errors=True)
         return
-    folders, files = list_folder(folder)
-    for name in files:
+    for name in walk(folder):
         remove(join(folder, name))
-    for name in folders:
-        remove_tree(join(folder, name))
 
 
 class Listing(NamedTuple):
@@ -194,6 +199,15 @@ def list_folder(folder: str) -> Listing:
     except OSError as error:
         raise InputError(f"cannot use the folder {folder}: {error.strerror}") from None
     return Listing(sorted(folders), dict.fromkeys(sorted(files), ""))
+
+
+def walk(folder: str) -> dict[str, str]:
+    """Every file under `folder`, by its relative path, with its stamp as in `list_folder`."""
+    folders, files = list_folder(folder)
+    below = ((name, walk(join(folder, name))) for name in folders)
+    return files | {
+        f"{name}/{path}": stamp for name, found in below for path, stamp in found.items()
+    }
 
 
 def local_stamp(path: str) -> str:

@@ -1,9 +1,13 @@
-"""Text as people save it, and CSV that a spreadsheet will not execute."""
+"""Text as people save it, CSV that a spreadsheet will not execute, and strict JSON."""
 
 import codecs
 import csv
+import dataclasses
 import io
+import json
+import math
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 # UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
 _MARKS = (
@@ -40,6 +44,23 @@ def _defuse(cell: object) -> object:
     if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")):
         return "'" + cell
     return cell
+
+
+def to_json(value: Any) -> bytes:
+    """Strict JSON of plain values, dataclasses and pydantic models. NaN becomes null."""
+    return json.dumps(_plain(value), indent=2).encode() + b"\n"
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "model_dump"):
+        return _plain(value.model_dump(mode="json"))
+    if dataclasses.is_dataclass(value):
+        return {x.name: _plain(getattr(value, x.name)) for x in dataclasses.fields(value) if x.repr}
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def plural(count: int, noun: str) -> str:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-
 from exobeam.transforms.missions import Star
 from exobeam.transforms.numerics.jit import Bools, Floats, Ints
 

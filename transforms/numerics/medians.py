@@ -1,7 +1,6 @@
 """Exact medians without sorting."""
 
 import numpy as np
-
 from exobeam.transforms.numerics.jit import (
     WORD,
     Floats,

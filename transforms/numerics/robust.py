@@ -1,7 +1,6 @@
 """The robust cut: which values lie within so many sigma of the median, outliers aside."""
 
 import numpy as np
-
 from exobeam.transforms.numerics.jit import WORD, Bools, Floats, helper, kernel
 from exobeam.transforms.numerics.medians import median_near
 

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-
 from exobeam.transforms.numerics import bspline
 from exobeam.transforms.numerics.jit import (
     WORD,

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-
 from exobeam.configs.manifest import FeatureSpec
 from exobeam.transforms.records.protos import Field, message_classes
+from numpy.typing import NDArray
 
 Value = int | float | str | bytes | NDArray[Any]
 

@@ -5,7 +5,6 @@ from datetime import datetime, timedelta
 
 import numpy as np
 from astropy.io import fits
-
 from exobeam.transforms.lightcurves.curve import Piece
 from exobeam.transforms.missions import ZERO_BJD, Star
 from exobeam.transforms.numerics.jit import Ints

@@ -1,3 +1,154 @@
+"""The commands that train and judge models."""
+
+from typing import Annotated, Any
+
 import typer
 
+import exobeam
+from exobeam.cli import options as o
+
 app = typer.Typer()
+Exporter = Annotated[str, typer.Option(help="Whose newest export to use.")]
+
+
+def _training_settings(config: str | None, overrides: list[str] | None, data: list[str]) -> Any:
+    from exobeam.configs.shard_sets import default_training_config
+
+    return exobeam.load_settings(config or default_training_config(data), overrides or ())
+
+
+@app.command()
+def train(
+    data: o.Datasets,
+    model_dir: o.ModelDir,
+    config: o.ConfigFlag = None,
+    overrides: o.SetFlags = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Delete an earlier training there first.")
+    ] = False,
+    no_evaluation: Annotated[
+        bool, typer.Option("--no-evaluation", help="Leave it to `evaluate --follow`.")
+    ] = False,
+    as_json: o.Json = False,
+) -> None:
+    """Train, evaluate and export. Run it again to resume.
+
+    Without --config it uses the settings that the data were prepared with.
+    """
+    chosen = _training_settings(config, overrides, data)
+    result = exobeam.train(
+        data=data,
+        model_dir=model_dir,
+        config=chosen,
+        overwrite=overwrite,
+        evaluate=not no_evaluation,
+    )
+    o.show(result, _training_lines(result), as_json)
+
+
+def _training_lines(result: Any) -> list[str]:
+    if result.export is None:
+        return [
+            f"Trained to step {result.step:,}. `exobeam evaluate --follow` makes the final export."
+        ]
+    metrics = ", ".join(
+        f"{name} {value:.4f}" for name, value in result.metrics.items() if value is not None
+    )
+    opening = "Already trained" if result.already_done else "Trained"
+    return [
+        f"{opening} to step {result.step:,}: {result.export}",
+        f"On val{' (simulated)' * result.simulated}: {metrics}",
+    ]
+
+
+@app.command()
+def evaluate(
+    model_dir: o.ModelDir,
+    data: o.Datasets,
+    split: Annotated[str, typer.Option(help="train, val or test.")] = "test",
+    exporter: Exporter = "final",
+    follow: Annotated[
+        bool, typer.Option("--follow", help="Evaluate and export beside `train --no-evaluation`.")
+    ] = False,
+    timeout: Annotated[
+        float | None, typer.Option(min=0, help="With --follow: seconds to wait for a checkpoint.")
+    ] = None,
+    config: o.ConfigFlag = None,
+    overrides: o.SetFlags = None,
+    as_json: o.Json = False,
+) -> None:
+    """Measure an exported model on one split."""
+    from exobeam.configs.model_layout import model_config
+
+    if follow:
+        followed = exobeam.follow_checkpoints(data=data, model_dir=model_dir, timeout_secs=timeout)
+        o.show(followed, _training_lines(followed), as_json)
+        return
+    chosen = o.settings(config or model_config(model_dir), overrides)
+    result = exobeam.evaluate(
+        model_dir=model_dir, data=data, split=split, exporter=exporter, config=chosen
+    )
+    o.show(result, _evaluation_lines(result), as_json)
+
+
+def _evaluation_lines(result: Any) -> list[str]:
+    note = " SIMULATED DATA: these figures say nothing about real stars." * result.simulated
+    lines = [f"{result.split}: {result.examples:,} examples on {result.stars:,} stars.{note}"]
+    for name, value in result.metrics.items():
+        low_high = result.intervals.get(name)
+        interval = (
+            f"  (95%: {low_high[0]:.4f} to {low_high[1]:.4f})"
+            if low_high and value == value
+            else ""
+        )
+        lines.append(
+            f"  {name:<26}{f'{value:.4f}' if value == value else 'needs both classes'}{interval}"
+        )
+    for name, row in result.confusion.items():
+        lines.append(f"  true {name}, predicted: {o.counts(row)}")
+    if result.recall_by_label:
+        lines.append(
+            "  recall by label: "
+            + ", ".join(f"{x} {value:.3f}" for x, value in result.recall_by_label.items())
+        )
+    return lines + [f"Scores: {result.scores_file}"] * bool(result.scores_file)
+
+
+@app.command()
+def cross_validate(
+    data: o.Datasets,
+    model_dir: o.ModelDir,
+    folds: Annotated[int, typer.Option(help="How many folds.")] = 5,
+    config: o.ConfigFlag = None,
+    overrides: o.SetFlags = None,
+    overwrite: o.Overwrite = False,
+    as_json: o.Json = False,
+) -> None:
+    """Cross-validate by star on the train split."""
+    chosen = _training_settings(config, overrides, data)
+    result = exobeam.cross_validate(
+        data=data, model_dir=model_dir, folds=folds, config=chosen, overwrite=overwrite
+    )
+    o.show(result, [f"Pooled over {folds} folds.", *_evaluation_lines(result.pooled)], as_json)
+
+
+@app.command()
+def tune(
+    data: o.Datasets,
+    output_dir: Annotated[
+        str | None, o.path("--output-dir", "Where the study, its trials and best.yaml go.")
+    ] = None,
+    config: o.ConfigFlag = None,
+    overrides: o.SetFlags = None,
+    as_json: o.Json = False,
+) -> None:
+    """Search for the best settings. Run it again to resume."""
+    chosen = _training_settings(config, overrides, data)
+    result = exobeam.tune(data=data, output_dir=output_dir, config=chosen)
+    lines = [
+        f"Trials: {o.counts(result.trials)}",
+        f"Best: trial {result.best_trial}, {result.metric} {result.value:.5g} on val{' (simulated)' * result.simulated}",
+        *(f"  {key}: {value}" for key, value in result.settings.items()),
+        f"Train it with --config {result.best_config}",
+    ]
+    o.show(result, lines, as_json)

@@ -1,13 +1,11 @@
 """The flags that commands share, and how results are printed."""
 
-import dataclasses
-import json
-import math
 from typing import Annotated, Any
 
 import typer
 
 import exobeam
+from exobeam import text
 
 # Beam's own flags pass through.
 PIPELINE = {"allow_extra_args": True, "ignore_unknown_options": True}
@@ -50,7 +48,7 @@ def settings(config: str | None, overrides: list[str] | None) -> Any:
 
 
 def show(result: Any, lines: list[str], as_json: bool) -> None:
-    print(json.dumps(_plain(result), indent=2) if as_json else "\n".join(lines))
+    print(text.to_json(result).decode().rstrip() if as_json else "\n".join(lines))
 
 
 def counts(by_name: dict[str, int]) -> str:
@@ -61,15 +59,3 @@ def submitted(job_id: str | None, folder: str) -> list[str]:
     if job_id is None:
         return ["Nothing was submitted."]
     return [f"Submitted Dataflow job {job_id}. {folder} is complete once it has a manifest.json."]
-
-
-def _plain(value: Any) -> Any:
-    if hasattr(value, "model_dump"):
-        return _plain(value.model_dump(mode="json"))
-    if dataclasses.is_dataclass(value):
-        return {x.name: _plain(getattr(value, x.name)) for x in dataclasses.fields(value) if x.repr}
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

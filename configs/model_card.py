@@ -1,0 +1,63 @@
+"""What a trained model reads and gives. It is stored in the model's folder and in each export."""
+
+from typing import Any, Literal
+
+from exobeam.configs.labels import LabelScheme
+from pydantic import BaseModel, ValidationError
+
+from exobeam import storage
+from exobeam.errors import InputError
+
+FORMAT_VERSION = 1
+CARD = "model.json"
+CARD_IN_EXPORT = "assets.extra/exobeam.json"
+
+FeatureType = Literal["float", "int64", "bytes"]
+
+
+class Schema(BaseModel, frozen=True):
+    task: Literal["binary", "multiclass", "regression", "sequence"]
+    views: dict[str, tuple[int, ...]] = {}
+    # Each scalar's feature, and then any other names that it has in some records.
+    scalars: dict[str, dict[str, FeatureType]] = {}
+    target: str | None = None
+    scheme: LabelScheme = LabelScheme()
+    # The labels behind each of the network's outputs, and which outputs add up to `score`.
+    classes: tuple[tuple[str, ...], ...] = ()
+    positive: tuple[int, ...] = ()
+
+    def class_of(self, label: str) -> int:
+        """The output that a canonical label belongs to; -1 for none."""
+        return next((index for index, labels in enumerate(self.classes) if label in labels), -1)
+
+
+class ModelCard(BaseModel, frozen=True):
+    format_version: int = FORMAT_VERSION
+    inputs: Schema
+    # The settings that turn light curves into those inputs, so that scoring cannot drift.
+    preprocessing: dict[str, Any]
+    label_feature: str | None
+    simulated: bool
+    datasets: tuple[str, ...]
+    data_checksum: str
+    train_examples: int
+    total_steps: int | None
+    parameters: int = 0
+    versions: dict[str, str]
+    # In an export: its step, and its metrics on val.
+    evaluation: dict[str, float | None] = {}
+
+    def to_json(self) -> bytes:
+        return (self.model_dump_json(indent=2) + "\n").encode()
+
+
+def read_card(path: str) -> ModelCard:
+    try:
+        card = ModelCard.model_validate_json(storage.read_input(path, "the model's description"))
+    except ValidationError as error:
+        raise InputError(
+            f"{path} is damaged, or is from a newer exobeam: {error.errors()[0]['msg']}"
+        ) from None
+    if card.format_version > FORMAT_VERSION:
+        raise InputError(f"{path} has format version {card.format_version}: upgrade exobeam")
+    return card

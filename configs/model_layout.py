@@ -1,0 +1,62 @@
+"""The names in a model's folder, and finding an export there without TensorFlow."""
+
+import json
+
+from exobeam.configs.manifest import CONFIG
+
+from exobeam import storage
+from exobeam.errors import InputError
+
+STATUS = "status.json"
+CHECKPOINTS = "checkpoints"
+EVALUATIONS = "evaluations"
+EXPORTS = "export"
+LOGS = "logs"
+METRICS = "metrics"
+TRAINING_LOG = "train.jsonl"
+TRAIN_STARS = "train_stars.txt"
+# In a batch job's folder of models: the pointer to the one in use.
+CURRENT = "current.json"
+GRAPH_FILES = ("saved_model.pb", "saved_model.pbtxt")
+
+
+def is_export(folder: str) -> bool:
+    """The graph is the last file of an export to be written."""
+    return any(name in GRAPH_FILES for name in storage.list_folder(folder).files)
+
+
+def export_versions(folder: str) -> list[str]:
+    """One exporter's complete exports, oldest first."""
+    names = sorted(filter(str.isdecimal, storage.list_folder(folder).folders), key=int)
+    return [path for name in names if is_export(path := storage.join(folder, name))]
+
+
+def model_in_use(folder: str) -> str:
+    """`folder`, or the model that its pointer names."""
+    if not storage.exists(pointer := storage.join(folder, CURRENT)):
+        return folder
+    return storage.join(folder, json.loads(storage.read_bytes(pointer))["model"])
+
+
+def model_config(model_dir: storage.PathLike) -> str | None:
+    """The config file of a model's folder; None for a bare export."""
+    path = storage.join(model_in_use(storage.canonical(model_dir)), CONFIG)
+    return path if storage.exists(path) else None
+
+
+def find_export(model_dir: str, exporter: str = "final") -> str:
+    """An exporter's newest export. `model_dir` may also be an export itself."""
+    if is_export(model_dir):
+        return model_dir
+    exports = storage.join(model_in_use(model_dir), EXPORTS)
+    if found := export_versions(storage.join(exports, exporter)):
+        return found[-1]
+    if not storage.exists(storage.join(model_dir, STATUS)):
+        raise InputError(f"{model_dir} is not a model's folder: make one with `exobeam train`")
+    others = storage.list_folder(exports).folders
+    hint = (
+        f"choose one of {', '.join(others)} with --exporter"
+        if others
+        else "training has not finished"
+    )
+    raise InputError(f"{model_dir} has no export named {exporter}: {hint}")

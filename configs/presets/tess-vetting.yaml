@@ -1,0 +1,16 @@
+# For the vetting set of Yu et al. 2019: planet candidates against all else. With under 400 of them
+# to learn from, trees do better than networks, and so get most of the weight.
+extends: tess-triage
+labels: {positive: [PC], negative: [EB, J, O, IS, V]}
+model:
+  views:
+    global_view: {filters: [8, 16, 32, 32], output_units: 32}
+    local_view: {filters: [16, 32], output_units: 32}
+    secondary_view: {filters: [16, 32], output_units: 32}
+  scalars:
+    [Period, Duration, SN, Transit_Depth, Duration/Period, Sectors, camera, Qingress, Tmag, depth_change]
+  augmentation: {noise: 0.5, scalar_noise: 0.15}
+  boosted_trees: {weight: 0.75, repeats: 5}
+training:
+  num_epochs: 14
+  label_sampling: {J: 0.25, EB: 0.6}

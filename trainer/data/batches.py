@@ -1,0 +1,120 @@
+"""The endless, shuffled stream of training batches."""
+
+import os
+from collections import Counter
+
+import numpy as np
+import tensorflow as tf
+from exobeam.configs import Settings
+from exobeam.configs.labels import canonical_label
+from exobeam.configs.model_card import Schema
+from exobeam.trainer.data import parsing
+from exobeam.trainer.data.parsing import Annotations, Tensors
+from exobeam.trainer.data.records import Data, record_dataset
+from exobeam.trainer.data.scan import Scan
+
+from exobeam.errors import SettingsError
+
+# Inputs, targets (class numbers or values) and weights.
+Batch = tuple[Tensors, tf.Tensor, tf.Tensor]
+_PARSED_AT_ONCE = 512
+
+
+class TrainingData:
+    """The train split, checked, with each label's class, weight and chance of being drawn."""
+
+    def __init__(
+        self, data: Data, schema: Schema, annotations: Annotations, scan: Scan, settings: Settings
+    ) -> None:
+        self.paths, self.schema, self.annotations = data.paths("train"), schema, annotations
+        self.settings, self.scan = settings, scan
+        self.examples = int(scan.usable(schema).sum())
+        counts = Counter(label for label in scan.labels if schema.class_of(label) >= 0)
+        self.chances = self._by_label(settings.training.label_sampling, "label_sampling", counts)
+        self.weights = self._class_weights(counts)
+        # Per class, the share of its examples that are drawn.
+        self.class_chances = np.array(
+            [
+                sum(counts[x] * self.chances[x] for x in labels if x in counts) / total
+                if total
+                else 1.0
+                for labels in schema.classes
+                for total in [sum(counts[x] for x in labels)]
+            ]
+        )
+
+    def _by_label(
+        self, given: dict[str, float], setting: str, counts: Counter[str]
+    ) -> dict[str, float]:
+        scheme, values = self.schema.scheme, dict.fromkeys(counts, 1.0)
+        groups = {"POSITIVE": scheme.positive, "NEGATIVE": scheme.negative}
+        for key in sorted(given, key=lambda key: canonical_label(key) not in groups):
+            labels = groups.get(name := canonical_label(key), (name,))
+            if not any(scheme.knows(label) or label in counts for label in labels):
+                raise SettingsError(
+                    f"training.{setting}: {key} is not a label; there are {', '.join(counts)}"
+                )
+            values.update(dict.fromkeys(labels, given[key]))
+        return values
+
+    def _class_weights(self, counts: Counter[str]) -> dict[str, float]:
+        chosen, schema = self.settings.training.class_weights, self.schema
+        if chosen != "balanced":
+            return self._by_label(chosen or {}, "class_weights", counts)
+        side = {x: schema.class_of(x) for x in counts}
+        if schema.task == "binary":
+            side = {label: index in schema.positive for label, index in side.items()}
+        totals: Counter[int] = Counter()
+        for label, count in counts.items():
+            totals[side[label]] += count
+        return {label: counts.total() / (len(totals) * totals[side[label]]) for label in counts}
+
+    def shuffled_records(self, seed: int, *, repeat: bool = True) -> tf.data.Dataset:
+        record_bytes = sum(map(os.path.getsize, self.paths)) / len(self.scan)
+        buffer = int(self.settings.training.shuffle_buffer_megabytes * 2**20 / record_bytes)
+        files = tf.data.Dataset.from_tensor_slices(self.paths).shuffle(len(self.paths), seed)
+        records = files.interleave(
+            record_dataset, cycle_length=min(len(self.paths), 16), block_length=8
+        )
+        if buffer >= len(self.scan) and repeat:
+            records = records.cache()
+        records = records.shuffle(max(min(buffer, len(self.scan)), 1), seed)
+        return records.repeat() if repeat else records
+
+    def batches(self, size: int, seed: int) -> tf.data.Dataset:
+        return self._parsed(seed, repeat=True).rebatch(size, drop_remainder=True).prefetch(4)
+
+    def once(self) -> tf.data.Dataset:
+        """Each usable example once, shuffled, in batches of any size."""
+        return self._parsed(self.settings.training.seed, repeat=False)
+
+    def _parsed(self, seed: int, *, repeat: bool) -> tf.data.Dataset:
+        schema, about = self.schema, self.annotations
+        spec = parsing.input_spec(schema) | parsing.optional_spec(about.label, about.target)
+        labels = list(self.scan.spellings.values())
+        spellings = tf.constant(list(self.scan.spellings))
+        classes = tf.constant([schema.class_of(label) for label in labels], tf.int64)
+        weights = tf.constant([self.weights.get(label, 1.0) for label in labels], tf.float32)
+        chances = tf.constant(
+            [self.chances.get(label, 1.0) if repeat else 1.0 for label in labels], tf.float32
+        )
+
+        def parse(index: tf.Tensor, serialized: tf.Tensor) -> Batch:
+            parsed = tf.io.parse_example(serialized, spec)
+            if schema.target:
+                target = parsing.number_of(parsed, about.target)
+                keep, weight = tf.math.is_finite(target), tf.ones_like(target)
+            else:
+                written = parsing.text_of(parsed, about.label, serialized)
+                which = tf.argmax(written[:, None] == spellings, axis=1)
+                target, weight = tf.gather(classes, which), tf.gather(weights, which)
+                draw = tf.random.stateless_uniform(
+                    tf.shape(target), tf.stack([tf.cast(seed, tf.int64), index])
+                )
+                keep = (target >= 0) & (draw < tf.gather(chances, which))
+            rows = tf.where(keep)[:, 0]
+            batch = parsing.inputs_of(parsed, schema), target, weight
+            return tf.nest.map_structure(lambda values: tf.gather(values, rows), batch)
+
+        chunks = self.shuffled_records(seed, repeat=repeat).batch(_PARSED_AT_ONCE)
+        return chunks.enumerate().map(parse).filter(lambda _, target, __: tf.size(target) > 0)

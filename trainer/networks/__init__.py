@@ -1,0 +1,1 @@
+"""The models: what is learned, and the functions that an export serves."""

@@ -1,0 +1,90 @@
+"""One member of an ensemble: a built-in network, or the user's own."""
+
+from typing import Any
+
+import keras
+from exobeam.configs import Settings
+from exobeam.configs.model import BUILT_IN_ARCHITECTURES, Column, ModelSettings, features_in
+from exobeam.trainer.user_code import blamed_on, load_user_object
+from keras import layers, ops
+
+from exobeam.errors import ModelError, SettingsError
+
+SCALARS = "scalars"
+
+
+def build_member(
+    shapes: dict[str, tuple[int, ...]], outputs: int, settings: Settings
+) -> keras.Model:
+    """A network from inputs of these shapes (the views, and SCALARS) to `outputs` logits."""
+    model = settings.model
+    inputs = {name: keras.Input(shape, name=name) for name, shape in shapes.items()}
+    if model.architecture in BUILT_IN_ARCHITECTURES:
+        return keras.Model(inputs, _built_in(inputs, outputs, model))
+
+    what = f"the model {model.architecture}"
+    build = load_user_object(model.architecture, settings.training.code_dir, what)
+    with blamed_on(what):
+        built = build(dict(inputs), outputs, **model.arguments)
+        network = (
+            built if isinstance(built, keras.Model) or built is None else keras.Model(inputs, built)
+        )
+        shape = (
+            None
+            if network is None
+            else tuple(network({k: ops.zeros((2, *x)) for k, x in shapes.items()}).shape)
+        )
+    if network is None or shape != (2, outputs):
+        gave = "nothing" if shape is None else f"the shape {(None, *shape[1:])}"
+        raise ModelError(f"{what} must give logits of the shape (None, {outputs}), and gave {gave}")
+    if not network.trainable_weights:
+        raise ModelError(f"{what} has no weights to train")
+    return network
+
+
+def _built_in(inputs: dict[str, Any], outputs: int, model: ModelSettings) -> Any:
+    parts = []
+    for stack, column in model.columns.items():
+        rows = [
+            layers.Reshape((-1, inputs[name].shape[-1]))(inputs[name])
+            for name in features_in(stack)
+        ]
+        x = layers.Permute((2, 1))(layers.Concatenate(axis=1)(rows) if len(rows) > 1 else rows[0])
+        if column.max_bins and x.shape[1] > column.max_bins:
+            x = layers.AveragePooling1D(-(-x.shape[1] // column.max_bins), padding="same")(x)
+        if model.compress_views:
+            x = ops.arcsinh(2 * x)
+        parts.append(
+            _column(x, stack, column, model)
+            if model.architecture == "convolutional"
+            else layers.Flatten()(x)
+        )
+    if SCALARS in inputs:
+        x = inputs[SCALARS]
+        wanted = model.scalar_units and model.architecture != "linear"
+        parts.append(layers.Dense(model.scalar_units, model.activation)(x) if wanted else x)
+    x = layers.Concatenate()(parts) if len(parts) > 1 else parts[0]
+    for units in model.dense_units if model.architecture != "linear" else ():
+        x = _dropout(layers.Dense(units, model.activation)(x), model.dropout)
+    return layers.Dense(outputs)(x)
+
+
+def _column(x: Any, name: str, column: Column, model: ModelSettings) -> Any:
+    for block, filters in enumerate(column.filters):
+        if x.shape[1] < column.pool_size:
+            raise SettingsError(
+                f"model.views.{name}: the view is down to {x.shape[1]} bins before block {block + 1}, "
+                f"too few to pool {column.pool_size}: use fewer blocks"
+            )
+        for _ in range(column.convolutions):
+            x = layers.Conv1D(filters, column.kernel_size, padding="same")(x)
+            x = layers.ReLU()(layers.BatchNormalization(momentum=0.9)(x) if model.batch_norm else x)
+        x = layers.MaxPooling1D(column.pool_size, column.pool_stride)(x)
+    x = layers.Flatten()(x)
+    if column.output_units:
+        x = layers.Dense(column.output_units, "relu")(_dropout(x, model.dropout))
+    return x
+
+
+def _dropout(x: Any, rate: float) -> Any:
+    return layers.Dropout(rate)(x) if rate else x

@@ -1,0 +1,223 @@
+"""The model of events: an ensemble of networks, and boosted trees, over views and scalars."""
+
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from exobeam.configs import Settings
+from exobeam.configs.model import features_in
+from exobeam.configs.model_card import Schema
+from exobeam.trainer.data.batches import Batch, TrainingData
+from exobeam.trainer.data.parsing import Tensors
+from exobeam.trainer.networks import rank_scaler, view_statistics
+from exobeam.trainer.networks.architectures import SCALARS, build_member
+from exobeam.trainer.networks.learner import Learner
+from exobeam.trainer.networks.trees import Trees
+from numpy.typing import NDArray
+
+from exobeam.errors import SettingsError
+
+# Scales and trees are fitted on a random sample of this size, which bounds their memory.
+_MOST_EXAMPLES_FITTED = 200_000
+
+
+class EventLearner(Learner):
+    def __init__(self, settings: Settings, schema: Schema) -> None:
+        super().__init__(settings, schema)
+        model, classes = settings.model, len(schema.classes)
+        with_trees = model.boosted_trees.weight > 0
+        describable = [
+            x
+            for x, shape in schema.views.items()
+            if len(shape) == 1 and shape[0] >= view_statistics.FEWEST_BINS
+        ]
+        self.described = describable if with_trees or model.view_statistics else []
+        self.ranks = rank_scaler.RankScaler(
+            len(model.scalars) + view_statistics.COUNT * len(self.described)
+        )
+        if with_trees and not self.ranks.edges.shape[0]:
+            raise SettingsError(
+                "model.boosted_trees: trees need scalars, or views of 25 bins or more"
+            )
+        width = len(model.scalars) * (rank_scaler.STEPS + 2)
+        width += view_statistics.COUNT * len(self.described) * model.view_statistics
+        # Two classes share one logit, as in the published network.
+        outputs = classes if classes > 2 else 1
+        shapes = dict(schema.views) | ({SCALARS: (width,)} if width else {})
+        self.members = [build_member(shapes, outputs, settings) for _ in range(model.ensemble_size)]
+        self.trees = Trees(model.boosted_trees, outputs) if with_trees else None
+        self.has_scalars = bool(width)
+        self.seeds = keras.random.SeedGenerator(settings.training.seed)
+        self.target_mean, self.target_scale = (
+            self.constant("mean", ()),
+            self.constant("scale", (), "ones"),
+        )
+        self.sampling_bias = self.constant("sampling_bias", (classes,))
+        self.temperature = self.constant("temperature", (), "ones")
+        self.calibration_bias = self.constant("calibration_bias", (classes,))
+
+    def _numbers(self, inputs: Tensors) -> tf.Tensor:
+        """Shape (batch, count): the scalars, then the views' statistics. NaN where missing."""
+        columns = [tf.zeros((tf.shape(next(iter(inputs.values())))[0], 0))]
+        for name in self.settings.model.scalars:
+            first, *divisor = features_in(name)
+            columns.append(
+                (inputs[first] / inputs[divisor[0]] if divisor else inputs[first])[:, None]
+            )
+        numbers = tf.concat(
+            columns + [view_statistics.view_statistics(inputs[x]) for x in self.described], axis=1
+        )
+        return tf.where(tf.math.is_finite(numbers), numbers, float("nan"))
+
+    def _member_inputs(self, inputs: Tensors, numbers: tf.Tensor | None = None) -> Tensors:
+        views = {name: inputs[name] for name in self.schema.views}
+        if not self.has_scalars:
+            return views
+        numbers = self._numbers(inputs) if numbers is None else numbers
+        named, steps = len(self.settings.model.scalars), self.ranks.steps(numbers)
+        ranks = np.sqrt(12) * tf.reduce_mean(steps, axis=2)  # Of unit variance.
+        # With the single steps, one dense layer can put a threshold anywhere in a scalar's range.
+        parts = [
+            ranks if self.settings.model.view_statistics else ranks[:, :named],
+            tf.reshape(steps[:, :named], [tf.shape(steps)[0], named * rank_scaler.STEPS]),
+            tf.cast(tf.math.is_nan(numbers[:, :named]), tf.float32),
+        ]
+        return views | {SCALARS: tf.concat(parts, axis=1)}
+
+    def fit_before_training(self, data: TrainingData) -> None:
+        if self.schema.classes:
+            self.sampling_bias.assign(-np.log(data.class_chances))
+        if not self.ranks.edges.shape[0] and not self.schema.target:
+            return
+        parts, count = [], 0
+        for part in (
+            data.once()
+            .map(lambda inputs, *rest: (self._numbers(inputs), *rest))
+            .as_numpy_iterator()
+        ):
+            parts.append(part)
+            if (count := count + len(part[0])) >= _MOST_EXAMPLES_FITTED:
+                break
+        numbers, targets, weights = map(np.concatenate, zip(*parts, strict=True))
+        self.ranks.fit(numbers)
+        if self.schema.target:
+            mean, scale = targets.mean(dtype=np.float64), targets.std(dtype=np.float64) or 1.0
+            self.target_mean.assign(mean)
+            self.target_scale.assign(scale)
+            targets = (targets - mean) / scale
+        if self.trees:
+            self.trees.fit(numbers, targets, weights, self.settings.training.seed)
+
+    def batches(self, data: TrainingData, seed: int) -> tf.data.Dataset:
+        return data.batches(self.settings.training.batch_size * len(self.members), seed)
+
+    def _augment(self, inputs: Tensors) -> Tensors:
+        options, changed = self.settings.model.augmentation, {}
+        size = next(iter(inputs.values())).shape[0]
+        flip, strength = tf.unstack(keras.random.uniform((2, size), seed=self.seeds))
+        for name, values in inputs.items():
+            each = (size, *[1] * (len(values.shape) - 1))
+            noise: Any = options.scalar_noise
+            if name != SCALARS:
+                if options.time_reversal:
+                    values = tf.where(tf.reshape(flip, each) < 0.5, values[..., ::-1], values)
+                scatter = tf.reduce_mean(
+                    tf.abs(values[..., 1:] - values[..., :-1]), axis=-1, keepdims=True
+                )
+                noise = 2 * options.noise * tf.reshape(strength, each) * scatter
+            if options.scalar_noise if name == SCALARS else options.noise:
+                values += noise * keras.random.normal(values.shape, seed=self.seeds)
+            changed[name] = values
+        return changed
+
+    def training_loss(self, batch: Batch) -> tf.Tensor:
+        """The members' mean loss. Each has its own part of the batch."""
+        inputs, targets, weights = batch
+        inputs, size = self._augment(self._member_inputs(inputs)), self.settings.training.batch_size
+        outputs = tf.concat(
+            [
+                member(
+                    {name: x[at * size : (at + 1) * size] for name, x in inputs.items()},
+                    training=True,
+                )
+                for at, member in enumerate(self.members)
+            ],
+            axis=0,
+        )
+        if self.schema.target:
+            losses = (outputs[:, 0] - (targets - self.target_mean) / self.target_scale) ** 2
+        else:
+            losses = tf.nn.sparse_softmax_cross_entropy_with_logits(targets, _all_logits(outputs))
+        penalties = [tf.reduce_sum(loss) for member in self.members for loss in member.losses]
+        return tf.reduce_mean(weights * losses) + sum(penalties) / len(self.members)
+
+    def input_signature(self) -> dict[str, tf.TensorSpec]:
+        shapes = dict(self.schema.views) | dict.fromkeys(self.schema.scalars, ())
+        return {
+            name: tf.TensorSpec((None, *shape), tf.float32, name) for name, shape in shapes.items()
+        }
+
+    def serve_features(self, inputs: Tensors) -> Tensors:
+        model = self.settings.model
+        numbers = self._numbers(inputs)
+        forward = self._member_inputs(inputs, numbers)
+        backward = {name: x if name == SCALARS else x[..., ::-1] for name, x in forward.items()}
+        directions = (
+            (forward, backward) if model.average_time_reversal and self.schema.views else (forward,)
+        )
+        # Shape (voters, batch, classes), with a share of the vote for each.
+        votes = [
+            sum(self._vote(member(x, training=False), self.sampling_bias) for x in directions)
+            / len(directions)
+            for member in self.members
+        ]
+        shares = [(1 - model.boosted_trees.weight) / len(votes)] * len(votes)
+        if self.trees:
+            votes.append(tf.reduce_mean(self._vote(self.trees.raw(numbers), 0.0), axis=1))
+            shares.append(model.boosted_trees.weight)
+        stacked, share = tf.stack(votes), tf.constant(shares)[:, None]
+        mean = tf.reduce_sum(share[:, :, None] * stacked, axis=0)
+        each = self._score(stacked)
+        spread = tf.sqrt(tf.reduce_sum(share * (each - self._score(mean)) ** 2, axis=0))
+        if self.schema.target:
+            return {"score": self._score(mean), "spread": spread}
+        if model.calibrate:
+            mean = tf.nn.softmax(
+                tf.math.log(mean + 1e-12) / self.temperature + self.calibration_bias
+            )
+        return {
+            "score": tf.minimum(self._score(mean), 1.0),
+            "spread": spread,
+            "probabilities": mean,
+        }
+
+    def _vote(self, outputs: tf.Tensor, bias: Any) -> tf.Tensor:
+        if self.schema.target:
+            return outputs * self.target_scale + self.target_mean
+        return tf.nn.softmax(_all_logits(outputs) + bias)
+
+    def _score(self, votes: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_sum(tf.gather(votes, list(self.schema.positive or (0,)), axis=-1), axis=-1)
+
+    def calibrate(self, probabilities: NDArray[np.float32], classes: NDArray[np.int64]) -> None:
+        """Fit a temperature and a bias for each class, to uncalibrated held-out probabilities."""
+        from scipy.optimize import minimize
+        from scipy.special import log_softmax
+
+        logits = np.log(probabilities.astype(np.float64) + 1e-12)
+
+        def loss(x: NDArray[np.float64]) -> float:
+            fitted = log_softmax(logits / np.exp(x[0]) + x[1:], axis=1)
+            # A weak prior keeps a perfectly separated split from driving the temperature to 0.
+            return float(-fitted[np.arange(len(classes)), classes].sum() + 0.5 * x @ x)
+
+        best = minimize(loss, np.zeros(1 + logits.shape[1])).x
+        self.temperature.assign(np.exp(best[0]))
+        self.calibration_bias.assign(best[1:])
+
+
+def _all_logits(outputs: tf.Tensor) -> tf.Tensor:
+    return (
+        tf.concat([tf.zeros_like(outputs), outputs], axis=-1) if outputs.shape[-1] == 1 else outputs
+    )

@@ -1,0 +1,35 @@
+"""Scaling scalars by their rank in the training split."""
+
+import warnings
+
+import keras
+import numpy as np
+import tensorflow as tf
+from numpy.typing import NDArray
+
+STEPS = 16
+
+
+class RankScaler(keras.layers.Layer):
+    """Astronomical quantities span decades and have wild outliers, which a mean and sigma cannot tame."""
+
+    def __init__(self, count: int) -> None:
+        super().__init__(name="ranks")
+        self.edges = self.add_weight(
+            shape=(count, STEPS + 1), initializer="zeros", trainable=False, name="edges"
+        )
+        self.built = True
+
+    def fit(self, values: NDArray[np.float32]) -> None:
+        with warnings.catch_warnings(action="ignore"):  # A scalar may be missing throughout.
+            edges = np.nanquantile(values, np.linspace(0, 1, STEPS + 1), axis=0)
+        self.edges.assign(np.nan_to_num(edges).T.reshape(self.edges.shape))
+
+    def steps(self, values: tf.Tensor) -> tf.Tensor:
+        """Shape (batch, count, STEPS): how far each value is through each step of rank, from -1/2 to 1/2.
+
+        Their mean is the rank. A missing value is 0 throughout.
+        """
+        low, width = self.edges[:, :-1], tf.maximum(self.edges[:, 1:] - self.edges[:, :-1], 1e-12)
+        through = tf.clip_by_value((values[:, :, None] - low) / width, 0.0, 1.0) - 0.5
+        return tf.where(tf.math.is_nan(values)[:, :, None], 0.0, through)

@@ -1,0 +1,42 @@
+"""The optimiser and its learning-rate schedule."""
+
+import math
+from typing import Any
+
+import keras
+import tensorflow as tf
+from exobeam.configs.training import Optimizer
+
+
+class Schedule(keras.optimizers.schedules.LearningRateSchedule):
+    """A linear warm-up, then the chosen decay to `final_rate_fraction` of the peak."""
+
+    def __init__(self, settings: Optimizer, total_steps: int) -> None:
+        self.settings, self.total_steps = settings, total_steps
+
+    def __call__(self, step: Any) -> tf.Tensor:
+        options, step = self.settings, tf.cast(step, tf.float32)
+        warm_up, end = options.warmup_fraction * self.total_steps, options.final_rate_fraction
+        through = tf.clip_by_value((step - warm_up) / (self.total_steps - warm_up), 0.0, 1.0)
+        decay = {
+            "constant": 1.0,
+            "cosine": end + (1 - end) * (1 + tf.cos(math.pi * through)) / 2,
+            "exponential": end**through,
+        }[options.schedule]
+        return options.learning_rate * tf.minimum((step + 1) / max(warm_up, 1.0), 1.0) * decay
+
+
+def make_optimizer(settings: Optimizer, total_steps: int | None) -> keras.optimizers.Optimizer:
+    common = {
+        "learning_rate": Schedule(settings, total_steps) if total_steps else settings.learning_rate,
+        "weight_decay": settings.weight_decay or None,
+        "clipnorm": settings.clip_norm,
+    }
+    if settings.name == "sgd":
+        return keras.optimizers.SGD(momentum=settings.momentum, **common)
+    if settings.name == "rmsprop":
+        return keras.optimizers.RMSprop(
+            momentum=settings.momentum, epsilon=settings.epsilon, **common
+        )
+    # Keras decouples weight decay in every optimiser, so Adam with a decay is AdamW.
+    return keras.optimizers.Adam(epsilon=settings.epsilon, **common)

@@ -1,0 +1,90 @@
+"""Writing a SavedModel with both signatures, and loading one."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import keras
+import tensorflow as tf
+from exobeam.configs.model_card import CARD_IN_EXPORT, ModelCard, read_card
+from exobeam.trainer.data.parsing import Tensors
+from exobeam.trainer.networks.learner import Learner
+from google.protobuf import text_format
+from tensorflow.core.protobuf import saved_model_pb2
+
+from exobeam import storage
+from exobeam.errors import InputError, StorageError
+
+
+@dataclass(frozen=True)
+class Exportable:
+    """The model, at the weights just evaluated, as exporters receive it."""
+
+    learner: Learner
+    card: ModelCard
+    scratch: str
+
+    def save(
+        self, folder: str, *, assets_extra: Mapping[str, str] | None = None, as_text: bool = False
+    ) -> str:
+        """Write a SavedModel to `folder`, which appears whole. If it is there already, it is kept."""
+        if os.path.isdir(folder):
+            return folder
+        archive = keras.export.ExportArchive()
+        archive.track(self.learner)
+        # The first endpoint also becomes `serving_default`.
+        archive.add_endpoint(
+            "serving_default",
+            self.learner.serve_examples,
+            [tf.TensorSpec([None], tf.string, "examples")],
+        )
+        archive.add_endpoint(
+            "serve_features", self.learner.serve_features, [self.learner.input_signature()]
+        )
+        with storage.writing(folder):
+            os.makedirs(self.scratch, exist_ok=True)
+            partial = os.path.join(tempfile.mkdtemp(dir=self.scratch), "export")
+            try:
+                archive.write_out(partial, verbose=False)
+            except tf.errors.OpError as error:
+                raise StorageError(f"cannot write {folder}: {error.message}") from error
+            storage.write_bytes(os.path.join(partial, CARD_IN_EXPORT), self.card.to_json())
+            for name, source in (assets_extra or {}).items():
+                storage.copy(source, os.path.join(partial, "assets.extra", name))
+            if as_text:
+                binary = os.path.join(partial, "saved_model.pb")
+                graph = saved_model_pb2.SavedModel.FromString(storage.read_bytes(binary))
+                storage.write_bytes(binary + "txt", text_format.MessageToString(graph).encode())
+                os.remove(binary)
+            os.makedirs(os.path.dirname(folder), exist_ok=True)
+            os.rename(partial, folder)
+            os.rmdir(os.path.dirname(partial))
+        return folder
+
+    def discard(self, folder: str) -> None:
+        """Delete an export so that it vanishes at once."""
+        os.makedirs(self.scratch, exist_ok=True)
+        holder = tempfile.mkdtemp(dir=self.scratch)
+        os.rename(folder, os.path.join(holder, "export"))
+        shutil.rmtree(holder)
+
+
+class LoadedModel:
+    """An export, ready to score serialized examples."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.card = read_card(storage.join(path, CARD_IN_EXPORT))
+        try:
+            with tempfile.TemporaryDirectory() as scratch:
+                if storage.is_remote(path):
+                    for name in storage.walk(path):
+                        storage.copy(storage.join(path, name), os.path.join(scratch, name))
+                self._loaded = tf.saved_model.load(scratch if storage.is_remote(path) else path)
+        except (OSError, ValueError, tf.errors.OpError) as error:
+            raise InputError(f"the export {path} is damaged: {error}") from None
+
+    def serve(self, examples: tf.Tensor) -> Tensors:
+        return dict(self._loaded.signatures["serving_default"](examples=examples))

@@ -1,0 +1,145 @@
+"""The model, its data and its folder, checked and ready: what training and evaluating share."""
+
+import hashlib
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import keras
+import tensorflow as tf
+from exobeam.configs import Settings
+from exobeam.configs.model import BUILT_IN_ARCHITECTURES
+from exobeam.configs.model_card import ModelCard, Schema
+from exobeam.trainer.data import discovery
+from exobeam.trainer.data.batches import TrainingData
+from exobeam.trainer.data.parsing import Annotations
+from exobeam.trainer.data.records import Data
+from exobeam.trainer.data.scan import Scan, check_labels, scan_split
+from exobeam.trainer.metrics import Scored
+from exobeam.trainer.networks.events import EventLearner
+from exobeam.trainer.networks.learner import Learner
+from exobeam.trainer.networks.wavenet import SequenceLearner
+from exobeam.trainer.scoring import against_truth, score_split
+from exobeam.trainer.user_code import blamed_on
+
+from exobeam.errors import DatasetError
+from exobeam.text import plural
+from exobeam.version import versions
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Session:
+    settings: Settings
+    data: Data
+    training_data: TrainingData
+    val: Scan
+    learner: Learner
+    card: ModelCard
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return math.ceil(self.card.train_examples / self.settings.training.batch_size)
+
+    @property
+    def user_model(self) -> str | None:
+        """Whom to blame for an error inside the network, if it is not ours."""
+        name = self.settings.model.architecture
+        return None if name in BUILT_IN_ARCHITECTURES else f"the model {name}"
+
+    @cached_property
+    def _serve(self) -> Any:
+        return tf.function(
+            self.learner.serve_examples,
+            input_signature=[tf.TensorSpec([None], tf.string)],
+            autograph=False,
+        )
+
+    def score_val(self, *, whole: bool = False) -> Scored:
+        options, schema = self.settings.evaluation, self.card.inputs
+        limit = options.num_steps * options.batch_size if options.num_steps and not whole else None
+        with blamed_on(self.user_model):
+            outputs = score_split(self._serve, self.data, "val", schema, options.batch_size, limit)
+        return against_truth(outputs, self.val, schema)
+
+
+def data_checksum(data: Data) -> str:
+    return hashlib.sha256(
+        "".join(one.checksum(("train", "val")) for one in data.sets).encode()
+    ).hexdigest()
+
+
+def check_data(
+    settings: Settings, data: Data, splits: Sequence[str]
+) -> tuple[Schema, Annotations, list[Scan]]:
+    """Check every record of these splits, of which the first is trained on."""
+    sample = discovery.Sample(data, splits[0])
+    schema = discovery.find_inputs(sample, settings)
+    annotations = discovery.find_annotations(sample, settings.labels.feature, schema)
+    scans = [scan_split(data, split, schema, annotations) for split in splits]
+    if schema.task in ("binary", "multiclass"):
+        scheme = discovery.find_scheme(sample, annotations, settings)
+        schema = discovery.with_classes(schema, scheme, scans[0].labels, settings)
+    for scan in scans:
+        check_labels(scan, data, schema, annotations, both_classes=True)
+    return schema, annotations, scans
+
+
+def open_session(settings: Settings, data: Data, checksum: str) -> Session:
+    """Check train and val, and build the model with fresh weights."""
+    schema, annotations, (train, val) = check_data(settings, data, ("train", "val"))
+    warn_of_shared_stars(val, set(train.stars))
+    training_data = TrainingData(data, schema, annotations, train, settings)
+
+    keras.utils.set_random_seed(settings.training.seed)
+    learner = (SequenceLearner if schema.task == "sequence" else EventLearner)(settings, schema)
+    options = settings.training
+    epoch = math.ceil(training_data.examples / options.batch_size)
+    card = ModelCard(
+        inputs=schema,
+        preprocessing=_preprocessing(data, settings),
+        label_feature=settings.labels.feature,
+        simulated=data.simulated,
+        datasets=tuple(one.folder for one in data.sets),
+        data_checksum=checksum,
+        train_examples=training_data.examples,
+        total_steps=options.num_steps or (options.num_epochs and options.num_epochs * epoch),
+        parameters=sum(math.prod(x.shape) for x in learner.trainable_weights),
+        versions=versions("tensorflow", "keras", "scikit-learn"),
+    )
+    return Session(settings, data, training_data, val, learner, card)
+
+
+def warn_of_shared_stars(scan: Scan, train_stars: set[str]) -> int:
+    """Returns how many of a split's examples are on stars that the model trains on."""
+    shared = [star for star in scan.stars if star and star in train_stars]
+    if shared:
+        _log.warning(
+            "%d of the %d %s examples share a star with train (%s), so their metrics may be too good.",
+            *(len(shared), len(scan), scan.split, plural(len(set(shared)), "star")),
+        )
+    return len(shared)
+
+
+def _preprocessing(data: Data, settings: Settings) -> dict[str, Any]:
+    """How the data were prepared. For other people's shards, the preset has to say."""
+    prepared = [(own.preprocessing(), one.folder) for one in data.sets if (own := one.settings())]
+    for other, folder in prepared[1:]:
+        if other != prepared[0][0]:
+            if any(
+                other["views"][x] != prepared[0][0]["views"][x]
+                for x in ("global_view", "local_view")
+            ):
+                raise DatasetError(
+                    f"{folder} and {prepared[0][1]} were prepared with different views"
+                )
+            _log.warning(
+                "%s was prepared differently from %s, whose settings the export keeps.",
+                folder,
+                prepared[0][1],
+            )
+    return prepared[0][0] if prepared else settings.preprocessing()

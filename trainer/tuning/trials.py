@@ -1,0 +1,129 @@
+"""One trial: a training process, watched through the files that it writes."""
+
+import json
+import logging
+import math
+import os
+import subprocess
+import sys
+from typing import Any
+
+import optuna
+import tensorflow as tf
+from exobeam.configs import Settings, load_settings
+from exobeam.configs import model_layout as layout
+from exobeam.configs.training import TuningSettings
+from optuna.trial import TrialState
+
+from exobeam import storage
+from exobeam.errors import SettingsError
+
+_log = logging.getLogger(__name__)
+# Trials differ in their number of steps, so pruning compares them at tenths of their training.
+_STAGES = 10
+
+
+def slot_environments(options: TuningSettings) -> list[dict[str, str]]:
+    """For each trial that may run at once, the variables that give it its cores and GPUs."""
+    threads = str(max((os.cpu_count() or 1) // options.trial_concurrency, 1))
+    slots = [
+        {"TF_NUM_INTRAOP_THREADS": threads, "OMP_NUM_THREADS": threads}
+        for _ in range(options.trial_concurrency)
+    ]
+    if (each := options.trial_gpu_number) is not None:
+        count = len(tf.config.list_physical_devices("GPU"))
+        if each * len(slots) > count:
+            raise SettingsError(
+                f"tuning.trial_gpu_number: {len(slots)} trials at once with {each} each need "
+                f"{each * len(slots)} GPUs, and this machine has {count}"
+            )
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES") or ",".join(map(str, range(count)))
+        for index, slot in enumerate(slots):
+            slot["CUDA_VISIBLE_DEVICES"] = ",".join(
+                visible.split(",")[index * each : (index + 1) * each]
+            )
+    return [slot | {"TF_FORCE_GPU_ALLOW_GROWTH": "true"} for slot in slots]
+
+
+class RunningTrial:
+    def __init__(
+        self,
+        study: optuna.Study,
+        trial: optuna.Trial,
+        settings: Settings,
+        data: list[str],
+        folder: str,
+        environment: dict[str, str],
+    ) -> None:
+        self.study, self.trial, self.metric = study, trial, settings.tuning.metric
+        self.folder = os.path.join(folder, "trials", f"{trial.number:04d}")
+        self._stage = -1
+        watched = {"evaluation.throttle_secs": 0, "training.keep_checkpoint_max": 1}
+        if settings.tuning.pruning and settings.training.save_checkpoints_secs:
+            watched["training.save_checkpoints_secs"] = (
+                min(int(settings.training.save_checkpoints_secs), 10) or 1
+            )
+        config = f"{self.folder}.json"
+        storage.write_bytes(config, load_settings(settings, watched).to_json())
+        with open(f"{self.folder}.log", "wb") as log:
+            command = [
+                sys.executable,
+                "-m",
+                "exobeam.trainer.tuning.trial_process",
+                config,
+                self.folder,
+                *data,
+            ]
+            self.process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=os.environ | environment
+            )
+
+    def poll(self) -> bool:
+        """Report any news to the study. True once the trial is over."""
+        ended, status = self.process.poll() is not None, self._read(layout.STATUS)
+        files = storage.list_folder(os.path.join(self.folder, layout.EVALUATIONS)).files
+        records = [name for name in files if not name.startswith(".")]
+        metrics = self._read(layout.EVALUATIONS, records[-1]).get("metrics", {}) if records else {}
+        value = metrics.get(self.metric)
+        if ended:
+            self.stop()
+            if status.get("state") == "succeeded" and value is not None:
+                self.study.tell(self.trial, value)
+                _log.info(
+                    "Trial %d: %s %.5g with %s",
+                    self.trial.number,
+                    self.metric,
+                    value,
+                    self.trial.params,
+                )
+            else:
+                failed = status.get("state") == "failed"
+                error = (
+                    status["reason"]
+                    if failed
+                    else f"it ended without a result; see {self.folder}.log"
+                )
+                self.trial.set_user_attr("error", error)
+                self.study.tell(self.trial, state=TrialState.FAIL)
+                _log.warning("Trial %d failed: %s", self.trial.number, error)
+        elif value is not None:
+            total = status.get("total_steps")
+            stage = math.floor(_STAGES * metrics["step"] / total) if total else len(records)
+            if stage > self._stage and (not total or stage < _STAGES):
+                self._stage = stage
+                self.trial.report(value, stage)
+                if ended := self.trial.should_prune():
+                    self.stop()
+                    self.study.tell(self.trial, state=TrialState.PRUNED)
+                    _log.info(
+                        "Trial %d was pruned at %s %.5g", self.trial.number, self.metric, value
+                    )
+        return ended
+
+    def stop(self) -> None:
+        self.process.kill()
+        self.process.communicate()
+
+    def _read(self, *names: str) -> dict[str, Any]:
+        path = os.path.join(self.folder, *names)
+        return dict(json.loads(storage.read_bytes(path))) if storage.exists(path) else {}
