@@ -7,7 +7,7 @@ INSTALLED := $(VENV)/.installed
 
 .PHONY: run test lint bench install pin
 
-## Simulate a survey, prepare it, train, export and evaluate.
+## Simulate a survey, prepare it, train, export, evaluate, score and report.
 run: $(INSTALLED)
 	$(BIN)/exobeam simulate --output-dir "$(RESULTS)/survey"
 	$(BIN)/exobeam prepare --config fast --events "$(RESULTS)/survey/events.csv" \
@@ -15,7 +15,12 @@ run: $(INSTALLED)
 	$(BIN)/exobeam train --config fast --data "$(RESULTS)/dataset" \
 		--model-dir "$(RESULTS)/model" --overwrite
 	$(BIN)/exobeam evaluate --model-dir "$(RESULTS)/model" --data "$(RESULTS)/dataset" --split test
-	@echo "The results (simulated data) are in $(RESULTS)/: survey, dataset and model."
+	$(BIN)/exobeam predict --model-dir "$(RESULTS)/model" --data "$(RESULTS)/dataset" --split test \
+		--output "$(RESULTS)/scores.csv"
+	$(BIN)/exobeam report --data "$(RESULTS)/dataset" --model-dir "$(RESULTS)/model" \
+		--candidates "$(RESULTS)/scores.csv" --data-dir "$(RESULTS)/survey" --set report.sheets=5 \
+		--output "$(RESULTS)/report.html"
+	@echo "The results (simulated data) are in $(RESULTS)/. Open $(RESULTS)/report.html."
 
 test: $(INSTALLED)
 	EXOBEAM_TEST_DATA="$(DATA)" $(BIN)/pytest -n 2 --dist loadfile $(PYTEST_ARGS)

@@ -16,5 +16,9 @@ setup(
         *FOLDERS,
         *(f"{name}.{sub}" for name, folder in FOLDERS.items() for sub in find_packages(folder)),
     ],
-    package_data={"exobeam": ["py.typed"], "exobeam.configs": ["presets/*.yaml"]},
+    package_data={
+        "exobeam": ["py.typed"],
+        "exobeam.configs": ["presets/*.yaml"],
+        "exobeam.pipelines.report": ["*.html", "*.css", "*.js"],
+    },
 )

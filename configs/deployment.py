@@ -1,8 +1,9 @@
 """Settings for where a job runs."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args
 
-from exobeam.configs.fields import Count, Path, Section
+from exobeam.configs.fields import Count, Listed, Names, Path, PositiveSeconds, Section
+from exobeam.configs.training import Metric
 from pydantic import Field
 
 
@@ -31,3 +32,38 @@ class DataflowSettings(Section):
     """Wait for the job to end. Otherwise return once it is submitted."""
     options: dict[str, Any] = Field(default_factory=dict)
     """Any other Beam pipeline options, by name."""
+
+
+Stage = Literal[
+    "download", "validate", "search", "prepare", "train", "evaluate", "predict", "report"
+]
+STAGES: tuple[Stage, ...] = get_args(Stage)
+
+
+class Gate(Section):
+    """What a new model must achieve to replace the current one."""
+
+    metric: Metric = "loss"
+    """The metric compared."""
+    split: Literal["val", "test"] = "val"
+    """The split of the newest dataset on which both models are measured."""
+    min_gain: float = 0.0
+    """By how much the new model must be better; a negative value tolerates a small loss."""
+    threshold: float | None = None
+    """A value that any model must reach, the first one too."""
+
+
+class JobSettings(Section):
+    output_dir: Path | None = None
+    """The batch job's folder."""
+    stages: Annotated[tuple[Stage, ...], Listed, Field(min_length=1)] = STAGES[3:]
+    """The stages to run. They always run in the order of the chain."""
+    tables: Names = ()
+    """download: tables to fetch by name. The first is the event table unless paths.events is set."""
+    download_every_secs: PositiveSeconds | None = None
+    """download: look for new files this often even if nothing has changed here."""
+    model_dir: Path | None = None
+    """predict: the model to use, instead of the job's own current one."""
+    gate: Gate = Gate()
+    lock_lease_secs: PositiveSeconds = 120
+    """On gs://, how long a dead run keeps the job locked."""

@@ -92,6 +92,8 @@ class EventSettings(Section):
     """A KOI table that labels a DR25 TCE table. A TCE with no KOI is labelled NOT_KOI."""
     label: str | None = None
     """One label for every event. Inverted, scrambled and injected curves get their group's."""
+    any_label: bool = False
+    """Take a label that is in no class as ignored, instead of calling its row bad."""
     include_unlabelled: bool = True
     """Write examples for events that are in neither class. They are never trained on."""
     where: dict[str, ColumnRule] = Field(default_factory=dict)

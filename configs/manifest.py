@@ -66,6 +66,8 @@ class Manifest(BaseModel, frozen=True):
     format_version: int = FORMAT_VERSION
     kind: Literal["events", "sequences"]
     simulated: bool
+    # Converted from other people's records, so config.json does not say how they were prepared.
+    foreign: bool = False
     features: dict[str, FeatureSpec]
     labels: LabelScheme
     splits: dict[str, Split]
@@ -79,8 +81,23 @@ class Manifest(BaseModel, frozen=True):
         return (self.model_dump_json(indent=2) + "\n").encode()
 
 
+class SearchManifest(BaseModel, frozen=True):
+    """Marks a search as complete. In `counts`, the examples are the stars that were searched."""
+
+    format_version: int = FORMAT_VERSION
+    kind: Literal["search"] = "search"
+    simulated: bool
+    detections: int
+    stars_with_detections: int
+    counts: Counts
+    shards: tuple[Shard, ...]
+    inputs: tuple[Source, ...]
+    versions: dict[str, str]
+
+
 class _Versioned(BaseModel):
     format_version: int
+    kind: str = ""
 
 
 def read_manifest(folder: str, name: str = MANIFEST) -> Manifest | None:
@@ -88,7 +105,12 @@ def read_manifest(folder: str, name: str = MANIFEST) -> Manifest | None:
     path = storage.join(folder, name)
     try:
         data = storage.read_bytes(path)
-        if (version := _Versioned.model_validate_json(data).format_version) > FORMAT_VERSION:
+        about = _Versioned.model_validate_json(data)
+        if about.kind == "search":
+            raise DatasetError(
+                f"{folder} holds a search, not a dataset: give its events.csv to `exobeam prepare`"
+            )
+        if (version := about.format_version) > FORMAT_VERSION:
             raise DatasetError(
                 f"{path} has format version {version}, and this exobeam reads up to "
                 f"{FORMAT_VERSION}: upgrade exobeam"

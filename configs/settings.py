@@ -14,7 +14,7 @@ from exobeam.configs.dataset import (
     SplitSettings,
     ViewSettings,
 )
-from exobeam.configs.deployment import DataflowSettings
+from exobeam.configs.deployment import DataflowSettings, JobSettings
 from exobeam.configs.fields import Section
 from exobeam.configs.inputs import (
     DownloadSettings,
@@ -25,6 +25,7 @@ from exobeam.configs.inputs import (
 )
 from exobeam.configs.labels import LabelSettings
 from exobeam.configs.model import ModelSettings, TaskSettings, features_in
+from exobeam.configs.search import ReportSettings, SearchSettings
 from exobeam.configs.training import (
     METRICS,
     EvaluationSettings,
@@ -35,6 +36,7 @@ from exobeam.configs.training import (
 from pydantic import Field, field_validator, model_validator
 
 COMBINED = "combined"
+TRAINER_SECTIONS = {"labels", "task", "model", "training", "evaluation", "exporters"}
 
 
 class Settings(Section):
@@ -53,6 +55,7 @@ class Settings(Section):
     """Sets to prepare together, each into a folder of its name, and all into combined/."""
     injection: InjectionSettings = InjectionSettings()
     sequences: SequenceSettings = SequenceSettings()
+    search: SearchSettings = SearchSettings()
     task: TaskSettings = TaskSettings()
     model: ModelSettings = ModelSettings()
     training: TrainingSettings = TrainingSettings()
@@ -60,9 +63,11 @@ class Settings(Section):
     exporters: dict[str, ExporterSettings | None] = Field(default_factory=dict)
     """Exporters by the name of their folder. One named `final` is always there."""
     tuning: TuningSettings = TuningSettings()
+    report: ReportSettings = ReportSettings()
     simulation: SimulationSettings = SimulationSettings()
     download: DownloadSettings = DownloadSettings()
     dataflow: DataflowSettings = DataflowSettings()
+    job: JobSettings = JobSettings()
     limits: Limits = Limits()
 
     @field_validator("exporters", mode="before")
@@ -101,7 +106,12 @@ class Settings(Section):
         usable = METRICS[task.type]
         used = {f"exporters.{name}": options for name, options in self.exporters.items() if options}
         for key, options in (
-            used | {"training.early_stopping": self.training.early_stopping, "tuning": self.tuning}
+            used
+            | {
+                "training.early_stopping": self.training.early_stopping,
+                "tuning": self.tuning,
+                "job.gate": self.job.gate,
+            }
         ).items():
             if options.metric not in usable:
                 raise ValueError(

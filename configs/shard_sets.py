@@ -24,7 +24,11 @@ class ShardSet:
     def settings(self) -> Settings | None:
         """The settings that it was prepared with, if exobeam prepared it."""
         path = storage.join(self.folder, CONFIG)
-        return load_settings(path) if self.manifest and storage.exists(path) else None
+        return (
+            load_settings(path)
+            if self.manifest and not self.manifest.foreign and storage.exists(path)
+            else None
+        )
 
     def checksum(self, splits: Sequence[str]) -> str:
         """A hash of these splits' bytes. Raises if they are not what the manifest lists."""

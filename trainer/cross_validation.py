@@ -14,8 +14,8 @@ from exobeam.configs.manifest import shard_name
 from exobeam.configs.shard_sets import DataArgument, default_training_config, shard_sets
 from exobeam.trainer.data.records import Data, local_data, record_batches
 from exobeam.trainer.evaluation import Evaluation, score_labelled, summarise
+from exobeam.trainer.loading import LoadedModel
 from exobeam.trainer.metrics import Scored
-from exobeam.trainer.saved_model import LoadedModel
 from exobeam.trainer.session import check_data
 from exobeam.trainer.training import train
 

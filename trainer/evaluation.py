@@ -11,8 +11,8 @@ from exobeam.configs.shard_sets import DataArgument, shard_sets
 from exobeam.trainer.data import discovery
 from exobeam.trainer.data.records import Data, local_data
 from exobeam.trainer.data.scan import Scan, check_labels, scan_split
+from exobeam.trainer.loading import LoadedModel
 from exobeam.trainer.metrics import Array, Scored
-from exobeam.trainer.saved_model import LoadedModel
 from exobeam.trainer.scoring import against_truth, score_split
 from exobeam.trainer.session import warn_of_shared_stars
 

@@ -12,7 +12,7 @@ from exobeam.configs import Settings, load_settings
 from exobeam.configs import model_layout as layout
 from exobeam.configs.manifest import CONFIG, FAILURES, MANIFEST
 from exobeam.configs.model_card import CARD, ModelCard, read_card
-from exobeam.configs.settings import differences
+from exobeam.configs.settings import TRAINER_SECTIONS, differences
 from exobeam.trainer.checkpoints import list_checkpoints
 
 from exobeam import storage, text
@@ -28,7 +28,6 @@ _OUR_FOLDERS = (
     layout.LOGS,
     _SCRATCH,
 )
-_TRAINER_SECTIONS = {"labels", "task", "model", "training", "evaluation", "exporters"}
 # These change nothing that is learned or kept, and may differ from one machine to the next.
 _FREE_TO_CHANGE = {"training": {"log_level", "log_every_steps", "code_dir"}}
 
@@ -85,7 +84,7 @@ class ModelFolder:
                 )
         elif self.is_used():
             old, new = (
-                x.model_dump(mode="json", include=_TRAINER_SECTIONS, exclude=_FREE_TO_CHANGE)
+                x.model_dump(mode="json", include=TRAINER_SECTIONS, exclude=_FREE_TO_CHANGE)
                 for x in (self.settings(), settings)
             )
             changes = differences(old, new)

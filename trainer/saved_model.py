@@ -1,4 +1,4 @@
-"""Writing a SavedModel with both signatures, and loading one."""
+"""Writing a SavedModel with both signatures."""
 
 import os
 import shutil
@@ -8,14 +8,13 @@ from dataclasses import dataclass
 
 import keras
 import tensorflow as tf
-from exobeam.configs.model_card import CARD_IN_EXPORT, ModelCard, read_card
-from exobeam.trainer.data.parsing import Tensors
+from exobeam.configs.model_card import CARD_IN_EXPORT, ModelCard
 from exobeam.trainer.networks.learner import Learner
 from google.protobuf import text_format
 from tensorflow.core.protobuf import saved_model_pb2
 
 from exobeam import storage
-from exobeam.errors import InputError, StorageError
+from exobeam.errors import StorageError
 
 
 @dataclass(frozen=True)
@@ -69,22 +68,3 @@ class Exportable:
         holder = tempfile.mkdtemp(dir=self.scratch)
         os.rename(folder, os.path.join(holder, "export"))
         shutil.rmtree(holder)
-
-
-class LoadedModel:
-    """An export, ready to score serialized examples."""
-
-    def __init__(self, path: str) -> None:
-        self.path = path
-        self.card = read_card(storage.join(path, CARD_IN_EXPORT))
-        try:
-            with tempfile.TemporaryDirectory() as scratch:
-                if storage.is_remote(path):
-                    for name in storage.walk(path):
-                        storage.copy(storage.join(path, name), os.path.join(scratch, name))
-                self._loaded = tf.saved_model.load(scratch if storage.is_remote(path) else path)
-        except (OSError, ValueError, tf.errors.OpError) as error:
-            raise InputError(f"the export {path} is damaged: {error}") from None
-
-    def serve(self, examples: tf.Tensor) -> Tensors:
-        return dict(self._loaded.signatures["serving_default"](examples=examples))

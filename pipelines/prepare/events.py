@@ -3,16 +3,19 @@
 import logging
 from collections import defaultdict
 
-import numpy as np
 from exobeam.configs import Settings
 from exobeam.configs.manifest import FeatureSpec, Source
 from exobeam.pipelines.running.plan import Plan
 from exobeam.transforms.events.event import Event
-from exobeam.transforms.events.recognition import require_column
 from exobeam.transforms.events.splitting import make_splitter
 from exobeam.transforms.events.stored_columns import stored_columns
-from exobeam.transforms.events.table import NO_STAR, EventTable, is_simulated, read_event_table
-from exobeam.transforms.events.validation import check_rule
+from exobeam.transforms.events.table import (
+    NO_STAR,
+    EventTable,
+    is_simulated,
+    read_event_table,
+    rows_filtered_out,
+)
 from exobeam.transforms.examples import event_feature_specs
 from exobeam.transforms.lightcurves.finding import FileIndex, FoundFile
 from exobeam.transforms.missions import Star
@@ -28,22 +31,6 @@ def checked_table(settings: Settings) -> EventTable:
     if table.report.reasons:
         _log.warning("%s", table.report)
     return table
-
-
-def filter_reasons(table: EventTable, settings: Settings) -> dict[int, str]:
-    """By row, why the settings leave it out."""
-    masks = {"not_the_default_row": table.superseded}
-    for name, rule in settings.events.where.items():
-        column = require_column(table.raw, name, "events.where")
-        for rows in check_rule(
-            table.raw, column, rule.model_copy(update={"required": True})
-        ).values():
-            masks["where"] = masks.get("where", False) | rows
-    if not settings.events.include_unlabelled:
-        masks["unlabelled"] = np.isin(table.labels, ["", *table.scheme.ignored])
-    return {
-        int(row): name for name, rows in reversed(masks.items()) for row in np.flatnonzero(rows)
-    }
 
 
 def plan_events(settings: Settings) -> Plan:
@@ -67,7 +54,7 @@ def plan_events(settings: Settings) -> Plan:
             "curves those make trivial negatives: use the events that `exobeam search` finds there.",
             table.raw.path,
         )
-    filtered, bad = filter_reasons(table, settings), table.report.reasons
+    filtered, bad = rows_filtered_out(table, settings), table.report.reasons
     plan.filtered.update(filtered.values())
     rows = [row for row in range(len(table)) if row not in filtered]
     # Rows are dealt out before bad or absent ones drop away, so that these move no other row.

@@ -1,6 +1,5 @@
 """The part of a pipeline that `prepare` and `sequences` share: from saved records to a dataset."""
 
-import pickle
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,8 +14,10 @@ from exobeam.configs.settings import COMBINED
 from exobeam.pipelines.running import publishing
 from exobeam.pipelines.running.plan import Plan
 from exobeam.pipelines.running.runner import Runner
-from exobeam.pipelines.running.star_job import WorkFolder, run_star_job
-from exobeam.transforms.beam.shards import WriteShards, WrittenShard
+from exobeam.pipelines.running.star_job import run_star_job
+from exobeam.pipelines.running.work_folder import WorkFolder, stage, staged
+from exobeam.transforms.beam.last_step import Finally
+from exobeam.transforms.beam.shards import WriteShards, WrittenShard, refs_of
 from exobeam.transforms.beam.steps import StarStep
 from exobeam.transforms.stars import StarSummary
 
@@ -38,8 +39,6 @@ class DatasetResult:
 
 @dataclass(frozen=True)
 class _Draft:
-    """What the last step needs to know. It is staged as a file, since it can be large."""
-
     kind: Kind
     settings: Settings
     folder: str
@@ -64,15 +63,15 @@ def make_dataset(
     with WorkFolder(storage.join(folder, ".work")).held(runner.job) as work:
         for name, place in ({"": folder} | places).items():
             config = (plans[name].settings if name in plans else settings).to_json()
-            publishing.claim_folder(place, config, overwrite=overwrite)
-            publishing.forget_incomplete(place)
+            publishing.claim_folder(place, config, kind, overwrite=overwrite)
         without_tasks = {name: plan.without_tasks() for name, plan in plans.items()}
         draft = _Draft(kind, settings, folder, without_tasks, extra_files or {})
-        storage.write_bytes(storage.join(work.staging, ".draft"), pickle.dumps(draft))
+        stage(work.staging, "draft", draft)
 
         def write(summaries: dict[str, beam.PCollection]) -> None:
             refs = {
-                name: x | f"Records {name}" >> beam.FlatMap(_refs) for name, x in summaries.items()
+                name: x | f"Records {name}" >> beam.FlatMap(refs_of)
+                for name, x in summaries.items()
             }
             shards = [
                 [refs[member] for member in names]
@@ -90,12 +89,7 @@ def make_dataset(
                 x | f"Problems {name}" >> beam.FlatMap(_problems, name)
                 for name, x in summaries.items()
             ]
-            (
-                (*shards, *problems)
-                | "Everything" >> beam.Flatten()
-                | "Once" >> beam.GroupBy(_same_key)
-                | "Publish" >> beam.Map(_publish, work.staging)
-            )
+            (*shards, *problems) | "Publish" >> Finally(_publish, work.staging)
 
         outcome = run_star_job(runner, work, plans, steps, write)
         result = DatasetResult(places.get(COMBINED, folder), None, outcome.counters, outcome.job_id)
@@ -103,17 +97,12 @@ def make_dataset(
             return result
         for name in plans:
             publishing.raise_if_incomplete(places[name], settings.output.max_failed_star_fraction)
-        keys = {task.key for plan in plans.values() for task in plan.tasks}
-        work.tidy(keys if settings.output.keep_star_results else None)
+        work.tidy(plans.values(), keep_results=settings.output.keep_star_results)
     return replace(result, manifest=read_manifest(result.folder))
 
 
 def _within(folder: str, name: str) -> str:
     return storage.join(folder, name) if name else folder
-
-
-def _refs(summary: StarSummary) -> Iterable[object]:
-    return summary.refs
 
 
 def _named(shard: WrittenShard, name: str) -> tuple[str, object]:
@@ -124,16 +113,12 @@ def _problems(summary: StarSummary, name: str) -> list[tuple[str, object]]:
     return [(name, replace(summary, refs=()))] if summary.failures else []
 
 
-def _same_key(_: object) -> int:
-    return 0
-
-
-def _publish(group: tuple[int, Iterable[tuple[str, object]]], staging: str) -> None:
+def _publish(items: Iterable[tuple[str, object]], staging: str) -> None:
     """The pipeline's last step. It runs once every shard is written."""
-    draft: _Draft = pickle.loads(storage.read_bytes(storage.join(staging, ".draft")))
+    draft: _Draft = staged(staging, "draft")
     shards: dict[str, list[WrittenShard]] = defaultdict(list)
     problems: dict[str, list[StarSummary]] = defaultdict(list)
-    for name, item in group[1]:
+    for name, item in items:
         if isinstance(item, WrittenShard):
             shards[name].append(item)
         elif isinstance(item, StarSummary):

@@ -80,7 +80,7 @@ class Plan:
         return replace(self, tasks=[])
 
 
-def plan_stars(settings: Settings, path: str) -> Plan:
+def plan_stars(settings: Settings, path: str, *, split: bool = True) -> Plan:
     """A task for each star of a list."""
     data_dir = settings.paths.require("data_dir")
     listed = read_star_list(path, settings)
@@ -100,9 +100,9 @@ def plan_stars(settings: Settings, path: str) -> Plan:
         plan.filtered["repeated_star"] = repeats
     splitter = make_splitter(settings.split, range(len(stars)))
     for row, star in enumerate(stars):
-        if (split := splitter(star, "", row)) is None:
+        if (side := splitter(star, "", row) if split else "") is None:
             plan.filtered["in_no_split"] += 1
         elif files := plan.files_of(star, index):
-            plan.tasks.append(StarTask(star, files, splits=(split,)))
+            plan.tasks.append(StarTask(star, files, splits=(side,)))
     plan.simulated = listed.simulated
     return plan.finish()

@@ -19,7 +19,7 @@ _KEPT_ASIDE = "incomplete"
 
 
 def claim_folder(
-    folder: str, config: bytes, *, overwrite: bool, outputs: Iterable[str] = ()
+    folder: str, config: bytes, kind: str, *, overwrite: bool, outputs: Iterable[str] = ()
 ) -> None:
     """Write config.json into a new folder, and refuse one that holds somebody else's files."""
     files = storage.list_folder(folder).files
@@ -31,6 +31,16 @@ def claim_folder(
             f"{folder} holds {clashes[0]}, which exobeam did not write and would replace: choose "
             "another folder, or pass --overwrite"
         )
+    if (
+        MANIFEST in files
+        and not overwrite
+        and f'"kind": "{kind}"'.encode() not in storage.read_bytes(storage.join(folder, MANIFEST))
+    ):
+        raise InputError(
+            f"{folder} holds another command's output: choose another folder, or pass --overwrite"
+        )
+    for place in (folder, storage.join(folder, _KEPT_ASIDE)):
+        storage.remove(storage.join(place, INCOMPLETE))  # An earlier run's verdict.
     # A complete earlier output stays whole, its config too, until the new one is ready.
     if MANIFEST not in files:
         storage.write_bytes(storage.join(folder, CONFIG), config)
@@ -99,12 +109,6 @@ def publish(
         storage.move(storage.join(staging, name), storage.join(folder, name))
     if complete and storage.exists(storage.join(aside, FAILURES)):
         storage.remove_tree(aside)
-
-
-def forget_incomplete(folder: str) -> None:
-    """Clear an earlier run's verdict, so that `raise_if_incomplete` speaks of this run."""
-    for place in (folder, storage.join(folder, _KEPT_ASIDE)):
-        storage.remove(storage.join(place, INCOMPLETE))
 
 
 def raise_if_incomplete(folder: str, allowed: float) -> None:

@@ -2,12 +2,10 @@
 
 import hashlib
 import json
-import pickle
 import threading
-import uuid
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -16,39 +14,17 @@ from apache_beam.utils.shared import Shared
 from exobeam.configs import Settings
 from exobeam.pipelines.running.plan import Plan
 from exobeam.pipelines.running.runner import Outcome, Runner
+from exobeam.pipelines.running.work_folder import WorkFolder, stage, staged
 from exobeam.transforms.beam.steps import DoEachStar, StarStep
 from exobeam.transforms.stars import StarTask
 
-from exobeam import locks, storage
+from exobeam import storage
 from exobeam.progress import progress
 from exobeam.version import code_fingerprint
 
 _TASKS_PER_FILE = 500
 # The settings that can change a star's result.
 _RESULT_SECTIONS = {"light_curves", "processing", "views", "sequences", "search", "limits"}
-
-
-class WorkFolder:
-    """A job's hidden folder: `stars/` outlives a stopped run, `staging` belongs to this one."""
-
-    def __init__(self, path: str) -> None:
-        self.path = path
-        self.stars = storage.join(path, "stars")
-        self.staging = storage.join(path, f"run-{uuid.uuid4().hex[:12]}")
-
-    @contextmanager
-    def held(self, job: str) -> Iterator["WorkFolder"]:
-        with locks.exclusive(f"{self.path}.lock", f"another exobeam {job}"):
-            for name in storage.list_folder(self.path).folders:
-                if name.startswith("run-"):
-                    storage.remove_tree(storage.join(self.path, name))
-            yield self
-
-    def tidy(self, keep: set[str] | None) -> None:
-        """After success, remove everything but the results named in `keep`."""
-        storage.remove_tree(self.staging if keep else self.path)
-        for name in storage.list_folder(self.stars).files.keys() - keep if keep else ():
-            storage.remove(storage.join(self.stars, name))
 
 
 def run_star_job(
@@ -99,9 +75,11 @@ def run_star_job(
                         _take, handle, name
                     )
                 else:
-                    paths = _stage_tasks(plan.tasks, storage.join(work.staging, f".tasks-{name}"))
+                    files = _stage_tasks(plan.tasks, work.staging, name)
                     source = (
-                        beam.Create(paths) | "Load" >> beam.FlatMap(_load_tasks) | beam.Reshuffle()
+                        beam.Create(files)
+                        | "Load" >> beam.FlatMap(_load_tasks, work.staging)
+                        | beam.Reshuffle()
                     )
                 tasks = pipeline | f"Tasks {name}".strip() >> source
                 each = DoEachStar(steps(plan.settings), work.stars, name)
@@ -138,14 +116,14 @@ def _take(_worker: int, handle: Shared, name: str) -> Iterator[StarTask]:
         raise
 
 
-def _stage_tasks(tasks: list[StarTask], prefix: str) -> list[str]:
+def _stage_tasks(tasks: list[StarTask], staging: str, set_name: str) -> list[str]:
     """Workers read their tasks from files, which keeps the graph small however many there are."""
     size = max(_TASKS_PER_FILE, len(tasks) // 200)
-    paths = {f"{prefix}-{start:08d}": start for start in range(0, len(tasks), size)}
-    for path, start in paths.items():
-        storage.write_bytes(path, pickle.dumps(tasks[start : start + size]))
-    return list(paths)
+    names = {f"tasks-{set_name}-{start:08d}": start for start in range(0, len(tasks), size)}
+    for name, start in names.items():
+        stage(staging, name, tasks[start : start + size])
+    return list(names)
 
 
-def _load_tasks(path: str) -> list[StarTask]:
-    return list(pickle.loads(storage.read_bytes(path)))
+def _load_tasks(name: str, staging: str) -> list[StarTask]:
+    return list(staged(staging, name))

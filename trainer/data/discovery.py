@@ -8,19 +8,13 @@ from typing import Any
 from exobeam.configs import Settings
 from exobeam.configs.labels import GENERIC, SCHEMES_BY_FEATURE, LabelScheme
 from exobeam.configs.model import features_in
-from exobeam.configs.model_card import FeatureType, Schema
+from exobeam.configs.model_card import OTHER_NAMES, STAR_FEATURES, FeatureType, Schema
 from exobeam.trainer.data.parsing import Annotations
 from exobeam.trainer.data.records import Data, features_of, record_batches
 
 from exobeam.errors import DatasetError, did_you_mean
 
-_STAR_FEATURES = ("star_id", "kepid", "tic_id", "kepler_id", "epicid", "ticid")
 _NUMBER_FEATURES = ("event_id", "tce_plnt_num", "row_id")
-# Where AstroNet's and AstroNet-Triage's records keep ours, in the same unit.
-_OTHER_NAMES = {
-    "period_days": ("tce_period", "Period"),
-    "duration_days": ("tce_duration", "Duration"),
-}
 _RECORDS_SAMPLED = 32
 
 
@@ -52,8 +46,9 @@ class Sample:
         return {name: self.features[name][0] for name in names if name in self.features}
 
     def require(self, name: str, setting: str) -> dict[str, FeatureType]:
-        if found := self.present([name, *_OTHER_NAMES.get(name, ())]):
-            return found
+        if found := self.present([name, *OTHER_NAMES.get(name, ())]):
+            # The export keeps our own name too, so that it reads our records whatever it trained on.
+            return {name: "float"} | found if name in OTHER_NAMES else found
         raise DatasetError(
             f"{self.file} has no feature {name}, which {setting} asks for.{did_you_mean(name, self.features)}"
         )
@@ -61,7 +56,7 @@ class Sample:
     def require_number(self, name: str, setting: str) -> dict[str, FeatureType]:
         found = self.require(name, setting)
         for feature, kind in found.items():
-            if kind == "bytes" or self.features[feature][1] != 1:
+            if kind == "bytes" or self.features.get(feature, (kind, 1))[1] != 1:
                 raise DatasetError(
                     f"{self.file}: feature {feature}, in {setting}, is not a single number"
                 )
@@ -85,7 +80,7 @@ def find_annotations(sample: Sample, label_feature: str | None, schema: Schema) 
             )
     target = sample.require_number(schema.target, "task.target") if schema.target else {}
     return Annotations(
-        label, sample.present(_STAR_FEATURES), sample.present(_NUMBER_FEATURES), target
+        label, sample.present(STAR_FEATURES), sample.present(_NUMBER_FEATURES), target
     )
 
 

@@ -11,7 +11,7 @@ from exobeam.transforms.events.splitting import stable_hash
 from exobeam.transforms.missions import Star
 from exobeam.transforms.records.tfrecord import write_shard
 from exobeam.transforms.saved_results import load_record
-from exobeam.transforms.stars import RecordRef
+from exobeam.transforms.stars import RecordRef, StarSummary
 
 from exobeam import storage
 
@@ -62,6 +62,10 @@ class WriteShards(beam.PTransform):
 
 
 _Keyed = tuple[tuple[str, str], RecordRef | None]
+
+
+def refs_of(summary: StarSummary) -> tuple[RecordRef, ...]:
+    return summary.refs
 
 
 def _split_index(ref: RecordRef, _: int, splits: list[str]) -> int:

@@ -16,6 +16,7 @@ from exobeam.configs import Settings
 from exobeam.transforms import examples
 from exobeam.transforms.examples import ProcessedStar, ReadStar
 from exobeam.transforms.saved_results import load_result, save_result
+from exobeam.transforms.search.results import search_star
 from exobeam.transforms.stars import RecordRef, StarResult, StarSummary, StarTask, failures_of
 
 from exobeam import storage
@@ -100,6 +101,15 @@ class GenerateSequence(StarStep):
 
     def apply(self, element: ReadStar) -> StarResult:
         return examples.generate_sequence(element, self.settings)
+
+
+class SearchForTransits(StarStep):
+    stage = "search"
+
+    def apply(self, element: ReadStar) -> StarResult:
+        result = search_star(element, self.settings)
+        count("detections", len(result.rows))
+        return result
 
 
 class _Resume(beam.DoFn):

@@ -130,6 +130,22 @@ def read_event_table(path: str, settings: Settings) -> EventTable:
     )
 
 
+def rows_filtered_out(table: EventTable, settings: Settings) -> dict[int, str]:
+    """By row, why the settings leave it out."""
+    masks = {"not_the_default_row": table.superseded}
+    for name, rule in settings.events.where.items():
+        column = require_column(table.raw, name, "events.where")
+        for rows in check_rule(
+            table.raw, column, rule.model_copy(update={"required": True})
+        ).values():
+            masks["where"] = masks.get("where", False) | rows
+    if not settings.events.include_unlabelled:
+        masks["unlabelled"] = np.isin(table.labels, ["", *table.scheme.ignored])
+    return {
+        int(row): name for name, rows in reversed(masks.items()) for row in np.flatnonzero(rows)
+    }
+
+
 def is_simulated(table: RawTable) -> bool:
     column = table.find(["simulated"])
     return column is not None and bool(
@@ -227,6 +243,8 @@ def _labels(
         found = [""] * len(star_ids)
     scheme = settings.labels.over(usual)
     unknown = sorted(label for label in set(found) if not scheme.knows(label))
+    if events.any_label:
+        return scheme.model_copy(update={"ignored": (*scheme.ignored, *unknown)}), found
     report.add(
         f"the label is in no class ({', '.join(unknown[:5])}{', ...' * (len(unknown) > 5)})",
         np.isin(found, unknown),

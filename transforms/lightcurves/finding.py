@@ -1,5 +1,6 @@
 """Finding stars' files under a folder of any layout, with one walk for all stars."""
 
+import hashlib
 import logging
 import os
 import re
@@ -85,6 +86,11 @@ class FileIndex:
 
     def files(self, star: Star) -> tuple[FoundFile, ...]:
         return tuple(f for f in self._files.get(star.id, ()) if f.mission in (star.mission, None))
+
+    def fingerprint(self) -> str:
+        """Changes when any of the files does, or one is added or removed."""
+        stamps = sorted((file.path, file.stamp) for files in self._files.values() for file in files)
+        return hashlib.sha256(repr(stamps).encode()).hexdigest()
 
     def mission_of(self, star_id: int) -> str:
         """The mission whose files were found for a bare id."""

@@ -10,6 +10,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
@@ -34,6 +35,8 @@ _REORDER = {"reassoc", "contract", "nsz"}
 kernel = _compiler(fastmath=_REORDER)
 # For code whose rounding must equal NumPy's, because it decides which side of an edge a point is.
 exact_kernel = _compiler()
+# For finite numbers only, which lets a search for the maximum vectorise too.
+finite_helper = _compiler(fastmath=True, _nrt=False, no_cfunc_wrapper=True)
 # For helpers that allocate nothing: without reference counts, passing an array costs nothing.
 helper = _compiler(fastmath=_REORDER, _nrt=False, no_cfunc_wrapper=True)
 

@@ -2,9 +2,14 @@
 
 import numpy as np
 from exobeam.transforms.numerics.jit import WORD, Bools, Floats, helper, kernel
-from exobeam.transforms.numerics.medians import median_near
+from exobeam.transforms.numerics.medians import median, median_near
 
 MAD_TO_SIGMA = 1.4826
+
+
+def robust_sigma(values: Floats) -> float:
+    """The standard deviation that the median absolute deviation implies."""
+    return float(MAD_TO_SIGMA * median(np.abs(values - median(values))))
 
 
 @helper

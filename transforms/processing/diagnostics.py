@@ -10,7 +10,7 @@ from exobeam.transforms.events.event import Ephemeris
 from exobeam.transforms.numerics.binning import fold
 from exobeam.transforms.numerics.jit import Bools, Floats, Ints
 from exobeam.transforms.numerics.medians import median
-from exobeam.transforms.numerics.robust import MAD_TO_SIGMA
+from exobeam.transforms.numerics.robust import robust_sigma
 from exobeam.transforms.processing.detrending import Detrended
 from exobeam.transforms.processing.masks import MOST_REMOVED, in_transits
 from exobeam.transforms.processing.views import FLAT, bin_locally, bin_span
@@ -26,10 +26,6 @@ _MOST_SCAN_STEPS = 200_000
 def are_harmonics(first_days: float, second_days: float) -> bool:
     ratio = max(first_days, second_days) / min(first_days, second_days)
     return round(ratio) <= _HIGHEST_HARMONIC and abs(ratio / round(ratio) - 1) < _PERIOD_TOLERANCE
-
-
-def robust_sigma(values: Floats) -> float:
-    return MAD_TO_SIGMA * median(np.abs(values - median(values)))
 
 
 class Diagnostics:

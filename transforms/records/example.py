@@ -1,12 +1,17 @@
 """tf.Example to and from NumPy."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
+from exobeam.configs.labels import SCHEMES_BY_FEATURE
 from exobeam.configs.manifest import FeatureSpec
+from exobeam.configs.model_card import STAR_FEATURES
 from exobeam.transforms.records.protos import Field, message_classes
+from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
+
+from exobeam.errors import DatasetError
 
 Value = int | float | str | bytes | NDArray[Any]
 
@@ -55,13 +60,34 @@ def encode_example(features: Mapping[str, Value]) -> bytes:
     return example.SerializeToString(deterministic=True)
 
 
-def decode_example(data: bytes) -> dict[str, NDArray[Any]]:
+def decode_example(data: bytes, source: str = "a record") -> dict[str, NDArray[Any]]:
     """Each feature as a one-dimensional array: float32, int64, or objects for bytes."""
+    try:
+        example = _Example.FromString(data)
+    except DecodeError:
+        raise DatasetError(f"{source} does not hold tf.Examples") from None
     decoded = {}
-    for name, feature in _Example.FromString(data).features.feature.items():
+    for name, feature in example.features.feature.items():
         kind = feature.WhichOneof("kind") or "float_list"
         decoded[name] = np.array(getattr(feature, kind).value[:], _DTYPES[kind])
     return dict(sorted(decoded.items()))
+
+
+def first_value(features: Mapping[str, NDArray[Any]], *names: str) -> Any:
+    """The first of these features that holds one value; empty text if none does."""
+    value = next(
+        (features[name].item() for name in names if name in features and features[name].size == 1),
+        "",
+    )
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+
+def keep_features(data: bytes, names: Collection[str]) -> bytes:
+    """An example with only these features, and those that say which it is and what its label is."""
+    kept = {*names, *STAR_FEATURES, *SCHEMES_BY_FEATURE, "event_id"}
+    return encode_example(
+        {name: values for name, values in decode_example(data).items() if name in kept}
+    )
 
 
 def spec_of(values: NDArray[Any]) -> FeatureSpec:

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import exobeam
-from exobeam.cli import data, jobs, models
+from exobeam.cli import candidates, data, jobs, models
 from exobeam.cli.logs import configure_logging
 from exobeam.errors import ExobeamError, Terminated
 
@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (data, models, jobs):
+for group in (data, models, candidates, jobs):
     app.add_typer(group.app)
 
 

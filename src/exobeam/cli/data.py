@@ -121,3 +121,96 @@ def validate(
         events=table or events, strict=strict, config=o.settings(config, overrides)
     )
     o.show(result, [f"{result.kind} table: {o.counts(result.labels)}", result.report], as_json)
+
+
+@app.command()
+def download(
+    output_dir: o.OutputDir,
+    table: Annotated[
+        list[str] | None, typer.Option(help="dr24-tce, dr25-tce, dr25-koi, koi or toi. Repeatable.")
+    ] = None,
+    light_curves: Annotated[
+        bool, typer.Option("--light-curves", help="Also fetch those tables' light curves.")
+    ] = False,
+    events: o.Events = None,
+    stars: o.Stars = None,
+    config: o.ConfigFlag = None,
+    overrides: o.SetFlags = None,
+    as_json: o.Json = False,
+) -> None:
+    """Fetch event tables and light curves. Run it again to resume."""
+    chosen = o.settings(config, overrides)
+    result = exobeam.download(
+        output_dir=output_dir,
+        table=table or (),
+        light_curves=light_curves,
+        events=events,
+        stars=stars,
+        config=chosen,
+    )
+    lines = [f"Wrote {path}" for path in result.tables]
+    if result.stars:
+        lines.append(
+            f"{result.stars:,} stars in {result.folder}: {result.downloaded:,} files fetched, "
+            f"{result.already_there:,} already there, {result.stars_without_files:,} stars without any"
+        )
+    o.show(result, lines, as_json)
+
+
+@app.command()
+def inspect(
+    path: Annotated[str, typer.Argument(help="A table, a light-curve file, a dataset or a model.")],
+    config: o.ConfigFlag = None,
+    overrides: o.SetFlags = None,
+    as_json: o.Json = False,
+) -> None:
+    """Say what a file or folder is, and what it holds."""
+    summary = exobeam.inspect(path, config=o.settings(config, overrides))
+    o.show(summary, _outline(summary), as_json)
+
+
+def _outline(values: dict[str, Any], indent: str = "") -> list[str]:
+    lines = []
+    for name, value in values.items():
+        if isinstance(value, dict):
+            lines += [f"{indent}{name}:{'' if value else ' none'}", *_outline(value, indent + "  ")]
+        else:
+            lines.append(f"{indent}{name or '(blank)'}: {value}")
+    return lines
+
+
+@app.command()
+def convert(
+    data: Annotated[
+        str, o.path("--data", "A folder of shards or of .rec files, or one .rec file.")
+    ],
+    output_dir: o.OutputDir,
+    to: Annotated[str, typer.Option(help="tfrecord, npz, parquet or recordio.")] = "tfrecord",
+    sample: Annotated[float | None, typer.Option(help="The share of each split to keep.")] = None,
+    seed: Annotated[int | None, typer.Option(help="Seeds the order and the sample.")] = None,
+    features: Annotated[
+        str | None, typer.Option(help="The features to keep, with commas between.")
+    ] = None,
+    config: o.ConfigFlag = None,
+    overrides: o.SetFlags = None,
+    overwrite: o.Overwrite = False,
+    as_json: o.Json = False,
+) -> None:
+    """Sample, reshuffle and reshard a dataset, or change its format."""
+    names, chosen = (
+        [x.strip() for x in features.split(",")] if features else None,
+        o.settings(config, overrides),
+    )
+    result = exobeam.convert(
+        data=data,
+        output_dir=output_dir,
+        to=to,
+        sample=sample,
+        seed=seed,
+        features=names,
+        config=chosen,
+        overwrite=overwrite,
+    )
+    o.show(
+        result, [f"Wrote {result.format} to {result.folder}: {o.counts(result.examples)}"], as_json
+    )

@@ -8,7 +8,6 @@ import exobeam
 from exobeam.cli import options as o
 
 app = typer.Typer()
-Exporter = Annotated[str, typer.Option(help="Whose newest export to use.")]
 
 
 def _training_settings(config: str | None, overrides: list[str] | None, data: list[str]) -> Any:
@@ -66,7 +65,7 @@ def evaluate(
     model_dir: o.ModelDir,
     data: o.Datasets,
     split: Annotated[str, typer.Option(help="train, val or test.")] = "test",
-    exporter: Exporter = "final",
+    exporter: o.Exporter = "final",
     follow: Annotated[
         bool, typer.Option("--follow", help="Evaluate and export beside `train --no-evaluation`.")
     ] = False,

@@ -40,6 +40,7 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is in
 Workers = Annotated[
     int | None, typer.Option("--workers", min=1, help="Cores to use; all unless given.")
 ]
+Exporter = Annotated[str, typer.Option("--exporter", help="Whose newest export to use.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 

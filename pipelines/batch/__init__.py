@@ -1,0 +1,78 @@
+"""`exobeam run`: the whole chain as one batch job, which does only what has changed."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from exobeam.configs import Config
+from exobeam.configs.deployment import STAGES
+from exobeam.configs.loading import with_flags
+from exobeam.pipelines.batch.stages import Job
+from exobeam.pipelines.batch.status import StageStatus, read_stage, recording, write_stage
+
+from exobeam import locks, storage, text
+from exobeam.errors import InputError
+from exobeam.version import code_fingerprint
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class JobResult:
+    folder: str
+    ran: list[str]
+    skipped: list[str]
+    stages: list[StageStatus]
+
+
+def run(
+    *,
+    config: Config,
+    output_dir: storage.PathLike | None = None,
+    workers: int | None = None,
+    beam_args: Sequence[str] = (),
+) -> JobResult:
+    """Run `job.stages` in order, skipping each whose inputs, settings and code are as they were.
+
+    Raises:
+        BusyError: another run holds the job's folder.
+    """
+    settings = with_flags(config, {"job.output_dir": output_dir})
+    if (folder := settings.job.output_dir) is None:
+        raise InputError("--output-dir is required (or job.output_dir in the config)")
+    job, names = (
+        Job(settings, folder, workers, beam_args),
+        [x for x in STAGES if x in settings.job.stages],
+    )
+    code = code_fingerprint("configs", "pipelines", "trainer", "transforms")
+    result = JobResult(folder, [], [], [])
+    with locks.exclusive(
+        storage.join(folder, ".job.lock"), "this job", lease_secs=settings.job.lock_lease_secs
+    ):
+        for name in names:
+            if read_stage(folder, name) is None:
+                write_stage(folder, StageStatus(name, "pending"))
+        for name in names:
+            last = read_stage(folder, name)
+            try:
+                stage = job.stage(name)
+            except Exception:
+                with recording(folder, name, ""):
+                    raise
+            fingerprint = hashlib.sha256(text.to_json([code, stage.depends_on])).hexdigest()
+            if (
+                last
+                and (last.state, last.fingerprint) == ("succeeded", fingerprint)
+                and all(map(storage.exists, stage.outputs))
+            ):
+                _log.info(
+                    "%s: unchanged", name, extra={"fields": {"stage": name, "state": "skipped"}}
+                )
+                result.skipped.append(name)
+            else:
+                with recording(folder, name, fingerprint) as last:
+                    last.counts = stage.run()
+                result.ran.append(name)
+            result.stages.append(last)
+    return result

@@ -1,0 +1,71 @@
+"""Which model is in use: the gate that a new one must pass, the pointer, and rollback."""
+
+import json
+import logging
+from typing import Any
+
+from exobeam.configs import Settings, load_settings
+from exobeam.configs.model_layout import CURRENT, model_config
+from exobeam.configs.training import gain
+
+from exobeam import locks, storage, text
+from exobeam.errors import InputError
+
+_log = logging.getLogger(__name__)
+MODELS = "models"
+
+
+def _read_pointer(models: str) -> dict[str, Any]:
+    path = storage.join(models, CURRENT)
+    return (
+        dict(json.loads(storage.read_bytes(path)))
+        if storage.exists(path)
+        else {"model": None, "previous": []}
+    )
+
+
+def promote_if_better(models: str, candidate: str, data: str, settings: Settings) -> dict[str, Any]:
+    """Measure the candidate and the current model on the same data, and point at the better."""
+    from exobeam.trainer.evaluation import evaluate
+
+    gate, pointer = settings.job.gate, _read_pointer(models)
+
+    def measure(name: str, *, save: bool) -> float:
+        folder = storage.join(models, name)
+        config = load_settings(
+            model_config(folder), {} if save else {"evaluation.bootstrap_samples": 0}
+        )
+        return evaluate(
+            model_dir=folder, data=data, split=gate.split, config=config, save=save
+        ).metrics[gate.metric]
+
+    value, current = measure(candidate, save=True), pointer["model"]
+    outcome: dict[str, Any] = {"model": candidate, gate.metric: value}
+    passes = gate.threshold is None or gain(gate.metric, value, gate.threshold) >= 0
+    if current not in (None, candidate):
+        outcome[f"{gate.metric}_of_current"] = theirs = measure(current, save=False)
+        passes &= gain(gate.metric, value, theirs) >= gate.min_gain
+    if passes and current != candidate:
+        previous = [
+            name for name in (current, *pointer["previous"]) if name not in (None, candidate)
+        ]
+        storage.write_bytes(
+            storage.join(models, CURRENT), text.to_json({"model": candidate, "previous": previous})
+        )
+    elif not passes:
+        _log.warning("The new model did not pass the gate, and is not used: %s", outcome)
+    return outcome | {"promoted": passes}
+
+
+def rollback(folder: storage.PathLike) -> str:
+    """Point a batch job back at the model before its current one, and return that model's folder."""
+    place = storage.canonical(folder)
+    models = storage.join(place, MODELS)
+    if not _read_pointer(models)["previous"]:
+        raise InputError(f"{place} has no earlier model to go back to")
+    with locks.exclusive(storage.join(place, ".job.lock"), "this job"):
+        model, *previous = _read_pointer(models)["previous"]
+        storage.write_bytes(
+            storage.join(models, CURRENT), text.to_json({"model": model, "previous": previous})
+        )
+    return storage.join(models, model)

@@ -1,0 +1,123 @@
+"""`exobeam convert`: sample, reshuffle and reshard a dataset, or change its format."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from exobeam.configs import Config
+from exobeam.configs.fields import SPLITS
+from exobeam.configs.loading import with_flags
+from exobeam.configs.manifest import MANIFEST
+from exobeam.configs.shard_sets import open_shard_set
+from exobeam.pipelines.convert import arrays, sagemaker, tfrecords
+from exobeam.pipelines.convert.shuffling import Shuffled
+from exobeam.transforms.records.tfrecord import read_records
+
+from exobeam import storage
+from exobeam.errors import InputError
+
+FORMATS = ("tfrecord", "npz", "parquet", "recordio")
+_EXPORTS = {
+    "npz": (".npz", arrays.write_npz),
+    "parquet": (".parquet", arrays.write_parquet),
+    "recordio": (".rec", sagemaker.write_recordio),
+}
+
+
+@dataclass(frozen=True)
+class Conversion:
+    folder: str
+    format: str
+    examples: dict[str, int]
+
+
+def convert(
+    *,
+    data: storage.PathLike,
+    output_dir: storage.PathLike,
+    to: str = "tfrecord",
+    sample: float | None = None,
+    seed: int | None = None,
+    features: Sequence[str] | None = None,
+    config: Config = None,
+    overwrite: bool = False,
+) -> Conversion:
+    """Write a dataset again, reshuffled. No example changes its split.
+
+    Args:
+        data: a folder of shards, a folder of train.rec, val.rec and test.rec, or one .rec file.
+        to: tfrecord (sharded by `output.shards`), npz, parquet or recordio (one file a split).
+        sample: the share of each split to keep.
+        seed: seeds the order and the sample; `split.seed` unless given.
+        features: the features to keep. Unless given, all; for recordio, the global and local views.
+    """
+    settings = with_flags(config, {"split.seed": seed})
+    source, folder = storage.canonical(data), storage.canonical(output_dir)
+    if to not in FORMATS:
+        raise InputError(f"the format is one of {', '.join(FORMATS)}, not {to}")
+    if sample is not None and not 0 < sample <= 1:
+        raise InputError(f"the sample is a share above 0 and at most 1, not {sample}")
+    if source == folder:
+        raise InputError("the output folder must differ from the dataset's own")
+    shards = None if (recs := sagemaker.find_recordio(source)) else open_shard_set(source)
+    if shards and shards.manifest:
+        shards.checksum(SPLITS)
+    streams: Mapping[str, Iterator[bytes]] = (
+        {split: _chain(paths) for split, paths in shards.paths.items()}
+        if shards
+        else {split: sagemaker.read_as_examples(path) for split, path in recs.items()}
+    )
+    manifest = shards.manifest if shards else None
+    with tempfile.TemporaryDirectory(prefix="exobeam-convert-") as scratch:
+        splits = {
+            split: Shuffled(
+                streams[split],
+                os.path.join(scratch, split),
+                settings.split.seed,
+                sample or 1.0,
+                features,
+            )
+            for split in SPLITS
+            if split in streams
+        }
+        if not any(map(len, splits.values())):
+            raise InputError(f"{source} has no example to convert")
+        description = tfrecords.describe(splits, manifest, source, settings, features)
+        if to == "tfrecord":
+            tfrecords.write_dataset(
+                splits,
+                description,
+                folder,
+                shards.settings() if shards else None,
+                settings,
+                overwrite,
+            )
+            return Conversion(
+                folder, to, {split: len(records) for split, records in splits.items()}
+            )
+        suffix, write = _EXPORTS[to]
+        present = [
+            name
+            for name in storage.list_folder(folder).files
+            if name.removesuffix(suffix) in (*SPLITS, MANIFEST)
+        ]
+        if present and not overwrite:
+            raise InputError(
+                f"{folder} already holds {present[0]}: choose another folder, or pass --overwrite"
+            )
+        counts = {}
+        for split, records in splits.items():
+            if len(records):
+                counts[split] = write(
+                    records, description, features, partial := os.path.join(scratch, split + suffix)
+                )
+                storage.copy(partial, storage.join(folder, split + suffix))
+        for split in set(SPLITS) - counts.keys():
+            storage.remove(storage.join(folder, split + suffix))
+    return Conversion(folder, to, counts)
+
+
+def _chain(paths: list[str]) -> Iterator[bytes]:
+    for path in paths:
+        yield from read_records(path)

@@ -1,0 +1,102 @@
+"""Datasets to and from RecordIO-protobuf files."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from exobeam.configs.fields import SPLITS
+from exobeam.configs.manifest import Manifest
+from exobeam.configs.model_card import STAR_FEATURES
+from exobeam.pipelines.convert.arrays import target_of
+from exobeam.pipelines.convert.shuffling import Shuffled
+from exobeam.transforms.records import recordio
+from exobeam.transforms.records.example import Value, decode_example, encode_example, first_value
+
+from exobeam import storage
+from exobeam.errors import InputError
+
+_DEFAULT_FEATURES = ("global_view", "local_view")
+
+
+def find_recordio(source: str) -> dict[str, str]:
+    """The .rec files that `source` is or holds, by split. A file of another name counts as train."""
+    if source.endswith(".rec") or storage.exists(source):
+        stem = os.path.basename(source).removesuffix(".rec")
+        return {stem if stem in SPLITS else "train": source}
+    files = storage.list_folder(source).files
+    return {
+        split: storage.join(source, f"{split}.rec") for split in SPLITS if f"{split}.rec" in files
+    }
+
+
+def write_recordio(
+    records: Shuffled, about: Manifest, features: Sequence[str] | None, path: str
+) -> int:
+    """Rows of joined float32 features with a 0 or 1 label, as SageMaker's algorithms take them.
+
+    Where a split has labels, its unlabelled examples are left out. Each record's metadata holds the
+    features' names and lengths, so that converting back restores them.
+    """
+    names = [
+        x for x in features or () if about.features[x].type != "bytes" and x not in STAR_FEATURES
+    ] or list(_DEFAULT_FEATURES)
+    if "values" in about.features and not features:
+        names = ["values"]
+    labelled, count = (
+        any(target_of(example, about) >= 0 for example in map(decode_example, records)),
+        0,
+    )
+    with storage.writing(path), open(path, "wb") as file:
+        for example in map(decode_example, records):
+            for name in set(names) - example.keys():
+                raise InputError(
+                    f"an example lacks {name}: name the features to write with --features"
+                )
+            if (target := target_of(example, about)) >= 0 or not labelled:
+                row = recordio.Tensor(
+                    np.concatenate([example[name] for name in names]).astype(np.float32)
+                )
+                label = (
+                    {"values": recordio.Tensor(np.array([target], np.float32))} if labelled else {}
+                )
+                layout = {
+                    "exobeam": {name: example[name].size for name in names},
+                    "star_id": first_value(example, *STAR_FEATURES),
+                }
+                recordio.write_record(
+                    file,
+                    recordio.Record(
+                        {"values": row},
+                        label,
+                        str(first_value(example, "event_id")),
+                        json.dumps(layout),
+                    ),
+                )
+                count += 1
+    return count
+
+
+def read_as_examples(path: str) -> Iterator[bytes]:
+    try:
+        with storage.open_for_reading(path) as file:
+            yield from map(_as_example, recordio.read_records(file))
+    except FileNotFoundError:
+        raise InputError(f"{path} does not exist") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _as_example(record: recordio.Record) -> bytes:
+    dense = {name: tensor.dense() for name, tensor in record.features.items()}
+    features: dict[str, Value] = dict(dense)
+    if record.metadata.startswith('{"exobeam"'):
+        layout = json.loads(record.metadata)
+        parts = np.split(dense["values"], np.cumsum(list(layout["exobeam"].values()))[:-1])
+        features = dict(zip(layout["exobeam"], parts, strict=True))
+        features |= {"star_id": layout["star_id"]} if layout["star_id"] != "" else {}
+    for name, tensor in record.label.items():
+        features["label_values" if name == "values" else f"label_{name}"] = values = tensor.dense()
+        if name == "values" and values.size == 1:
+            features["label"] = f"{values.item():g}" if values.dtype != object else values.item()
+    return encode_example(features | ({"event_id": record.uid} if record.uid else {}))

@@ -1,0 +1,32 @@
+"""The NASA Exoplanet Archive's tables, by short name."""
+
+from exobeam.pipelines.download.http import Client, FetchError
+
+from exobeam.errors import InputError, did_you_mean
+
+NAMES = {
+    "dr24-tce": "q1_q17_dr24_tce",
+    "dr25-tce": "q1_q17_dr25_tce",
+    "dr25-koi": "q1_q17_dr25_koi",
+    "koi": "cumulative",
+    "toi": "toi",
+}
+
+
+def query_for(name: str) -> str:
+    """The query for a short name, or for the archive's own."""
+    if (table := NAMES.get(name.replace("_", "-"), name)) not in NAMES.values():
+        raise InputError(
+            f"there is no table {name}; there are {', '.join(NAMES)}.{did_you_mean(name, NAMES)}"
+        )
+    return f"select * from {table}"
+
+
+def fetch_table(client: Client, url: str, name: str, query: str) -> bytes:
+    body = client.get(url, params={"query": query, "format": "csv"})
+    # TAP reports an error as XML, with status 200.
+    if body.lstrip().startswith(b"<") or body.count(b"\n") < 2 or not body.endswith(b"\n"):
+        raise FetchError(
+            f"{url} did not send the whole table {name}: {body[:300].decode(errors='replace')!r}"
+        )
+    return body

@@ -1,0 +1,196 @@
+"""`exobeam predict`: scores for a table of events, or for existing shards."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import apache_beam as beam
+from exobeam.configs import Config, Settings
+from exobeam.configs.fields import SPLITS
+from exobeam.configs.loading import with_flags
+from exobeam.configs.model_card import ModelCard
+from exobeam.configs.shard_sets import DataArgument, shard_sets
+from exobeam.pipelines.predict import rows
+from exobeam.pipelines.predict.inference import ScoreExamples
+from exobeam.pipelines.predict.model import check_inputs, event_model, settings_for
+from exobeam.pipelines.prepare import example_steps
+from exobeam.pipelines.prepare.events import plan_events
+from exobeam.pipelines.running import publishing
+from exobeam.pipelines.running.plan import Plan
+from exobeam.pipelines.running.runner import Outcome, Runner
+from exobeam.pipelines.running.star_job import run_star_job
+from exobeam.pipelines.running.work_folder import WorkFolder, stage, staged
+from exobeam.transforms.beam.last_step import Finally
+from exobeam.transforms.beam.shards import refs_of
+from exobeam.transforms.records.example import decode_example, spec_of
+from exobeam.transforms.records.tfrecord import read_records
+from exobeam.transforms.saved_results import load_record
+from exobeam.transforms.stars import SKIPPED_FILE, Failure, StarSummary
+
+from exobeam import storage, text
+from exobeam.errors import ExobeamError, InputError
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """The counts are None for a job that was only submitted."""
+
+    output: str
+    scored: int | None
+    failed: int | None
+    simulated: bool
+    counters: dict[str, int] = field(default_factory=dict)
+    job_id: str | None = None
+
+
+@dataclass(frozen=True)
+class _Draft:
+    output: str
+    card: ModelCard
+    simulated: bool
+    plan: Plan | None
+
+
+def predict(
+    *,
+    model_dir: storage.PathLike,
+    output: storage.PathLike,
+    events: storage.PathLike | None = None,
+    data_dir: storage.PathLike | None = None,
+    data: DataArgument | None = None,
+    split: str | None = None,
+    exporter: str = "final",
+    config: Config = None,
+    skip_missing: bool = False,
+    workers: int | None = None,
+    beam_args: Sequence[str] = (),
+) -> Predictions:
+    """Write a CSV of scores, best first. Events that failed follow, with the reason and no score.
+
+    Args:
+        model_dir: a model's folder, or one export.
+        output: the CSV file.
+        events: a table of events, prepared from `data_dir` with the settings stored in the model.
+        data: instead, one or more folders of shards.
+        split: with `data`, only this split.
+        config: says how to read the table and where to run; it cannot change the preprocessing.
+    """
+    export, card = event_model(model_dir, exporter)
+    flags = {
+        "paths.events": events,
+        "paths.data_dir": data_dir,
+        "events.skip_missing": skip_missing,
+    }
+    settings, path = settings_for(card, with_flags(config, flags)), storage.canonical(output)
+    if data and (events or data_dir):
+        raise InputError("give --events and --data-dir, or --data, not both")
+    if not data and not settings.paths.events:
+        raise InputError(
+            "give --events and --data-dir, or --data, or one event's --star-id and ephemeris"
+        )
+    if os.path.isdir(path) or path == settings.paths.events:
+        raise InputError(
+            f"--output {path} is {'a folder' if os.path.isdir(path) else 'the event table'}"
+        )
+    runner = Runner("predict", settings, beam_args, workers, scores=True)
+    work = WorkFolder(storage.join(os.path.dirname(path), f".{os.path.basename(path)}.work"))
+    with work.held("predict"):
+        if data:
+            outcome, draft = _from_shards(runner, work, export, card, path, data, split)
+        else:
+            outcome, draft = _from_table(runner, work, export, card, path, settings)
+        if not outcome.finished:
+            return Predictions(path, None, None, draft.simulated, job_id=outcome.job_id)
+        scored, failed, verdict = staged(work.staging, "outcome")
+        if verdict:
+            raise ExobeamError(
+                f"{verdict}. {path} has the {scored:,} scores there are, and the reasons."
+            )
+        work.tidy(
+            [draft.plan] if draft.plan else [], keep_results=settings.output.keep_star_results
+        )
+    return Predictions(path, scored, failed, draft.simulated, outcome.counters, outcome.job_id)
+
+
+def _from_table(
+    runner: Runner, work: WorkFolder, export: str, card: ModelCard, output: str, settings: Settings
+) -> tuple[Outcome, _Draft]:
+    runner.check_paths([output, export, settings.paths.data_dir])
+    plan = plan_events(settings)
+    check_inputs(card, plan.features, plan.source.path)
+    simulated = card.simulated or plan.simulated
+    stage(work.staging, "draft", _Draft(output, card, simulated, plan.without_tasks()))
+
+    def write(summaries: dict[str, beam.PCollection]) -> None:
+        records = (
+            summaries[""] | "Records" >> beam.FlatMap(refs_of) | "Load" >> beam.Map(load_record)
+        )
+        problems = summaries[""] | "Problems" >> beam.Filter(_has_failures)
+        (records | ScoreExamples(export, card), problems) | "Publish" >> Finally(
+            _publish, work.staging
+        )
+
+    return run_star_job(runner, work, {"": plan}, example_steps, write), _Draft(
+        output, card, simulated, plan
+    )
+
+
+def _from_shards(
+    runner: Runner,
+    work: WorkFolder,
+    export: str,
+    card: ModelCard,
+    output: str,
+    data: DataArgument,
+    split: str | None,
+) -> tuple[Outcome, _Draft]:
+    if split not in (None, *SPLITS):
+        raise InputError(f"the split is one of {', '.join(SPLITS)}, not {split}")
+    sets = shard_sets(data)
+    paths = [
+        path
+        for one in sets
+        for name in ([split] if split else SPLITS)
+        for path in one.paths.get(name, ())
+    ]
+    runner.check_paths([output, export, *(one.folder for one in sets)])
+    first = next(((path, record) for path in paths for record in read_records(path)), None)
+    if first is None:
+        raise InputError(f"{sets[0].folder} has no {split or 'example'} to score")
+    check_inputs(
+        card, {name: spec_of(x) for name, x in decode_example(first[1], first[0]).items()}, first[0]
+    )
+    draft = _Draft(
+        output, card, card.simulated or any(x.manifest and x.manifest.simulated for x in sets), None
+    )
+    stage(work.staging, "draft", draft)
+
+    def build(pipeline: beam.Pipeline) -> None:
+        records = pipeline | "Shards" >> beam.Create(paths) | "Read" >> beam.FlatMap(read_records)
+        [records | ScoreExamples(export, card)] | "Publish" >> Finally(_publish, work.staging)
+
+    return runner.run(build), draft
+
+
+def _has_failures(summary: StarSummary) -> bool:
+    return bool(summary.failures)
+
+
+def _publish(items: Iterable[rows.ScoredEvent | StarSummary], staging: str) -> None:
+    draft: _Draft = staged(staging, "draft")
+    items = list(items)
+    events = [item for item in items if isinstance(item, rows.ScoredEvent)]
+    scored = sum(not event.failure for event in events)
+    failures: list[Failure] = []
+    verdict = "" if scored else "no event could be scored"
+    if draft.plan:
+        counts, failures = publishing.tally(
+            draft.plan, (x for x in items if isinstance(x, StarSummary)), scored
+        )
+        failures = [failure for failure in failures if failure.stage != SKIPPED_FILE]
+        if scored and not publishing.is_complete(counts, draft.plan):
+            verdict = f"{counts.failed_stars:,} of {text.plural(counts.stars, 'star')} failed (output.max_failed_star_fraction)"
+    storage.write_bytes(
+        draft.output, rows.scores_csv(events, failures, draft.card, draft.simulated)
+    )
+    stage(staging, "outcome", (scored, len(events) - scored + len(failures), verdict))

@@ -1,0 +1,108 @@
+"""Scoring one event, given as numbers."""
+
+import math
+from dataclasses import dataclass
+
+from exobeam.configs import Config, Settings
+from exobeam.configs.loading import with_flags
+from exobeam.pipelines.predict import rows
+from exobeam.pipelines.predict.model import check_inputs, event_model, settings_for
+from exobeam.pipelines.report import figures
+from exobeam.transforms import examples
+from exobeam.transforms.events.event import Ephemeris, Event
+from exobeam.transforms.lightcurves.finding import FileIndex
+from exobeam.transforms.lightcurves.reading import usable_files
+from exobeam.transforms.missions import (
+    FULL_BJD_ABOVE,
+    NATIVE_TIME_SYSTEM,
+    ZERO_BJD,
+    Star,
+    from_zero,
+    parse_star_id,
+)
+from exobeam.transforms.processing.features import needs_centroids
+from exobeam.transforms.records.example import decode_example, encode_example
+from exobeam.transforms.stars import StarTask
+
+from exobeam import storage
+from exobeam.errors import InputError
+
+
+@dataclass(frozen=True)
+class EventScore:
+    star: str
+    score: float
+    spread: float
+    simulated: bool
+    picture: str | None
+    output: str | None
+
+
+def predict_event(
+    *,
+    model_dir: storage.PathLike,
+    star_id: int | str,
+    period_days: float,
+    epoch: float,
+    duration_hours: float,
+    data_dir: storage.PathLike | None = None,
+    picture: storage.PathLike | None = None,
+    output: storage.PathLike | None = None,
+    exporter: str = "final",
+    config: Config = None,
+) -> EventScore:
+    """Score one event, and on request draw its views to a PNG `picture` and write a CSV `output`.
+
+    `epoch` is a full BJD, or in the mission's own system (BKJD for Kepler and K2, BTJD for TESS).
+    """
+    export, card = event_model(model_dir, exporter)
+    settings = settings_for(card, with_flags(config, {"paths.data_dir": data_dir}))
+    check_inputs(card, examples.event_feature_specs(settings), "a single event")
+    task = _task(str(star_id), period_days, epoch, duration_hours / 24, settings)
+    star = examples.read_star(task, settings, centroids=needs_centroids(settings.views))
+    record = encode_example(
+        examples.example_features(examples.process_star(star, settings), task.events[0], settings)
+    )
+
+    from exobeam.trainer.loading import LoadedModel
+
+    (scored,) = rows.score_records([record], card, LoadedModel(export).score_features)
+    picture, output = (storage.canonical(path) if path else None for path in (picture, output))
+    if picture:
+        title = f"{task.star}, {period_days:g} d: score {scored.score:.3f}{' (simulated model)' * card.simulated}"
+        storage.write_bytes(
+            picture, figures.to_png(figures.views_figure(decode_example(record), title))
+        )
+    if output:
+        storage.write_bytes(output, rows.scores_csv([scored], (), card, card.simulated))
+    return EventScore(
+        str(task.star), float(scored.score), float(scored.spread), card.simulated, picture, output
+    )
+
+
+def _task(
+    star_id: str, period_days: float, epoch: float, duration_days: float, settings: Settings
+) -> StarTask:
+    if not (parsed := parse_star_id(star_id)):
+        raise InputError(f"{star_id!r} is not a star id such as 757450, KIC 757450 or TIC 25155310")
+    if not (0 < duration_days < period_days < math.inf and math.isfinite(epoch)):
+        raise InputError(
+            "the duration must be positive and shorter than the period, and the epoch a number"
+        )
+    index = FileIndex(settings.paths.require("data_dir"), {parsed[1]})
+    star = Star(parsed[0] or settings.events.mission or index.mission_of(parsed[1]), parsed[1])
+    if not (files := tuple(usable_files(index.files(star), settings.light_curves))):
+        raise InputError(f"{index.folder} has no usable light-curve file of {star}")
+    system = (
+        "bjd"
+        if epoch > FULL_BJD_ABOVE
+        else settings.events.columns.epoch_system or NATIVE_TIME_SYSTEM.get(star.mission)
+    )
+    if system is None:
+        raise InputError(f"give the epoch of {star} as a full BJD")
+    event = Event(
+        star,
+        1,
+        Ephemeris(float(period_days), from_zero(float(epoch), ZERO_BJD[system]), duration_days),
+    )
+    return StarTask(star, files, (event,), ("test",))

@@ -1,0 +1,153 @@
+"""From examples to rows of scores."""
+
+import json
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import astuple, dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+from exobeam.configs.labels import SCHEMES_BY_FEATURE
+from exobeam.configs.model_card import OTHER_NAMES, STAR_FEATURES, ModelCard
+from exobeam.transforms.missions import ZERO_BJD
+from exobeam.transforms.records.example import decode_example, first_value
+from exobeam.transforms.stars import Failure
+from numpy.typing import NDArray
+
+from exobeam import text
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class ScoredEvent:
+    """Blank where unknown. Its columns also make an event table, which `report` and `prepare` read."""
+
+    star_id: int | str = ""
+    mission: str = ""
+    planet_number: int | str = ""
+    event_id: str = ""
+    period_days: float | str = ""
+    epoch_bjd: float | str = ""
+    duration_hours: float | str = ""
+    label: str = ""
+    score: float | str = ""
+    spread: float | str = ""
+    failure: str = ""
+    probabilities: tuple[float, ...] = ()
+
+
+def model_inputs(features: Arrays, card: ModelCard) -> dict[str, NDArray[np.float32]]:
+    """One example's inputs, as the export's `serve_features` takes them. ValueError if a view is bad."""
+    inputs = {}
+    for name, shape in card.inputs.views.items():
+        view = features.get(name)
+        if (
+            view is None
+            or view.dtype.kind != "f"
+            or view.size != math.prod(shape)
+            or not np.isfinite(view).all()
+        ):
+            raise ValueError(f"the feature {name} is missing, of the wrong length, or has NaN")
+        inputs[name] = view.astype(np.float32).reshape(shape)
+    for name in card.inputs.scalars:
+        value = first_value(
+            features,
+            name,
+            *OTHER_NAMES.get(name, ()),
+            *(ours for ours, x in OTHER_NAMES.items() if name in x),
+        )
+        inputs[name] = np.array(np.nan if isinstance(value, str) else value, np.float32)
+    return inputs
+
+
+def score_records(
+    records: Sequence[bytes], card: ModelCard, score: Callable[[Arrays], Arrays]
+) -> list[ScoredEvent]:
+    failed, events, inputs = [], [], []
+    for features in map(decode_example, records):
+        try:
+            inputs.append(model_inputs(features, card))
+            events.append(_describe(features))
+        except ValueError as error:
+            failed.append(replace(_describe(features), failure=str(error)))
+    outputs = (
+        score({name: np.stack([one[name] for one in inputs]) for name in inputs[0]})
+        if inputs
+        else {}
+    )
+    for at, event in enumerate(events):
+        classes = outputs["probabilities"][at].tolist() if card.inputs.task == "multiclass" else ()
+        events[at] = replace(
+            event,
+            score=float(outputs["score"][at]),
+            spread=float(outputs["spread"][at]),
+            probabilities=tuple(classes),
+        )
+    return events + failed
+
+
+def _describe(features: Arrays) -> ScoredEvent:
+    star, event_id = first_value(features, *STAR_FEATURES), first_value(features, "event_id")
+    number = event_id.rpartition("_")[2] or first_value(features, "tce_plnt_num")
+    mission = first_value(features, "mission") or (
+        "kepler" if "kepid" in features else "tess" if "tic_id" in features else ""
+    )
+    if exact := first_value(features, "ephemeris"):
+        period, epoch, duration = json.loads(exact).values()
+    else:  # Other people's records have these in 32 bits only.
+        period, duration = (
+            first_value(features, *OTHER_NAMES[name]) for name in ("period_days", "duration_days")
+        )
+        epochs = (
+            (first_value(features, name), ZERO_BJD[system])
+            for name, system in (("tce_time0bk", "bkjd"), ("Epoc", "btjd"))
+        )
+        epoch = next((time + zero for time, zero in epochs if isinstance(time, float)), "")
+    hours = round(24 * duration, 6) if isinstance(duration, float) else ""
+    event_id = event_id or (f"{star}_{number}" if star != "" and number != "" else "")
+    return ScoredEvent(
+        star,
+        mission,
+        number,
+        event_id,
+        period,
+        epoch,
+        hours,
+        str(first_value(features, *SCHEMES_BY_FEATURE)),
+    )
+
+
+def scores_csv(
+    events: Iterable[ScoredEvent], failures: Iterable[Failure], card: ModelCard, simulated: bool
+) -> bytes:
+    lost = (
+        ScoredEvent(
+            x.star_id,
+            planet_number=x.event_id.partition("_")[2],
+            event_id=x.event_id,
+            failure=x.reason,
+        )
+        for x in failures
+    )
+    ranked = sorted(
+        (*events, *lost),
+        key=lambda x: (
+            -x.score if isinstance(x.score, float) else math.inf,
+            str(x.star_id),
+            x.event_id,
+        ),
+    )
+    classes = (
+        [f"probability_{labels[0]}" for labels in card.inputs.classes]
+        if card.inputs.task == "multiclass"
+        else []
+    )
+    header = [*(x.name for x in fields(ScoredEvent)[:-1]), *classes, *["simulated"] * simulated]
+    return text.to_csv(
+        header,
+        (
+            (*astuple(x)[:-1], *(x.probabilities or [""] * len(classes)), *[1] * simulated)
+            for x in ranked
+        ),
+    )

@@ -1,0 +1,69 @@
+"""`exobeam report`: one self-contained HTML file on a dataset, a model, candidates, or all three."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import jinja2
+from exobeam.configs import Config
+from exobeam.configs.loading import with_flags
+
+from exobeam import storage
+from exobeam.errors import InputError
+from exobeam.version import versions
+
+
+@dataclass(frozen=True)
+class Report:
+    output: str
+    sections: list[str]
+    sheets: int
+
+
+def report(
+    *,
+    output: storage.PathLike,
+    data: storage.PathLike | None = None,
+    model_dir: storage.PathLike | None = None,
+    candidates: storage.PathLike | None = None,
+    data_dir: storage.PathLike | None = None,
+    config: Config = None,
+) -> Report:
+    """Write a report with a section for each input that is given.
+
+    Args:
+        output: the HTML file.
+        data: a dataset. With `model_dir`, it also supplies the views of the worst mistakes.
+        model_dir: a model. Its curves come from the last `evaluate` of test, or else from val.
+        candidates: the CSV from `predict` or `search`, or any event table.
+        data_dir: the candidates' light curves, for the vetting sheets.
+    """
+    from exobeam.pipelines.report.candidates import candidates_section
+    from exobeam.pipelines.report.dataset import dataset_section
+    from exobeam.pipelines.report.model import model_section
+
+    settings, path = with_flags(config, {"paths.data_dir": data_dir}), storage.canonical(output)
+    if not (data or model_dir or candidates):
+        raise InputError("say what to report on: --data, --model-dir or --candidates")
+    if not path.lower().endswith((".html", ".htm")):
+        raise InputError(f"the report is an HTML file, so {path} should end in .html")
+    sections: dict[str, dict[str, Any]] = {}
+    if candidates:
+        sections["candidates"] = candidates_section(storage.canonical(candidates), settings)
+    if model_dir:
+        sections["model"] = model_section(
+            storage.canonical(model_dir), data, settings.report.samples
+        )
+    if data:
+        sections["dataset"] = dataset_section(data, settings.report.samples)
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(os.path.dirname(__file__)),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    simulated = any(section["simulated"] for section in sections.values())
+    page = environment.get_template("page.html").render(
+        sections=sections, simulated=simulated, version=versions()["exobeam"]
+    )
+    storage.write_bytes(path, page.encode())
+    return Report(path, list(sections), len(sections["candidates"]["sheets"]) if candidates else 0)

@@ -1,0 +1,64 @@
+"""The report's section on a dataset."""
+
+import csv
+import io
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import chain, islice, zip_longest
+from typing import Any
+
+from exobeam.configs.labels import SCHEMES_BY_FEATURE
+from exobeam.configs.manifest import FAILURES
+from exobeam.configs.model_card import STAR_FEATURES
+from exobeam.configs.shard_sets import open_shard_set
+from exobeam.pipelines.inspect import inspect
+from exobeam.pipelines.report import figures
+from exobeam.transforms.records.example import decode_example, first_value
+from exobeam.transforms.records.tfrecord import read_records
+
+from exobeam import storage
+
+_FAILURES_SHOWN = 100
+_RECORDS_SAMPLED = 300
+
+
+def read_csv(path: str) -> list[dict[str, str]]:
+    return (
+        list(csv.DictReader(io.StringIO(storage.read_bytes(path).decode())))
+        if storage.exists(path)
+        else []
+    )
+
+
+def examples_in(paths: list[str]) -> Iterator[dict[str, Any]]:
+    return (decode_example(record, path) for path in paths for record in read_records(path))
+
+
+def dataset_section(data: storage.PathLike, samples: int) -> dict[str, Any]:
+    shards = open_shard_set(data)
+    summary, failures = inspect(shards.folder), read_csv(storage.join(shards.folder, FAILURES))
+    by_label = defaultdict(list)
+    sampled = (
+        _RECORDS_SAMPLED if not shards.manifest or shards.manifest.kind == "events" else samples
+    )
+    for example in islice(examples_in([*chain(*shards.paths.values())]), sampled):
+        label = str(first_value(example, *SCHEMES_BY_FEATURE))
+        by_label[label].append(
+            (f"{first_value(example, 'event_id', *STAR_FEATURES)} {label}", example)
+        )
+    # One of each label in turn, so that a rare one is seen too.
+    shown = [x for x in chain(*zip_longest(*(by_label[label] for label in sorted(by_label)))) if x][
+        :samples
+    ]
+    totals = sum((Counter(split["labels"]) for split in summary["splits"].values()), Counter[str]())
+    return {
+        "folder": shards.folder,
+        "simulated": summary.get("simulated", False),
+        "splits": summary["splits"],
+        "labels": dict(totals.most_common()),
+        "total": max(totals.total(), 1),
+        "counts": summary.get("counts"),
+        "failures": failures[:_FAILURES_SHOWN],
+        "failure_count": len(failures),
+        "samples": figures.examples_figure(shown),
+    }

@@ -1,0 +1,97 @@
+"""Drawing, without pyplot's global state."""
+
+import base64
+import io
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+INK, ACCENT, SECOND, FAINT = "#22303c", "#c8451f", "#1f6fb2", "#9aa7b2"
+Features = Mapping[str, Any]
+_DRAWN = (
+    "global_view",
+    "local_view",
+    "odd_view",
+    "secondary_view",
+    "centroid_view",
+    "half_period_view",
+)
+
+
+def to_png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):  # A title may hold letters that the font lacks.
+        figure.savefig(buffer, format="png", dpi=100, metadata={"Software": None})
+    return buffer.getvalue()
+
+
+def to_data_url(figure: Figure) -> str:
+    return "data:image/png;base64," + base64.b64encode(to_png(figure)).decode()
+
+
+def grid(count: int, columns: int, height: float = 2.3) -> tuple[Figure, list[Axes]]:
+    rows = -(-count // columns)
+    figure = Figure(figsize=(11, height * rows), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+
+
+def style(axes: Axes, title: str, x: str = "", y: str = "") -> None:
+    # A dollar sign in a user's label is text, not the start of a formula.
+    axes.set_title(title[:70], loc="left", fontsize=10, parse_math=False)
+    axes.set_xlabel(x, fontsize=9)
+    axes.set_ylabel(y, fontsize=9)
+    axes.tick_params(labelsize=8)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def draw_view(axes: Axes, features: Features, name: str, title: str = "") -> None:
+    view: NDArray[Any] = np.ravel(features[name])
+    x = np.linspace(-1, 1, view.size)
+    if name == "odd_view" and "even_view" in features:
+        axes.plot(x, view, ".-", color=ACCENT, markersize=3, linewidth=0.8, label="odd")
+        axes.plot(
+            x, features["even_view"], ".-", color=SECOND, markersize=3, linewidth=0.8, label="even"
+        )
+        axes.legend(fontsize=8, frameon=False, loc="lower right")
+        title = title or "odd and even"
+    else:
+        axes.plot(x, view, ".", color=INK, markersize=1.5 if view.size > 300 else 3.5)
+    if name in (
+        "secondary_view",
+        "centroid_view",
+    ):  # On a fixed scale, so that noise looks like noise.
+        low, high = (-1.1, 0.3) if name == "secondary_view" else (-0.6, 1.3)
+        axes.set_ylim(min(low, 1.1 * view.min()), max(high, 1.1 * view.max()))
+    axes.set_xticks([])
+    style(axes, title or name.replace("_", " "))
+
+
+def views_figure(features: Features, title: str) -> Figure:
+    """Every view of one event."""
+    names = [name for name in _DRAWN if name in features]
+    figure, axes = grid(len(names), min(len(names), 3), 2.8)
+    for one, name in zip(axes, names, strict=True):
+        draw_view(one, features, name)
+    figure.suptitle(title, parse_math=False)
+    return figure
+
+
+def examples_figure(examples: Sequence[tuple[str, Features]]) -> str | None:
+    """The global and local views, or the light curve, of each titled example, as a data URL."""
+    names = [
+        name
+        for name in ("global_view", "local_view", "flux")
+        if all(name in x for _, x in examples)
+    ]
+    if not examples or not names:
+        return None
+    figure, axes = grid(len(examples) * len(names), 2 * len(names), 1.9)
+    for index, one in enumerate(axes):
+        title, features = examples[index // len(names)]
+        draw_view(one, features, names[index % len(names)], "" if index % len(names) else title)
+    return to_data_url(figure)

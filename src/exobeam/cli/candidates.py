@@ -1,0 +1,155 @@
+"""The commands that find, score and show candidates."""
+
+from typing import Annotated
+
+import typer
+
+import exobeam
+from exobeam.cli import options as o
+from exobeam.errors import InputError
+
+app = typer.Typer()
+
+
+@app.command(context_settings=o.PIPELINE)
+def search(
+    context: typer.Context,
+    output_dir: o.OutputDir,
+    stars: o.Stars = None,
+    data_dir: o.DataDir = None,
+    config: o.ConfigFlag = None,
+    overrides: o.SetFlags = None,
+    skip_missing: o.SkipMissing = False,
+    overwrite: o.Overwrite = False,
+    workers: o.Workers = None,
+    as_json: o.Json = False,
+) -> None:
+    """Search stars for transits. Takes Beam's flags too."""
+    options = {
+        "skip_missing": skip_missing,
+        "overwrite": overwrite,
+        "workers": workers,
+        "beam_args": context.args,
+    }
+    result = exobeam.search(
+        output_dir=output_dir,
+        stars=stars,
+        data_dir=data_dir,
+        config=o.settings(config, overrides),
+        **options,
+    )
+    if (found := result.manifest) is None:
+        lines = o.submitted(result.job_id, result.folder)
+    else:
+        counts = found.counts
+        lines = [
+            f"{found.detections:,} detections on {found.stars_with_detections:,} of {counts.examples:,} stars"
+            f"{' (simulated)' * found.simulated}: {result.events}",
+            f"Nothing found on {counts.examples - found.stars_with_detections:,}; {counts.failed_stars:,} failed.",
+        ]
+    o.show(result, lines, as_json)
+
+
+@app.command(context_settings=o.PIPELINE)
+def predict(
+    context: typer.Context,
+    model_dir: o.ModelDir,
+    output: Annotated[str | None, o.path("--output", "The CSV of scores.")] = None,
+    events: o.Events = None,
+    data_dir: o.DataDir = None,
+    data: Annotated[
+        list[str] | None, o.path("--data", "Score these shards instead. Repeatable.")
+    ] = None,
+    split: Annotated[str | None, typer.Option(help="With --data: only this split.")] = None,
+    star_id: Annotated[str | None, typer.Option(help="One event: its star.")] = None,
+    period_days: Annotated[float | None, typer.Option(help="One event: its period.")] = None,
+    epoch: Annotated[
+        float | None, typer.Option(help="One event: a transit's time, in BJD, BKJD or BTJD.")
+    ] = None,
+    duration_hours: Annotated[float | None, typer.Option(help="One event: its duration.")] = None,
+    picture: Annotated[str | None, o.path("--picture", "One event: a PNG of its views.")] = None,
+    exporter: o.Exporter = "final",
+    config: o.ConfigFlag = None,
+    overrides: o.SetFlags = None,
+    skip_missing: o.SkipMissing = False,
+    workers: o.Workers = None,
+    as_json: o.Json = False,
+) -> None:
+    """Score a table of events, existing shards, or one event. Takes Beam's flags too."""
+    common = {
+        "model_dir": model_dir,
+        "output": output,
+        "data_dir": data_dir,
+        "exporter": exporter,
+        "config": o.settings(config, overrides),
+    }
+    event = {
+        "star_id": star_id,
+        "period_days": period_days,
+        "epoch": epoch,
+        "duration_hours": duration_hours,
+    }
+    if picture or any(value is not None for value in event.values()):
+        if None in event.values() or events or data or context.args:
+            raise InputError(
+                "one event takes --star-id, --period-days, --epoch and --duration-hours, and no table, shards or Beam flags"
+            )
+        one = exobeam.predict_event(picture=picture, **event, **common)
+        note = " (model trained on simulated data)" * one.simulated
+        o.show(
+            one,
+            [
+                f"{one.star}: score {one.score:.4f}, spread {one.spread:.4f}{note}",
+                *filter(None, [one.picture]),
+            ],
+            as_json,
+        )
+        return
+    if output is None:
+        raise InputError("--output is required")
+    result = exobeam.predict(
+        events=events,
+        data=data,
+        split=split,
+        skip_missing=skip_missing,
+        workers=workers,
+        beam_args=context.args,
+        **common,
+    )
+    if result.scored is None:
+        lines = [
+            f"Submitted Dataflow job {result.job_id}, which writes {result.output}."
+            if result.job_id
+            else "Nothing was submitted."
+        ]
+    else:
+        lines = [
+            f"Scored {result.scored:,} events{' (simulated)' * result.simulated}; {result.failed:,} failed: {result.output}"
+        ]
+    o.show(result, lines, as_json)
+
+
+@app.command()
+def report(
+    output: Annotated[str, o.path("--output", "The HTML file.")] = "report.html",
+    data: Annotated[str | None, o.path("--data", "A dataset.")] = None,
+    model_dir: Annotated[str | None, o.path("--model-dir", "A model.")] = None,
+    candidates: Annotated[
+        str | None, o.path("--candidates", "The CSV from predict or search.")
+    ] = None,
+    data_dir: o.DataDir = None,
+    config: o.ConfigFlag = None,
+    overrides: o.SetFlags = None,
+    as_json: o.Json = False,
+) -> None:
+    """Write one HTML file on a dataset, a model, candidates, or all three."""
+    chosen = o.settings(config, overrides)
+    result = exobeam.report(
+        output=output,
+        data=data,
+        model_dir=model_dir,
+        candidates=candidates,
+        data_dir=data_dir,
+        config=chosen,
+    )
+    o.show(result, [f"Wrote {result.output}"], as_json)

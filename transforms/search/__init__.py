@@ -1,0 +1,1 @@
+"""Finding transits: the periodogram, refining and vetting its peaks, and the loop over them."""

@@ -1,0 +1,72 @@
+"""The periods and durations that a planet around this star could have."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from exobeam.configs.search import SearchSettings
+from exobeam.transforms.lightcurves.curve import StellarParameters
+from exobeam.transforms.numerics.jit import Floats
+from exobeam.transforms.simulation.signals import SOLAR_ORBIT_AT_ONE_DAY
+
+from exobeam.errors import LightCurveError
+
+_SOLAR_LOGG = 4.438
+_LONGEST_SHARE_OF_ORBIT = 0.2
+
+
+def central_duration_days(period_days: float, density: float) -> float:
+    """A central transit's length, on a circular orbit around a star of this many solar densities."""
+    return float(
+        period_days / np.pi / (SOLAR_ORBIT_AT_ONE_DAY * (density * period_days**2) ** (1 / 3))
+    )
+
+
+@dataclass(frozen=True)
+class Density:
+    """A star's likely density, in the Sun's, and how low it could be."""
+
+    likely: float
+    lowest: float
+
+    @classmethod
+    def of(cls, stellar: StellarParameters, settings: SearchSettings) -> "Density":
+        if settings.stellar_density:
+            return cls(settings.stellar_density, settings.stellar_density / 2)
+        if not (stellar.radius_solar > 0 and np.isfinite(stellar.logg)):
+            return cls(2.0, 0.15)
+        density = float(
+            np.clip(10 ** (stellar.logg - _SOLAR_LOGG) / stellar.radius_solar, 0.01, 50)
+        )
+        # Catalogues take many subgiants for dwarfs, and some dwarfs for giants.
+        return cls(max(density, 0.5), density / 4)
+
+    def durations_days(self, period_days: float) -> tuple[float, float]:
+        """From a grazing transit's to a central one's at the lowest density."""
+        longest = 1.2 * central_duration_days(period_days, self.lowest)
+        shortest = central_duration_days(period_days, self.likely) / 3
+        return shortest, max(min(longest, _LONGEST_SHARE_OF_ORBIT * period_days), shortest)
+
+
+def fewest_transits(observed_days: float, settings: SearchSettings) -> int:
+    return settings.min_transits or (3 if observed_days >= 200 else 2)
+
+
+def period_grid(
+    span_days: float, observed_days: float, density: Density, settings: SearchSettings
+) -> Floats:
+    """Increasing periods. A transit's share of the orbit goes as frequency^(2/3) (Ofir 2014)."""
+    shortest = settings.min_period_days
+    longest = min(
+        settings.max_period_days, observed_days / (fewest_transits(observed_days, settings) - 1)
+    )
+    if longest <= shortest:
+        raise LightCurveError(
+            f"{observed_days:.2f} days of data are too few for a period of {shortest:g} days"
+        )
+    roots = np.array([shortest, longest]) ** (-1 / 3)
+    step = central_duration_days(1.0, density.likely) / (3 * span_days * settings.oversampling)
+    count = settings.num_periods or int((roots[0] - roots[1]) / step) + 2
+    if settings.grid == "log":
+        return np.geomspace(shortest, longest, count)
+    power = {"cube_root": -1 / 3, "frequency": -1.0, "period": 1.0}[settings.grid]
+    return np.linspace(shortest**power, longest**power, count) ** (1 / power)
