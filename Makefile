@@ -2,10 +2,14 @@ PYTHON ?= python3
 VENV ?= .venv
 RESULTS ?= results
 DATA ?= ../shared/data
+CONFIG ?= default
+JOB ?= deploy/job.yaml
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
+PREPARE = $(BIN)/exobeam prepare --config "$(CONFIG)" --events "$(EVENTS)" \
+	--data-dir "$(DATA_DIR)" --output-dir "$(OUT)" $(FLAGS)
 
-.PHONY: run test lint bench install pin
+.PHONY: run test lint bench bench-scale bench-science local dataflow job docs install pin
 
 ## Simulate a survey, prepare it, train, export, evaluate, score and report.
 run: $(INSTALLED)
@@ -32,11 +36,40 @@ lint: $(INSTALLED)
 	rm -rf build/lint && mkdir -p build/lint && cp -Rp src/exobeam build/lint/
 	cp -Rp configs pipelines trainer transforms build/lint/exobeam/
 	MYPYPATH=build/lint $(BIN)/mypy -p exobeam
-	MYPYPATH=build/lint $(BIN)/mypy benchmarks
+	MYPYPATH=build/lint $(BIN)/mypy benchmarks/*.py deploy/*.py docs/*.py
 	PYTHONPATH=build/lint $(BIN)/lint-imports --no-cache
 
+## Speed, each figure beside a peer's from the same run.
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/prepare_speed.py "$(DATA)"
+	$(BIN)/python benchmarks/search_speed.py "$(DATA)"
+	$(BIN)/python benchmarks/trainer_input.py "$(DATA)"
+
+## Time and memory at one size and at ten times that.
+bench-scale: $(INSTALLED)
+	$(BIN)/python benchmarks/scale.py "$(DATA)"
+
+## Simulated signals in the real stars: what the search recovers, and what the diagnostics add.
+bench-science: $(INSTALLED)
+	$(BIN)/python benchmarks/search_recovery.py "$(DATA)"
+	$(BIN)/python benchmarks/diagnostic_views.py "$(DATA)"
+
+## Prepare your own data here: make local EVENTS=... DATA_DIR=... OUT=... [CONFIG=...] [FLAGS=...]
+local: $(INSTALLED)
+	$(PREPARE)
+
+## The same on Dataflow, with gs:// paths and PROJECT=... REGION=... BUCKET=...
+dataflow: $(INSTALLED)
+	$(PREPARE) --runner DataflowRunner --project "$(PROJECT)" --region "$(REGION)" \
+		--temp_location "gs://$(BUCKET)/temp"
+
+## The batch job: make job JOB=deploy/job.yaml
+job: $(INSTALLED)
+	$(BIN)/exobeam run --config "$(JOB)" $(FLAGS)
+
+## Rewrite docs/settings.md from the settings' types.
+docs: $(INSTALLED)
+	$(BIN)/python docs/generate_settings.py > docs/settings.md
 
 install: $(INSTALLED)
 

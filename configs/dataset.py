@@ -37,6 +37,9 @@ class NormalizeArgs(Section):
     """The most fits of one segment at one spacing."""
     outlier_cut: Positive = 3.0
     """Points this many robust sigma from a fit are left out of the next."""
+    four_points_as_original: bool = False
+    """A cubic fits 4 points exactly, and the original keeps or drops such a segment by the rounding
+    errors of pydl. True asks pydl too; false always keeps it, the same on every machine."""
     window_days: Days = 0.75
     """For `biweight`: the width of the sliding window."""
 

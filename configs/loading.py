@@ -90,9 +90,10 @@ def _resolve(name: str, chain: tuple[str, ...]) -> dict[str, Any]:
             )
     if path in chain:
         raise SettingsError(f"{path} extends itself")
-    data = storage.read_input(path, "config", at_most=MAX_CONFIG_BYTES + 1)
-    if len(data) > MAX_CONFIG_BYTES:
-        raise SettingsError(f"{path} is larger than {MAX_CONFIG_BYTES // 2**20} MB")
+    try:
+        data = storage.read_input(path, "config", limit=MAX_CONFIG_BYTES)
+    except OverflowError:
+        raise SettingsError(f"{path} is larger than {MAX_CONFIG_BYTES // 2**20} MB") from None
     layer = parse(text.decode(data), path) or {}
     if not isinstance(layer, dict):
         raise SettingsError(f"{path}: expected sections such as `training:`, got a plain value")

@@ -65,7 +65,7 @@ def search(
                 outputs.append(
                     refs | "Shards" >> WriteShards(work.staging, counts, settings.split.seed)
                 )
-            outputs | "Publish" >> Finally(_publish, work.staging, folder)
+            tuple(outputs) | "Publish" >> Finally(_publish, work.staging, folder)
 
         outcome = run_star_job(runner, work, {"": plan}, _steps, write)
         manifest = None

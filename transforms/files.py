@@ -13,11 +13,12 @@ _GZIP = b"\x1f\x8b"
 def read_whole(path: str, what: str, max_bytes: int) -> bytes:
     """The content of a plain or gzipped file. A web page saved in its place is refused."""
     too_large = f"larger than {max_bytes / 2**20:g} MB (limits.max_file_megabytes)"
-    if not storage.is_remote(path) and (storage.size(path) or 0) > max_bytes:
-        raise InputError(f"{what} {path} is {too_large}")
-    data = storage.read_input(path, what, at_most=max_bytes + 1)
-    if len(data) > max_bytes:
-        raise InputError(f"{what} {path} is {too_large}")
+    try:
+        data = storage.read_input(path, what, limit=max_bytes)
+    except OverflowError:
+        raise InputError(f"{what} {path} is {too_large}") from None
+    if data.startswith(b"SIMPLE  ="):
+        return data
     if data.startswith(_GZIP):
         try:
             with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:

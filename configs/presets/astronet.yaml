@@ -15,6 +15,7 @@ processing:
     penalty_coeff: 1
     max_fits: 5
     outlier_cut: 3
+    four_points_as_original: true
   mask_events: false
   event_width_factor: 1.5
   max_masked_fraction: null

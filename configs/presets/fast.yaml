@@ -8,6 +8,6 @@ model:
 training:
   num_epochs: 60
   batch_size: 32
-  save_checkpoints_secs: 10s
+  save_checkpoints_secs: 2s
 evaluation:
-  throttle_secs: 10s
+  throttle_secs: 0

@@ -116,7 +116,7 @@ class Mirror(Archive):
         "kepler": "kepler/public/lightcurves/",
         "k2": "k2/public/lightcurves/",
         "tess": "tess/public/tid/",
-    }  # noqa: RUF012
+    }
 
     def entries(self, folder: str) -> Iterator[tuple[str, int | None]]:
         params = {"list-type": "2", "prefix": folder, "delimiter": "/"}
@@ -152,7 +152,7 @@ class Mast(Archive):
         "kepler": "pub/kepler/lightcurves/",
         "k2": "pub/k2/lightcurves/",
         "tess": "missions/tess/tid/",
-    }  # noqa: RUF012
+    }
 
     def entries(self, folder: str) -> Iterator[tuple[str, int | None]]:
         try:

@@ -167,7 +167,7 @@ def _from_shards(
 
     def build(pipeline: beam.Pipeline) -> None:
         records = pipeline | "Shards" >> beam.Create(paths) | "Read" >> beam.FlatMap(read_records)
-        [records | ScoreExamples(export, card)] | "Publish" >> Finally(_publish, work.staging)
+        (records | ScoreExamples(export, card),) | "Publish" >> Finally(_publish, work.staging)
 
     return runner.run(build), draft
 

@@ -19,9 +19,10 @@ _ALSO_SHOWN = ("score", "spread", "snr", "sde", "depth_ppm", "transits")
 
 
 def candidates_section(path: str, settings: Settings) -> dict[str, Any]:
-    if storage.read_input(path, "the table of candidates", at_most=4096).strip().count(
-        b"\n"
-    ) == 0 and path.endswith(".csv"):
+    content = storage.read_input(path, "the table of candidates")
+    if (
+        content.startswith(b"star_id,") and len(content.splitlines()) == 1
+    ):  # A search that found nothing.
         return {
             "path": path,
             "simulated": False,

@@ -60,6 +60,9 @@ def run_star_job(
             for x, name in zip(plan.tasks, names, strict=True)
         ]
 
+    # Freeing one large block tells glibc to keep that much memory, instead of handing each star's
+    # arrays back to the system and faulting them in again, which costs up to a sixth of the time.
+    bytes(30 * 2**20)
     total = sum(len(plan.tasks) for plan in plans.values())
     with progress("Stars", total) if runner.in_process else nullcontext(lambda: None) as advance:
         handle = Shared()

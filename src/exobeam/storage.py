@@ -57,23 +57,24 @@ def size(path: str) -> int | None:
     return None
 
 
-def read_bytes(path: str, *, at_most: int | None = None) -> bytes:
-    """A file's bytes, or its first `at_most`. A missing file raises FileNotFoundError."""
-    if is_remote(path):
+def read_bytes(path: str, *, at_most: int | None = None, limit: int | None = None) -> bytes:
+    """A file's bytes, or its first `at_most`.
+
+    A missing file raises FileNotFoundError, and one larger than `limit` OverflowError.
+    """
+    if is_remote(path) and at_most is not None:
         with _remote_errors(path):
-            if at_most is None:
-                return _blob(path).download_as_bytes()
             return _blob(path).download_as_bytes(start=0, end=at_most - 1)
-    with open(path, "rb") as file:
-        # read(n) allocates n bytes first, so a generous limit is passed only when it bites.
-        whole = at_most is None or os.fstat(file.fileno()).st_size <= at_most
-        return file.read() if whole else file.read(at_most)
+    with open_for_reading(path) as file:
+        if limit is not None and os.fstat(file.fileno()).st_size > limit:
+            raise OverflowError
+        return file.read(-1 if at_most is None else at_most)
 
 
-def read_input(path: str, what: str, *, at_most: int | None = None) -> bytes:
+def read_input(path: str, what: str, *, limit: int | None = None) -> bytes:
     """`read_bytes` for a file that the user named: failing to open it is the user's mistake."""
     try:
-        return read_bytes(path, at_most=at_most)
+        return read_bytes(path, limit=limit)
     except FileNotFoundError:
         raise InputError(f"{what} {path} does not exist") from None
     except OSError as error:
@@ -256,11 +257,12 @@ def _remote_errors(path: str) -> Iterator[None]:
     """Translate what is left after the client library's own retries."""
     from google.api_core import exceptions
     from google.auth.exceptions import GoogleAuthError
-    from requests import RequestException
+    from google.cloud.storage.exceptions import DataCorruption
 
     try:
         yield
     except exceptions.NotFound:
         raise FileNotFoundError(2, "No such object or bucket", path) from None
-    except (exceptions.GoogleAPIError, GoogleAuthError, RequestException) as error:
+    # With OSError, so that a full scratch disk is not taken for an unreadable star.
+    except (exceptions.GoogleAPIError, GoogleAuthError, DataCorruption, OSError) as error:
         raise StorageError(f"{path}: {error}") from error

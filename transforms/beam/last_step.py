@@ -7,13 +7,13 @@ import apache_beam as beam
 
 
 class Finally(beam.PTransform):
-    """Calls `function(elements, *arguments)` once every element of the given collections exists."""
+    """Calls `function(elements, *arguments)` once every element of a tuple of collections exists."""
 
     def __init__(self, function: Callable[..., None], *arguments: Any) -> None:
         super().__init__()
         self.function, self.arguments = function, arguments
 
-    def expand(self, collections: Iterable[beam.PCollection]) -> beam.PCollection:
+    def expand(self, collections: tuple[beam.PCollection, ...]) -> beam.PCollection:
         keyed = [x | f"Key {index}" >> beam.Map(_with_key) for index, x in enumerate(collections)]
         return (
             keyed

@@ -1,6 +1,7 @@
 """A star's light curve, as read."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from exobeam.transforms.missions import Star
@@ -36,7 +37,7 @@ class Piece:
     cadence: Ints | None = None
     centroids: Floats | None = None  # Shape (2, points), in pixels.
     release: int = 0
-    stellar: StellarParameters = StellarParameters()  # noqa: RUF009 (frozen, so safe to share)
+    stellar: StellarParameters = StellarParameters()
 
     def select(self, keep: Bools) -> "Piece":
         return replace(
@@ -48,6 +49,10 @@ class Piece:
         )
 
     def finite(self) -> "Piece":
+        return self._finite
+
+    @cached_property
+    def _finite(self) -> "Piece":
         return self.select(np.isfinite(self.time + self.flux))
 
 

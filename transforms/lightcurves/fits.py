@@ -10,6 +10,7 @@ import re
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Protocol
 
 import numpy as np
@@ -17,7 +18,7 @@ from numpy.typing import NDArray
 
 from exobeam.errors import LightCurveError
 
-_BLOCK, _CARD = 2880, 80
+_BLOCK, _CARD, _EQUALS = 2880, 80, ord("=")
 _COLUMN_CARD = re.compile(rb"T(TYPE|FORM)(\d{1,3}) {0,2}= +'([^']*)'")
 _FORMAT = re.compile(rb"(\d*)([LBIJKAEDCM])")
 _BYTES = dict(zip(b"LBIJKAEDCM", (1, 1, 2, 4, 8, 1, 4, 8, 8, 16), strict=True))
@@ -47,34 +48,54 @@ class RawHeader:
     """Header cards, each parsed when it is asked for."""
 
     def __init__(self, cards: bytes) -> None:
-        self.cards = cards
+        self.cards, self.keywords = cards, _keywords(cards, 0, len(cards))
 
     def get(self, key: str, default: Any = None, /) -> Any:
-        at = _find_card(self.cards, key.encode().ljust(8) + b"=", 0)
-        if at < 0:
+        at = _CARD * _find_keyword(self.keywords, key.encode().ljust(8))
+        if at < 0 or self.cards[at + 8] != _EQUALS:
             return default
-        field = self.cards[at + 9 : at + _CARD].decode("latin-1")
-        if quoted := _QUOTED.match(field):
-            return quoted[1].replace("''", "'").rstrip()
-        value = field.partition("/")[0].strip()
-        if value in ("T", "F"):
-            return value == "T"
-        try:
-            return int(value) if value.lstrip("+-").isdigit() else float(value.replace("D", "E"))
-        except ValueError:
-            return default
+        value = _parse_value(self.cards[at + 9 : at + _CARD])
+        return default if value is None else value
 
 
-def _find_card(data: bytes, opening: bytes, start: int) -> int:
-    at = data.find(opening, start)
-    while at >= 0 and at % _CARD:
-        at = data.find(opening, at + 1)
-    return at
+@lru_cache(maxsize=4096)  # Most cards are the same from file to file.
+def _parse_value(card: bytes) -> Any:
+    field = card.decode("latin-1")
+    if quoted := _QUOTED.match(field):
+        return quoted[1].replace("''", "'").rstrip()
+    value = field.partition("/")[0].strip()
+    if value in ("T", "F"):
+        return value == "T"
+    try:
+        return int(value) if value.lstrip("+-").isdigit() else float(value.replace("D", "E"))
+    except ValueError:
+        return None
+
+
+def _keywords(data: bytes, start: int, size: int) -> bytes:
+    """The first eight bytes of each card, side by side: a tenth as much to search."""
+    count = min(size, len(data) - start) // _CARD
+    return np.ndarray(count, np.uint64, data, start if count else 0, (_CARD,)).tobytes()
+
+
+def _find_keyword(keywords: bytes, keyword: bytes) -> int:
+    """The number of the card with this keyword, or -1."""
+    at = keywords.find(keyword)
+    while at > 0 and at % 8:
+        at = keywords.find(keyword, at + 1)
+    return at // 8
+
+
+def _header_end(data: bytes, start: int) -> int:
+    for size in (8 * _BLOCK, len(data)):
+        if (card := _find_keyword(_keywords(data, start, size), b"END     ")) >= 0:
+            return start + _CARD * card
+    return -1
 
 
 def primary_header(start: bytes) -> Header | None:
     """The first header in the opening bytes of a file, if it is all there."""
-    end = _find_card(start, b"END     ", 0) if start.startswith(b"SIMPLE  =") else -1
+    end = _header_end(start, 0) if start.startswith(b"SIMPLE  =") else -1
     return RawHeader(start[:end]) if end >= 0 else None
 
 
@@ -110,7 +131,7 @@ def _units(data: bytes, path: str) -> Iterator[tuple[RawHeader, int]]:
     while at < len(data):
         if at and not b"XTENSION".startswith(data[at : at + 8]):
             raise _Unusual
-        if (end := _find_card(data, b"END     ", at)) < 0:
+        if (end := _header_end(data, at)) < 0:
             raise LightCurveError(f"{path} is cut off: it ends inside a header")
         header, start = RawHeader(data[at:end]), (end // _BLOCK + 1) * _BLOCK
         axes = header.get("NAXIS")
@@ -132,11 +153,15 @@ def _units(data: bytes, path: str) -> Iterator[tuple[RawHeader, int]]:
 
 
 def _plain_table(data: bytes, header: RawHeader, start: int) -> Table:
-    rescaled = b"TSCAL" in header.cards or b"TZERO" in header.cards
+    rescaled = b"TSCAL" in header.keywords or b"TZERO" in header.keywords
     if rescaled or header.get("XTENSION") != "BINTABLE" or header.get("NAXIS") != 2:
         raise _Unusual
-    layout = _layout(header)
     rows, row_bytes = header.get("NAXIS2"), header.get("NAXIS1")
+    cards = np.frombuffer(header.cards, f"S{_CARD}")
+    stems = cards.astype("S5")
+    layout = _layout(
+        cards[(stems == b"TTYPE") | (stems == b"TFORM")].tobytes(), header.get("TFIELDS"), row_bytes
+    )
 
     def column(name: str) -> NDArray[Any]:
         offset, dtype = layout[name]
@@ -147,14 +172,16 @@ def _plain_table(data: bytes, header: RawHeader, start: int) -> Table:
     return Table(str(header.get("EXTNAME", "")).upper(), header, layout, column)
 
 
-def _layout(header: RawHeader) -> Mapping[str, tuple[int, str | None]]:
+@lru_cache(maxsize=64)
+def _layout(
+    column_cards: bytes, fields: Any, row_bytes: int
+) -> Mapping[str, tuple[int, str | None]]:
     """Each column's offset in a row, and its dtype if it is a single number."""
     cards = {
         (match[1], int(match[2])): match[3].strip()
-        for match in _COLUMN_CARD.finditer(header.cards)
+        for match in _COLUMN_CARD.finditer(column_cards)
         if match.start() % _CARD == 0
     }
-    fields = header.get("TFIELDS")
     layout, offset = {}, 0
     for index in range(1, fields + 1 if isinstance(fields, int) else 0):
         form = _FORMAT.fullmatch(cards.get((b"FORM", index), b""))
@@ -164,7 +191,7 @@ def _layout(header: RawHeader) -> Mapping[str, tuple[int, str | None]]:
         name = cards[b"TYPE", index].decode("latin-1").upper()
         layout[name] = offset, _DTYPES.get(code) if repeat == 1 else None
         offset += repeat * _BYTES[code]
-    if offset != header.get("NAXIS1"):
+    if offset != row_bytes:
         raise _Unusual
     return layout
 

@@ -52,7 +52,7 @@ def read_fits_piece(
             centroids=np.array([table.column(x) for x in layout.centroids], np.float64)
             if has_centroids
             else None,
-            release=int(np.nan_to_num(_number(primary, "DATA_REL"))),
+            release=release if isinstance(release := primary.get("DATA_REL"), int) else 0,
             stellar=StellarParameters(
                 teff_k=_number(primary, "TEFF"),
                 logg=_number(primary, "LOGG"),

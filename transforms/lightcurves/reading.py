@@ -74,8 +74,8 @@ def read_light_curve(
             )
         elif settings.segments is not None and piece.segment not in (*settings.segments, None):
             unwanted.append(f"{file.path} is not in light_curves.segments")
-        elif (finite := np.isfinite(piece.time + piece.flux)).any():
-            candidates.append((piece, piece.time[finite], piece.flux[finite]))
+        elif piece.finite().time.size:
+            candidates.append(piece)
             if (points := points + piece.time.size) > limits.max_points_per_star:
                 raise LightCurveError(
                     f"{file.path} takes {star} past {limits.max_points_per_star:,} points "
@@ -88,10 +88,11 @@ def read_light_curve(
     if not candidates:
         raise LightCurveError("; ".join(skipped or unwanted[:1] or [f"{star} has no files"]))
 
-    candidates.sort(key=lambda c: (settings.products.index(c[0].product), -c[0].release, c[0].path))
+    candidates.sort(key=lambda x: (settings.products.index(x.product), -x.release, x.path))
     chosen: list[tuple[Span, Piece]] = []
-    for piece, time, flux in candidates:
-        span = (time.min(), time.max())
+    for piece in candidates:
+        time, flux = piece.finite().time, piece.finite().flux
+        span = (float(time.min()), float(time.max()))
         if not any(_is_covered(piece, span, *other) for other in chosen):
             check_points(time, flux, piece.path)
             chosen.append((span, piece))
@@ -101,7 +102,7 @@ def read_light_curve(
 
 def check_points(time: Floats, flux: Floats, source: str) -> None:
     """Refuse finite points that would make a wrong example."""
-    shortest_step = np.diff(time).min(initial=np.inf)
+    shortest_step = (time[1:] - time[:-1]).min(initial=np.inf)
     if shortest_step < 0:
         raise LightCurveError(f"{source} has unsorted times")
     if shortest_step == 0:

@@ -7,6 +7,7 @@ import numpy as np
 from exobeam.configs.dataset import NormalizeArgs
 from exobeam.transforms.numerics.jit import Floats, Ints
 from exobeam.transforms.numerics.medians import median
+from exobeam.transforms.numerics.robust import robust_keep
 from exobeam.transforms.numerics.spline_search import FEWEST_POINTS, fit_segments
 
 from exobeam.errors import LightCurveError
@@ -22,7 +23,9 @@ class Trend:
 def spline_trend(time: Floats, flux: Floats, bounds: Ints, args: NormalizeArgs) -> Trend:
     """Robust splines over the segments `bounds[i]:bounds[i + 1]`, at the one best knot spacing."""
     spacings = np.geomspace(args.bkspace_min, args.bkspace_max, args.bkspace_num)
-    options = args.max_fits, args.outlier_cut
+    options, variance = (args.max_fits, args.outlier_cut), _point_scatter(flux, bounds) ** 2
+    if args.four_points_as_original:
+        bounds = _without_rounded_away(time, flux, bounds, args)
     points, squares, parameters = fit_segments(
         time, flux, bounds, spacings, *options, np.empty(0)
     ).T
@@ -32,7 +35,6 @@ def spline_trend(time: Floats, flux: Floats, bounds: Ints, args: NormalizeArgs) 
             if (points < 0).any()
             else f"no stretch without a gap has the {FEWEST_POINTS} points that a trend needs"
         )
-    variance = _point_scatter(flux, bounds) ** 2
     penalty = args.penalty_coeff * parameters * np.log(np.maximum(points, 1))
     bic = np.where(
         points > 0, points * np.log(2 * np.pi * variance) + squares / variance + penalty, np.inf
@@ -43,9 +45,28 @@ def spline_trend(time: Floats, flux: Floats, bounds: Ints, args: NormalizeArgs) 
     return Trend(values, float(spacings[best]), float(bic[best]))
 
 
+def _without_rounded_away(time: Floats, flux: Floats, bounds: Ints, args: NormalizeArgs) -> Ints:
+    """Bounds that cut in two, and so leave unfitted, each 4-point segment that the original loses."""
+    for start in bounds[:-1][np.diff(bounds) == FEWEST_POINTS]:
+        times, values = time[start : start + FEWEST_POINTS], flux[start : start + FEWEST_POINTS]
+        if (span := np.ptp(times)) < 2 * args.bkspace_min and np.ptp(values) and args.max_fits > 1:
+            with warnings.catch_warnings(action="ignore"):
+                from pydl.pydlutils.bspline import iterfit
+
+                scaled = (times - times[0]) / span
+                fitted = iterfit(scaled, values, bkspace=args.bkspace_min / span)[0].value(scaled)[
+                    0
+                ]
+            if not robust_keep(values - fitted, args.outlier_cut).all():
+                bounds = np.union1d(bounds, [start + 2])
+    return bounds
+
+
 def _point_scatter(flux: Floats, bounds: Ints) -> float:
     inner = bounds[(bounds > 0) & (bounds < flux.size)]
     steps = np.abs(np.delete(np.diff(flux), inner - 1))
+    if not steps.size:
+        return 1.0
     # Coarsely rounded or noiseless flux has a median step of 0, which the criterion cannot take.
     typical = median(steps) or float(steps.mean()) or 1e-12 * max(abs(float(flux[0])), 1.0)
     return 1.48 * typical / np.sqrt(2)

@@ -154,12 +154,7 @@ class StarSearch:
             factor, event = factors.pop(0), best.ephemeris
             if options.min_period_days <= (period := factor * event.period_days) <= longest:
                 box = best_box(dips, period, self._density, noise, event.duration_days)
-                apart = abs(
-                    fold(
-                        np.array([box.ephemeris.epoch]), min(period, event.period_days), event.epoch
-                    )[0]
-                )
-                if apart < event.duration_days and box.white_snr > 1.05 * best.white_snr:
+                if box.white_snr > 1.05 * best.white_snr:
                     best, factors = box, [factor, *factors]
         return best
 

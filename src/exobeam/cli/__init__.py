@@ -1,5 +1,7 @@
 """The `exobeam` command. Commands only parse their flags, call one function and print its result."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -51,6 +53,10 @@ def main() -> None:
     # The work is spread over stars. BLAS threads on top of that would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # Loading Beam makes millions of lasting objects. Sweeping them over and over, and once more at
+    # exit, would add a quarter to a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, _terminate)
     log = logging.getLogger("exobeam")
     try:

@@ -1,0 +1,141 @@
+"""`prepare` beside the published recipe, and our detrending beside wotan's and lightkurve's."""
+
+import tempfile
+import warnings
+from collections import defaultdict
+from pathlib import Path
+
+import common  # First: it limits BLAS to one thread.
+
+# isort: split
+import baseline
+import numpy as np
+from exobeam.configs import load_settings
+from exobeam.transforms import examples
+from exobeam.transforms.events.event import Ephemeris, Event
+from exobeam.transforms.lightcurves.finding import FoundFile
+from exobeam.transforms.missions import Star
+from exobeam.transforms.records.example import decode_example
+from exobeam.transforms.stars import StarTask
+
+FEW, MANY, FOR_TWO_WORKERS = 11, 341, 700
+
+
+def measure_star(star_id: int, paths: list[Path], rows: list[dict[str, str]]) -> dict[str, float]:
+    with warnings.catch_warnings(action="ignore"):
+        import lightkurve
+        import wotan
+
+    star, settings, seconds = Star("kepler", star_id), load_settings("astronet"), {}
+    timings = [
+        Ephemeris(float(x["tce_period"]), float(x["tce_time0bk"]), float(x["tce_duration"]) / 24)
+        for x in rows
+    ]
+    events = tuple(Event(star, number, timing) for number, timing in enumerate(timings, 1))
+    task = StarTask(
+        star, tuple(FoundFile(str(path)) for path in paths), events, ("train",) * len(events)
+    )
+    read = examples.read_star(task, settings)
+    processed = examples.process_star(read, settings)
+    ours = [
+        decode_example(record.data)
+        for record in examples.generate_examples(processed, settings).records
+    ]
+    seconds["floor: reading the bytes"] = common.cpu_seconds(
+        lambda: [len(path.read_bytes()) for path in paths], 5
+    )
+    seconds["ours: read"] = common.cpu_seconds(lambda: examples.read_star(task, settings), 5)
+    seconds["ours: detrend"] = common.cpu_seconds(lambda: examples.process_star(read, settings), 5)
+    seconds["ours: views and records"] = common.cpu_seconds(
+        lambda: examples.generate_examples(processed, settings), 5
+    )
+
+    segments, detrended, views = [], [], []
+    seconds["baseline: read"] = common.cpu_seconds(lambda: segments.extend(baseline.read(paths)))
+    seconds["baseline: detrend, once a star"] = common.cpu_seconds(
+        lambda: detrended.append(baseline.detrend(segments))
+    )
+    time, flux, _ = detrended[0]
+    seconds["baseline: views"] = common.cpu_seconds(
+        lambda: views.extend(
+            baseline.views(time, flux, x.period_days, x.epoch, x.duration_days) for x in timings
+        )
+    )
+    apart = max(
+        np.abs(mine[name] - view).max()
+        for mine, theirs in zip(ours, views, strict=True)
+        for name, view in zip(("global_view", "local_view"), theirs, strict=True)
+    )
+    print(
+        f"  {star}: {len(rows)} events, views differ from the baseline's by {apart:.0e}", flush=True
+    )
+
+    level = np.concatenate([part / np.median(part) for _, part in segments])
+    time = np.concatenate([part for part, _ in segments])
+    seconds["wotan: biweight, one window"] = common.cpu_seconds(
+        lambda: wotan.flatten(time, level, method="biweight", window_length=0.75), 2
+    )
+    curve = lightkurve.LightCurve(time=time, flux=level)
+    seconds["lightkurve: flatten, one window"] = common.cpu_seconds(curve.flatten, 2)
+    return seconds
+
+
+def main() -> None:
+    data, by_stage = common.data_folder(), defaultdict(list)
+    events = common.labelled_events(data)
+    for star, paths in common.real_stars(data).items():
+        for name, seconds in measure_star(
+            star, paths, [row for row in events if int(row["kepid"]) == star]
+        ).items():
+            by_stage[name].append(seconds)
+    means = {name: float(np.mean(seconds)) for name, seconds in by_stage.items()}
+    peer = sum(seconds for name, seconds in means.items() if name.startswith("baseline"))
+    print("CPU time a star, by stage:")
+    for name, seconds in means.items():
+        print(f"  {name:<34}{1000 * seconds:9.1f} ms")
+
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        tables = {
+            count: common.copy_stars(data, folder / "stars", count)
+            for count in (1, FEW, MANY, FOR_TWO_WORKERS)
+        }
+
+        def prepare(preset: str, count: int, workers: int) -> common.Cost:
+            flags = (
+                "--events",
+                tables[count],
+                "--data-dir",
+                folder / "stars",
+                "--output-dir",
+                folder / f"out{workers}",
+            )
+            return common.exobeam("prepare", "--config", preset, "--workers", workers, *flags)
+
+        print(
+            f"Through the whole command, each further star ({MANY} stars less {FEW}); the baseline takes {1000 * peer:.0f} ms:"
+        )
+        for preset in ("astronet", "default"):
+            few = min(prepare(preset, FEW, 1).cpu_seconds for _ in range(2))
+            each = (prepare(preset, MANY, 1).cpu_seconds - few) / (MANY - FEW)
+            print(
+                f"  {preset:<10}{1000 * each:6.1f} ms: 1/{peer / each:.0f} of the baseline",
+                flush=True,
+            )
+        print(
+            f"One star, start to exit: {min(prepare('astronet', 1, 1).wall_seconds for _ in range(3)):.2f} s"
+        )
+        one, two = (
+            prepare("astronet", FOR_TWO_WORKERS, workers).wall_seconds for workers in (1, 2)
+        )
+        shards = [
+            [path.read_bytes() for path in sorted(folder.glob(f"out{workers}/*-of-*"))]
+            for workers in (1, 2)
+        ]
+        print(
+            f"{FOR_TWO_WORKERS} stars: {one:.1f} s with one worker, {two:.1f} s with two ({one / two:.2f} times); identical shards: {shards[0] == shards[1]}"
+        )
+
+
+if __name__ == "__main__":
+    main()

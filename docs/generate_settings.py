@@ -1,0 +1,66 @@
+"""Prints docs/settings.md from the settings' types. Run it with `make docs`."""
+
+import json
+from collections.abc import Iterator
+from typing import get_args, get_origin
+
+from exobeam.configs import Settings
+from exobeam.configs.fields import Section
+from pydantic_core import to_jsonable_python
+
+INTRODUCTION = """# Settings
+
+<!-- Written by `make docs`. Edit the types in configs/ instead. -->
+
+Every command takes `--config PRESET_OR_FILE` (YAML or JSON) and any number of
+`--set dotted.key=value`. All errors are reported together, before any work starts.
+
+```yaml
+extends: astronet        # a preset or another file; `default` if left out
+training:
+  num_steps: 5000        # clears the preset's num_epochs
+  save_checkpoints_secs: 10m
+```
+
+- A duration is a number in the key's own unit, or text such as `90s`, `10m`, `1h30m` or `2d`.
+- A relative path counts from the folder that the command runs in; `extends` counts from the file.
+- Sections merge with the preset's. In a file, a mapping of free names (`model.views`, `exporters`,
+  `sets`) replaces the preset's; `--set` changes one entry.
+- A config may be 16 MB, 20 levels deep and hold a million values.
+
+| preset | for |
+|---|---|
+| `default` | the values below: quality mask, masked detrending, diagnostic views, and a model that reads them |
+| `astronet` | Shallue & Vanderburg's recipe and network, exactly |
+| `fast` | the default data, and a small network on the two main views |
+| `kepler-dr24`, `tess-triage`, `tess-vetting` | the best models here for three [public sets](benchmarks.md#models) |
+| `wavenet` | the [sequence model](training.md#the-sequence-model) |
+"""
+
+
+def rows(section: type[Section], prefix: str) -> Iterator[str]:
+    for name, field in section.model_fields.items():
+        yield from rows_of_field(section, name, prefix + name, field.annotation)
+
+
+def rows_of_field(owner: type[Section], name: str, key: str, kind: object) -> Iterator[str]:
+    if isinstance(kind, type) and issubclass(kind, Section):
+        yield from rows(kind, f"{key}.")
+        return
+    field = owner.model_fields[name]
+    default = "required"
+    if not field.is_required():
+        value = to_jsonable_python(field.get_default(call_default_factory=True))
+        default = f"`{json.dumps(list(value) if value and isinstance(value, dict) else value)}`"
+    yield f"| `{key}` | {default} | {' '.join((field.description or '').split())} |"
+    if get_origin(kind) is dict:
+        for option in (get_args(kind)[1], *get_args(get_args(kind)[1])):
+            if isinstance(option, type) and issubclass(option, Section):
+                yield from rows(option, f"{key}.NAME.")
+
+
+if __name__ == "__main__":
+    print(INTRODUCTION, end="")
+    for heading, about in Settings.model_fields.items():
+        print(f"\n## {heading}\n\n| key | default | meaning |\n|---|---|---|")
+        print("\n".join(rows_of_field(Settings, heading, heading, about.annotation)))

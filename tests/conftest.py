@@ -1,0 +1,93 @@
+import os
+import runpy
+import uuid
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import exobeam
+from support.servers import gcs_emulator
+
+TESTS = Path(__file__).parent
+GUARD = TESTS / "support" / "guard"
+
+runpy.run_path(str(GUARD / "sitecustomize.py"))
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(GUARD), os.environ.get("PYTHONPATH")]))
+# Google's libraries otherwise look for the cloud's metadata server.
+os.environ |= {
+    "NO_GCE_CHECK": "true",
+    "GCE_METADATA_HOST": "127.0.0.1:9",
+    "GCE_METADATA_IP": "127.0.0.1:9",
+}
+os.environ |= {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "TF_CPP_MIN_LOG_LEVEL": "3"}
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("EXOBEAM_TEST_FORBID_SKIPS"):
+        report.outcome, report.longrepr = (
+            "failed",
+            f"this test may not skip here: {report.longrepr}",
+        )
+    return report
+
+
+@pytest.fixture(scope="session")
+def real():
+    """The folder of real light curves, tables and expected results."""
+    folder = Path(
+        os.environ.get("EXOBEAM_TEST_DATA") or TESTS.parent.parent / "shared/data"
+    ).resolve()
+    if not (folder / "kepler").is_dir():
+        pytest.skip(f"the real data are not in {folder}")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def survey(tmp_path_factory):
+    """Forty simulated stars of one quarter each."""
+    folder = tmp_path_factory.mktemp("survey")
+    exobeam.simulate(
+        output_dir=folder, stars=40, config=exobeam.load_settings(None, ["simulation.quarters=1"])
+    )
+    return folder
+
+
+@pytest.fixture(scope="session")
+def dataset(survey, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dataset")
+    config = exobeam.load_settings(None, ["split.train=0.5", "split.val=0.3", "split.test=0.2"])
+    exobeam.prepare(events=survey / "events.csv", data_dir=survey, output_dir=folder, config=config)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def model(dataset, tmp_path_factory):
+    """Two small networks on the default preset's views and scalars."""
+    folder = tmp_path_factory.mktemp("model")
+    overrides = [
+        "model.architecture=dense",
+        "model.dense_units=[8]",
+        "model.ensemble_size=2",
+        "training.num_steps=40",
+    ]
+    exobeam.train(data=dataset, model_dir=folder, config=exobeam.load_settings(None, overrides))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def emulator():
+    with gcs_emulator() as url:
+        os.environ["STORAGE_EMULATOR_HOST"] = url
+        yield url
+
+
+@pytest.fixture
+def bucket(emulator):
+    """A new gs:// folder."""
+    return f"gs://tests/{uuid.uuid4().hex[:8]}"

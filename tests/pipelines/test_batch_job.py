@@ -1,0 +1,162 @@
+import json
+import shutil
+import signal
+import time
+
+import pytest
+import yaml
+
+import exobeam
+from exobeam import locks, storage
+from exobeam.errors import BusyError, InputError
+from support.tools import command, csv_rows, shard_bytes, start, upload, wait_until, write_rows
+
+STAGES = ["validate", "search", "prepare", "train", "evaluate", "predict", "report"]
+
+
+def write_job(path, events, data_dir, stars, **changes):
+    job = {
+        "extends": "fast",
+        "paths": {"events": str(events), "data_dir": str(data_dir), "stars": str(stars)},
+        "split": {"train": 0.6, "val": 0.4, "test": 0},
+        "search": {"min_period_days": 2, "max_detections": 1},
+        "model": {"architecture": "linear"},
+        "training": {"num_steps": 20},
+        "evaluation": {"bootstrap_samples": 0},
+        "report": {"sheets": 1, "samples": 1},
+        "job": {"stages": STAGES},
+    }
+    path.write_text(yaml.safe_dump(job | changes))
+    return path
+
+
+@pytest.fixture(scope="module")
+def job(survey, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("job")
+    (folder / "stars.txt").write_text("\n".join(str(20000001 + n) for n in range(6)))
+    config = write_job(folder / "job.yaml", survey / "events.csv", survey, folder / "stars.txt")
+    assert exobeam.run(config=config, output_dir=folder / "out").ran == STAGES
+    return folder
+
+
+def state_of(folder, stage):
+    path = folder / f"status/{stage}.json"
+    return json.loads(path.read_text())["state"] if path.exists() else None
+
+
+def test_a_second_run_does_nothing(job):
+    before = {
+        path: path.stat().st_mtime_ns
+        for path in (job / "out").rglob("*")
+        if path.is_file() and "lock" not in path.name
+    }
+    out, logs = command("run", "--config", job / "job.yaml", "--output-dir", job / "out")
+    assert out.count("unchanged") == len(STAGES)
+    assert [json.loads(line)["stage"] for line in logs.splitlines()] == STAGES
+    assert {path: path.stat().st_mtime_ns for path in before} == before
+    assert command("status", job / "out")[0].count("succeeded") == len(STAGES)
+
+
+def test_killed_in_each_stage_it_ends_as_if_it_had_not_been(job, tmp_path):
+    arguments = "run", "--config", job / "job.yaml", "--output-dir", tmp_path
+    for stage in STAGES[1:]:
+        process = start(*arguments)
+        wait_until(lambda stage=stage: state_of(tmp_path, stage) == "running", process)
+        if stage == "search":
+            with pytest.raises(BusyError, match="already running"):
+                exobeam.run(config=job / "job.yaml", output_dir=tmp_path)
+        busy = {
+            "search": "search/.work/stars/2*",
+            "prepare": "dataset/.work/stars/2*",
+            "train": "models/*/model.json",
+            "predict": ".scores*/stars/2*",
+        }
+        wait_until(
+            lambda stage=stage, busy=busy: any(tmp_path.glob(busy.get(stage, "status"))), process
+        )
+        process.send_signal(signal.SIGTERM if stage == "prepare" else signal.SIGKILL)
+        process.communicate()
+        assert process.returncode == (143 if stage == "prepare" else -9)
+        assert {x.stage: x.state for x in exobeam.status(tmp_path)}[stage] == "interrupted"
+    assert exobeam.run(config=job / "job.yaml", output_dir=tmp_path).ran == ["report"]
+    assert shard_bytes(tmp_path / "dataset") == shard_bytes(job / "out/dataset")
+    assert csv_rows(tmp_path / "search/events.csv") == csv_rows(job / "out/search/events.csv")
+    assert len(list(tmp_path.glob("models/*/export/final/*"))) == 1
+
+
+def test_a_new_row_or_file_costs_one_star(survey, tmp_path):
+    data, rows = shutil.copytree(survey, tmp_path / "curves"), csv_rows(survey / "events.csv")
+    table = write_rows(tmp_path / "t.csv", [row for row in rows if row["kepid"] != "20000007"])
+    config = write_job(
+        tmp_path / "job.yaml",
+        table,
+        data,
+        table,
+        job={"stages": ["prepare"], "output_dir": str(tmp_path / "out")},
+    )
+
+    def stars_read():
+        return exobeam.run(config=config).stages[0].counts["stars_read"]
+
+    assert stars_read() == 39
+    write_rows(table, rows)
+    assert stars_read() == 1
+    next(data.glob("*/*20000009/*")).touch()
+    assert stars_read() == 1
+
+
+def test_the_gate_and_rollback(job, tmp_path):
+    def train(*overrides):
+        config = exobeam.load_settings(
+            job / "job.yaml",
+            ["job.stages=prepare,train,evaluate", "job.gate.metric=loss", *overrides],
+        )
+        return exobeam.run(config=config, output_dir=tmp_path).stages[-1].counts
+
+    def in_use():
+        return json.loads((tmp_path / "models/current.json").read_text())["model"]
+
+    first = train("training.optimizer.learning_rate=1e-4")
+    second = train("training.seed=1", "job.gate.min_gain=100")
+    assert (first["promoted"], second["promoted"], in_use()) == (True, False, first["model"])
+    assert second["loss_of_current"] == pytest.approx(first["loss"])
+    assert (
+        train("training.seed=1", "job.gate.min_gain=-100")["promoted"]
+        and in_use() == second["model"]
+    )
+    exobeam.rollback(tmp_path)
+    assert in_use() == first["model"]
+    with pytest.raises(InputError, match="no earlier model"):
+        exobeam.rollback(tmp_path)
+
+
+def test_the_whole_chain_on_cloud_storage(job, survey, bucket, tmp_path):
+    data = upload(survey, f"{bucket}/curves")
+    storage.copy(str(job / "stars.txt"), f"{bucket}/stars.txt")
+    storage.copy(
+        str(write_job(tmp_path / "job.yaml", f"{data}/events.csv", data, f"{bucket}/stars.txt")),
+        f"{bucket}/job.yaml",
+    )
+    assert exobeam.run(config=f"{bucket}/job.yaml", output_dir=f"{bucket}/out").ran == STAGES
+    assert shard_bytes(f"{bucket}/out/dataset") == shard_bytes(job / "out/dataset")
+    remote, local = (
+        {x["event_id"]: float(x["score"]) for x in csv_rows(f"{folder}/out/scores.csv")}
+        for folder in (bucket, job)
+    )
+    assert remote == pytest.approx(local, abs=1e-4)
+    assert exobeam.run(config=f"{bucket}/job.yaml", output_dir=f"{bucket}/out").ran == []
+
+
+def test_a_lease_blocks_others_until_its_holder_is_dead(bucket):
+    path = f"{bucket}/lock"
+    with locks.exclusive(path, "a job", lease_secs=3):
+        first = storage.read_bytes(path)
+        wait_until(lambda: storage.read_bytes(path) != first)
+        with pytest.raises(BusyError, match="already running"), locks.exclusive(path, "a job"):
+            pass
+    storage.write_bytes(
+        path, json.dumps({"holder": "a dead run", "expires": time.time() - 1}).encode()
+    )
+    with locks.exclusive(path, "a job"):
+        assert b"a dead run" not in storage.read_bytes(path)
+    assert not storage.exists(path)

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+from exobeam.configs.shard_sets import open_shard_set
+from exobeam.transforms.records import recordio
+from pyarrow import parquet
+
+import exobeam
+from exobeam.errors import InputError
+from support.tools import by_event, configured, shard_bytes
+
+
+def test_sample_and_reshard(dataset, tmp_path):
+    for name, seed in (("a", 1), ("b", 1), ("c", 2)):
+        exobeam.convert(
+            data=dataset,
+            output_dir=tmp_path / name,
+            sample=0.5,
+            seed=seed,
+            config=configured("output.shards.train=3"),
+        )
+    assert shard_bytes(tmp_path / "a") == shard_bytes(tmp_path / "b") != shard_bytes(tmp_path / "c")
+    converted = open_shard_set(tmp_path / "a")
+    assert (
+        len(converted.paths["train"]) == 3
+        and converted.checksum(["train"])
+        and converted.manifest.simulated
+    )
+    for split, about in converted.manifest.splits.items():
+        kept, whole = by_event(tmp_path / "a", split).keys(), by_event(dataset, split).keys()
+        assert kept < whole and about.examples == len(kept) == round(len(whole) / 2)
+
+
+def test_arrays_for_other_frameworks(dataset, tmp_path):
+    for name in ("npz", "parquet"):
+        exobeam.convert(data=dataset, output_dir=tmp_path, to=name)
+    arrays, table, original = (
+        np.load(tmp_path / "val.npz"),
+        parquet.read_table(tmp_path / "val.parquet"),
+        by_event(dataset, "val"),
+    )
+    np.testing.assert_array_equal(
+        arrays["local_view"], [original[event]["local_view"] for event in arrays["event_id"]]
+    )
+    np.testing.assert_array_equal(arrays["local_view"], table["local_view"].to_pylist())
+    np.testing.assert_array_equal(arrays["target"], arrays["label"] == "PC")
+    assert arrays["single_transit_views"].shape == (len(original), 4, 31)
+    with pytest.raises(InputError, match="--overwrite"):
+        exobeam.convert(data=dataset, output_dir=tmp_path, to="npz")
+
+
+def test_to_recordio_and_back(dataset, tmp_path):
+    exobeam.convert(data=dataset, output_dir=tmp_path / "rec", to="recordio")
+    assert {
+        x.features["values"].values.size
+        for x in recordio.parse_reply((tmp_path / "rec/val.rec").read_bytes())
+    } == {2202}
+    exobeam.convert(data=tmp_path / "rec", output_dir=tmp_path / "back")
+    back = by_event(tmp_path / "back", "val")
+    for event, example in by_event(dataset, "val").items():
+        np.testing.assert_array_equal(back[event]["local_view"], example["local_view"])
+        assert (back[event]["label"] == b"1") == (example["label"] == b"PC")
+
+
+def test_other_peoples_records_with_a_feature_of_two_types(real, tmp_path):
+    exobeam.convert(
+        data=real / "records/tess_triage", output_dir=tmp_path, to="parquet", sample=0.1
+    )
+    assert str(parquet.read_table(tmp_path / "train.parquet")["toi_id"].type) == "string"
+
+
+def test_inspect(survey, dataset, real):
+    assert exobeam.inspect(survey / "events.csv")["kind"] == "Kepler TCE"
+    assert exobeam.inspect(dataset)["features"]["global_view"] == "float[2001]"
+    assert exobeam.inspect(next(real.glob("k2/*c102*")))["segment"] == 10
+    assert exobeam.inspect(real / "records/kepler_dr24_subset")["splits"]["val"]["examples"] == 226

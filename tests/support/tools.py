@@ -1,0 +1,95 @@
+"""Small things that many tests do."""
+
+import csv
+import io
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from exobeam.transforms.lightcurves.finding import FileIndex
+from exobeam.transforms.lightcurves.reading import read_light_curve
+from exobeam.transforms.missions import Star
+from exobeam.transforms.records.example import decode_example
+from exobeam.transforms.records.tfrecord import read_records
+
+import exobeam
+from exobeam import storage
+
+ROOT = Path(__file__).parents[2]
+
+
+def configured(*overrides, preset=None):
+    return exobeam.load_settings(preset, overrides)
+
+
+def start(*arguments, **options):
+    command = [sys.executable, "-m", "exobeam", *map(str, arguments)]
+    return subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
+    )
+
+
+def command(*arguments, status=0, **options):
+    """Run `exobeam`, and return its stdout and stderr."""
+    process = start(*arguments, **options)
+    out, err = process.communicate(timeout=600)
+    assert process.returncode == status, err
+    assert "Traceback" not in err
+    return out, err
+
+
+def wait_until(condition, process=None):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert process is None or process.poll() is None, process.communicate()
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+def shard_bytes(folder):
+    names = storage.list_folder(str(folder)).files
+    return {
+        name: storage.read_bytes(storage.join(str(folder), name))
+        for name in names
+        if "-of-" in name
+    }
+
+
+def examples_in(folder, split="*"):
+    return [
+        decode_example(record)
+        for path in sorted(Path(folder).glob(f"{split}-*-of-*"))
+        for record in read_records(str(path))
+    ]
+
+
+def by_event(folder, split="*"):
+    return {example["event_id"][0].decode(): example for example in examples_in(folder, split)}
+
+
+def csv_rows(path):
+    lines = storage.read_bytes(str(path)).decode()
+    return list(csv.DictReader(line for line in io.StringIO(lines) if not line.startswith("#")))
+
+
+def write_rows(path, rows):
+    with open(path, "w", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
+
+
+def upload(folder, target):
+    for name in storage.walk(str(folder)):
+        storage.copy(str(Path(folder, name)), storage.join(target, name))
+    return target
+
+
+def curve_of(folder, star_id, settings, **options):
+    index = FileIndex(str(folder), {star_id})
+    star = Star(index.mission_of(star_id), star_id)
+    return read_light_curve(
+        star, index.files(star), settings.light_curves, settings.limits, **options
+    )
