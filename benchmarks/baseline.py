@@ -16,9 +16,7 @@ def read(paths: list[Path]) -> Segments:
     segments: Segments = []
     for path in paths:
         with fits.open(path) as units:
-            time, flux = (
-                np.array(units["LIGHTCURVE"].data[name], float) for name in ("TIME", "PDCSAP_FLUX")
-            )
+            time, flux = (np.array(units["LIGHTCURVE"].data[name], float) for name in ("TIME", "PDCSAP_FLUX"))
         finite = np.isfinite(time) & np.isfinite(flux)
         gaps = np.flatnonzero(np.diff(time[finite]) > 0.75) + 1
         segments += zip(np.split(time[finite], gaps), np.split(flux[finite], gaps), strict=True)
@@ -41,26 +39,18 @@ def _fit(time: Array, flux: Array, spacing: float) -> tuple[Array, NDArray[np.bo
         if used.sum() < 4:
             return None
         scaled = (time - time[0]) / np.ptp(time)
-        trend = iterfit(scaled[used], flux[used], bkspace=spacing / np.ptp(time))[0].value(scaled)[
-            0
-        ]
+        trend = iterfit(scaled[used], flux[used], bkspace=spacing / np.ptp(time))[0].value(scaled)[0]
     return None if trend is None else (trend, used)
 
 
 def detrend(segments: Segments) -> tuple[Array, Array, float]:
     """Time, detrended flux and the chosen knot spacing."""
-    variance = (
-        1.48 * np.median(np.abs(np.concatenate([np.diff(flux) for _, flux in segments])))
-    ) ** 2 / 2
+    variance = (1.48 * np.median(np.abs(np.concatenate([np.diff(flux) for _, flux in segments])))) ** 2 / 2
     trials = []
     for spacing in np.geomspace(0.5, 20, 20):
         try:
             with warnings.catch_warnings(action="ignore"):
-                fitted = [
-                    (time, flux, *fit)
-                    for time, flux in segments
-                    if (fit := _fit(time, flux, spacing))
-                ]
+                fitted = [(time, flux, *fit) for time, flux in segments if (fit := _fit(time, flux, spacing))]
         except (IndexError, TypeError, ValueError):  # How pydl reports a singular system.
             continue
         points = sum(used.sum() for *_, used in fitted)
@@ -68,9 +58,7 @@ def detrend(segments: Segments) -> tuple[Array, Array, float]:
         parameters = sum(np.ptp(time) // spacing + 3 for time, *_ in fitted)
         trials.append(
             (
-                points * np.log(2 * np.pi * variance)
-                + squares / variance
-                + parameters * np.log(points),
+                points * np.log(2 * np.pi * variance) + squares / variance + parameters * np.log(points),
                 spacing,
                 fitted,
             )
@@ -93,8 +81,6 @@ def views(time: Array, flux: Array, period: float, epoch: float, duration: float
     ):
         left = np.linspace(-reach, reach - width, bins)
         edges = zip(np.searchsorted(phase, left), np.searchsorted(phase, left + width), strict=True)
-        view = np.array(
-            [np.median(flux[start:stop]) if stop > start else fill for start, stop in edges]
-        )
+        view = np.array([np.median(flux[start:stop]) if stop > start else fill for start, stop in edges])
         made.append((view - np.median(view)) / abs((view - np.median(view)).min()))
     return made

@@ -31,10 +31,7 @@ def data_folder() -> Path:
 
 
 def real_stars(data: Path) -> dict[int, list[Path]]:
-    return {
-        int(folder.name): sorted(folder.glob("*.fits"))
-        for folder in sorted(data.glob("kepler/*/*"))
-    }
+    return {int(folder.name): sorted(folder.glob("*.fits")) for folder in sorted(data.glob("kepler/*/*"))}
 
 
 def labelled_events(data: Path) -> list[dict[str, str]]:

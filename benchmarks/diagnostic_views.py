@@ -46,14 +46,13 @@ def main() -> None:
         for index, (name, changes) in enumerate(MODELS.items()):
             model = folder / f"model{index}"
             exobeam.train(
-                data=folder / "data",
-                model_dir=model,
-                config=exobeam.load_settings(settings, changes),
+                data=folder / "data", model_dir=model, config=exobeam.load_settings(settings, changes)
             )
             result = exobeam.evaluate(model_dir=model, data=folder / "data")
             low, high = result.intervals["auc"]
             print(
-                f"  {name:<30} AUC {result.metrics['auc']:.3f} ({low:.3f} to {high:.3f}), {result.examples} examples",
+                f"  {name:<30} AUC {result.metrics['auc']:.3f} ({low:.3f} to {high:.3f}), "
+                f"{result.examples} examples",
                 flush=True,
             )
 

@@ -32,15 +32,10 @@ def measure_star(star_id: int, paths: list[Path], rows: list[dict[str, str]]) ->
         for x in rows
     ]
     events = tuple(Event(star, number, timing) for number, timing in enumerate(timings, 1))
-    task = StarTask(
-        star, tuple(FoundFile(str(path)) for path in paths), events, ("train",) * len(events)
-    )
+    task = StarTask(star, tuple(FoundFile(str(path)) for path in paths), events, ("train",) * len(events))
     read = examples.read_star(task, settings)
     processed = examples.process_star(read, settings)
-    ours = [
-        decode_example(record.data)
-        for record in examples.generate_examples(processed, settings).records
-    ]
+    ours = [decode_example(record.data) for record in examples.generate_examples(processed, settings).records]
     seconds["floor: reading the bytes"] = common.cpu_seconds(
         lambda: [len(path.read_bytes()) for path in paths], 5
     )
@@ -50,7 +45,8 @@ def measure_star(star_id: int, paths: list[Path], rows: list[dict[str, str]]) ->
         lambda: examples.generate_examples(processed, settings), 5
     )
 
-    segments, detrended, views = [], [], []
+    segments, detrended = [], []
+    views: list[list[baseline.Array]] = []
     seconds["baseline: read"] = common.cpu_seconds(lambda: segments.extend(baseline.read(paths)))
     seconds["baseline: detrend, once a star"] = common.cpu_seconds(
         lambda: detrended.append(baseline.detrend(segments))
@@ -66,9 +62,7 @@ def measure_star(star_id: int, paths: list[Path], rows: list[dict[str, str]]) ->
         for mine, theirs in zip(ours, views, strict=True)
         for name, view in zip(("global_view", "local_view"), theirs, strict=True)
     )
-    print(
-        f"  {star}: {len(rows)} events, views differ from the baseline's by {apart:.0e}", flush=True
-    )
+    print(f"  {star}: {len(rows)} events, views differ from the baseline's by {apart:.0e}", flush=True)
 
     level = np.concatenate([part / np.median(part) for _, part in segments])
     time = np.concatenate([part for part, _ in segments])
@@ -113,27 +107,23 @@ def main() -> None:
             return common.exobeam("prepare", "--config", preset, "--workers", workers, *flags)
 
         print(
-            f"Through the whole command, each further star ({MANY} stars less {FEW}); the baseline takes {1000 * peer:.0f} ms:"
+            f"Through the whole command, each further star ({MANY} stars less {FEW}); the baseline "
+            f"takes {1000 * peer:.0f} ms:"
         )
         for preset in ("astronet", "default"):
             few = min(prepare(preset, FEW, 1).cpu_seconds for _ in range(2))
             each = (prepare(preset, MANY, 1).cpu_seconds - few) / (MANY - FEW)
-            print(
-                f"  {preset:<10}{1000 * each:6.1f} ms: 1/{peer / each:.0f} of the baseline",
-                flush=True,
-            )
+            print(f"  {preset:<10}{1000 * each:6.1f} ms: 1/{peer / each:.0f} of the baseline", flush=True)
         print(
             f"One star, start to exit: {min(prepare('astronet', 1, 1).wall_seconds for _ in range(3)):.2f} s"
         )
-        one, two = (
-            prepare("astronet", FOR_TWO_WORKERS, workers).wall_seconds for workers in (1, 2)
-        )
+        one, two = (prepare("astronet", FOR_TWO_WORKERS, workers).wall_seconds for workers in (1, 2))
         shards = [
-            [path.read_bytes() for path in sorted(folder.glob(f"out{workers}/*-of-*"))]
-            for workers in (1, 2)
+            [path.read_bytes() for path in sorted(folder.glob(f"out{workers}/*-of-*"))] for workers in (1, 2)
         ]
         print(
-            f"{FOR_TWO_WORKERS} stars: {one:.1f} s with one worker, {two:.1f} s with two ({one / two:.2f} times); identical shards: {shards[0] == shards[1]}"
+            f"{FOR_TWO_WORKERS} stars: {one:.1f} s with one worker, {two:.1f} s with two "
+            f"({one / two:.2f} times); identical shards: {shards[0] == shards[1]}"
         )
 
 

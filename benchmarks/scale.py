@@ -22,9 +22,7 @@ def main() -> None:
             for count in (200, 2000):
                 show(
                     f"{command}, {count:,} stars",
-                    common.exobeam(
-                        command, flag, common.copy_stars(data, stars, count), *common_flags
-                    ),
+                    common.exobeam(command, flag, common.copy_stars(data, stars, count), *common_flags),
                 )
                 shutil.rmtree(out)
 
@@ -34,9 +32,7 @@ def main() -> None:
             rows = [
                 row
                 | {
-                    "kepid": str(
-                        common.FIRST_COPY_ID + (at // 2 if at < 400 else 10_000 + at // 2)
-                    ),
+                    "kepid": str(common.FIRST_COPY_ID + (at // 2 if at < 400 else 10_000 + at // 2)),
                     "tce_plnt_num": str(at % 2 + 1),
                 }
                 for at, row in enumerate(islice(cycle(events), count))
@@ -49,14 +45,10 @@ def main() -> None:
             shutil.rmtree(out)
 
         source = data / "records/kepler_dr24_subset"
-        records = [
-            record for path in sorted(source.glob("train-*")) for record in read_records(str(path))
-        ]
+        records = [record for path in sorted(source.glob("train-*")) for record in read_records(str(path))]
         for count in (16_000, 160_000):
             for index in range(8):
-                write_shard(
-                    str(out / f"train-{index:05d}-of-00008"), islice(cycle(records), count // 8)
-                )
+                write_shard(str(out / f"train-{index:05d}-of-00008"), islice(cycle(records), count // 8))
             shutil.copyfile(source / "val-00000-of-00001", out / "val-00000-of-00001")
             flags = (
                 "--config",

@@ -53,13 +53,11 @@ def trials(data: Path, star: int) -> list[tuple[int, bool, bool, bool]]:
     assert quiet is not None
     grid = period_grid(quiet.span_days, quiet.observed_days, density, settings.search)
     for level in LEVELS * DRAWS:
-        signal = draw_signal(
-            random, binary=False, period_days=(1, 100), depth_ppm=(200, 200), start=0.0
+        signal = draw_signal(random, binary=False, period_days=(1, 100), depth_ppm=(200, 200), start=0.0)
+        expected = np.sqrt(quiet.weight @ signal.dip(quiet.time, quiet.cadence_days) ** 2) / quiet.red_noise(
+            signal.duration_days
         )
-        expected = np.sqrt(
-            quiet.weight @ signal.dip(quiet.time, quiet.cadence_days) ** 2
-        ) / quiet.red_noise(signal.duration_days)
-        signal = replace(signal, depth=signal.depth * level / expected)
+        signal = replace(signal, depth=float(signal.depth * level / expected))
         search = StarSearch([inject(piece, signal) for piece in pieces], curve.stellar, settings)
         dips, period = search.dips(), signal.period_days
         assert dips is not None
@@ -71,13 +69,10 @@ def trials(data: Path, star: int) -> list[tuple[int, bool, bool, bool]]:
             Periodogram(stretch, astropy_power(dips, stretch, density)),
         )
         ours, theirs = (
-            abs(stretch[np.argmax(x.power)] - period) * dips.span_days / period
-            < 2 * signal.duration_days
+            abs(stretch[np.argmax(x.power)] - period) * dips.span_days / period < 2 * signal.duration_days
             for x in peaks
         )
-        found = any(
-            abs(x.fit.ephemeris.period_days / period - 1) < 1e-3 for x in search.run().detections
-        )
+        found = any(abs(x.fit.ephemeris.period_days / period - 1) < 1e-3 for x in search.run().detections)
         results.append((level, found, bool(ours), bool(theirs)))
     return results
 
@@ -86,10 +81,7 @@ def false_alarms(data: Path, star: int) -> list[float]:
     """The SDE of each detection in the inverted curve, with the threshold lowered to see them."""
     curve, pieces = without_planets(data, star)
     settings = load_settings(None, {"search.min_sde": 6})
-    return [
-        x.sde
-        for x in StarSearch(list(map(invert, pieces)), curve.stellar, settings).run().detections
-    ]
+    return [x.sde for x in StarSearch(list(map(invert, pieces)), curve.stellar, settings).run().detections]
 
 
 def main() -> None:
@@ -98,7 +90,8 @@ def main() -> None:
     with ProcessPoolExecutor() as pool:
         alarms = list(pool.map(false_alarms, [data] * len(stars), stars))
         print(
-            f"False alarms a star in {len(stars)} inverted curves, and in the {len(HOSTS)} quiet ones, by min_sde:"
+            f"False alarms a star in {len(stars)} inverted curves, and in the {len(HOSTS)} quiet "
+            "ones, by min_sde:"
         )
         for threshold in (6, 7, 8, 9, 10):
             counts = [sum(sde >= threshold for sde in found) for found in alarms]
@@ -108,12 +101,13 @@ def main() -> None:
             for level, *found in results:
                 by_level[level].append(found)
     print(
-        "SIMULATED planets, 1 to 100 d. Signal-to-noise; found by the blind search; highest peak of 3,000 periods, ours and astropy's:"
+        "SIMULATED planets, 1 to 100 d. Signal-to-noise; found by the blind search; highest peak of "
+        "3,000 periods, ours and astropy's:"
     )
-    for level, found in by_level.items():
+    for level, outcomes in by_level.items():
         print(
             f"  {level:3d}",
-            *(f"{count:3d} of {len(found)}" for count in np.sum(found, axis=0)),
+            *(f"{count:3d} of {len(outcomes)}" for count in np.sum(outcomes, axis=0)),
             sep="   ",
         )
 

@@ -36,27 +36,19 @@ def astropy_power(dips: Dips, periods: Floats, density: Density) -> Floats:
 def main() -> None:
     settings, paths = Settings(), common.real_stars(common.data_folder())[STAR]
     curve = read_light_curve(
-        Star("kepler", STAR),
-        [FoundFile(str(x)) for x in paths],
-        settings.light_curves,
-        settings.limits,
+        Star("kepler", STAR), [FoundFile(str(x)) for x in paths], settings.light_curves, settings.limits
     )
-    detrended = process_light_curve(
-        finite_pieces(curve, settings.light_curves), (), settings.processing
-    )
+    detrended = process_light_curve(finite_pieces(curve, settings.light_curves), (), settings.processing)
     dips = to_dips(detrended.time, detrended.flux)
     periods = period_grid(dips.span_days, dips.observed_days, SUN, settings.search)
     best = periods[next(box_periodogram(dips, periods, SUN).peaks())]
     ours = common.cpu_seconds(lambda: box_periodogram(dips, periods, SUN), 3)
-    print(
-        f"KIC {STAR}, {periods.size:,} periods from {periods[0]:g} to {periods[-1]:g} d; best {best:.4f} d"
-    )
+    print(f"KIC {STAR}, {periods.size:,} periods from {periods[0]:g} to {periods[-1]:g} d; best {best:.4f} d")
     print(f"  ours                 {ours:8.2f} s")
-    peer = SAMPLE_EVERY * common.cpu_seconds(
-        lambda: astropy_power(dips, periods[::SAMPLE_EVERY], SUN)
-    )
+    peer = SAMPLE_EVERY * common.cpu_seconds(lambda: astropy_power(dips, periods[::SAMPLE_EVERY], SUN))
     print(
-        f"  astropy              {peer:8.0f} s ({peer / ours:.0f} times ours), from every {SAMPLE_EVERY}th period",
+        f"  astropy              {peer:8.0f} s ({peer / ours:.0f} times ours), from every "
+        f"{SAMPLE_EVERY}th period",
         flush=True,
     )
 
@@ -71,20 +63,17 @@ def main() -> None:
                 "show_progress_bar": False,
                 "verbose": False,
             }
-            return len(
-                transitleastsquares(dips.time, 1 - dips.dip, verbose=False).power(**options).periods
-            )
+            return len(transitleastsquares(dips.time, 1 - dips.dip, verbose=False).power(**options).periods)
 
         # The difference between two widths of range leaves out its set-up and its final fit.
         tls(14.0, 14.2)
         counts: list[int] = []
-        narrow, wide = (
-            common.cpu_seconds(lambda high=high: counts.append(tls(14.0, high)))
-            for high in (14.2, 15.0)
-        )  # type: ignore[misc]
+        narrow = common.cpu_seconds(lambda: counts.append(tls(14.0, 14.2)))
+        wide = common.cpu_seconds(lambda: counts.append(tls(14.0, 15.0)))
     peer = (wide - narrow) / (counts[1] - counts[0]) * periods.size
     print(
-        f"  transitleastsquares  {peer:8.0f} s ({peer / ours:.0f} times ours), from {counts[1] - counts[0]} periods near 14 d, its own durations"
+        f"  transitleastsquares  {peer:8.0f} s ({peer / ours:.0f} times ours), from "
+        f"{counts[1] - counts[0]} periods near 14 d, its own durations"
     )
 
 

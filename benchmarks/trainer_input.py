@@ -32,9 +32,7 @@ def measure(preset: str, folder: str, steps: int) -> tuple[float, float]:
         def step() -> None:
             with tf.GradientTape() as tape:
                 loss = learner.training_loss(batch)
-            optimizer.apply(
-                tape.gradient(loss, learner.trainable_weights), learner.trainable_weights
-            )
+            optimizer.apply(tape.gradient(loss, learner.trainable_weights), learner.trainable_weights)
 
         step()
         began = time.perf_counter()
@@ -51,7 +49,8 @@ def main() -> None:
     for preset, name, steps in CASES:
         reading, learning = measure(preset, str(common.data_folder() / "records" / name), steps)
         print(
-            f"  {preset} on {name}: input {reading:,.0f}, model {learning:,.0f} ({reading / learning:.0f} times)",
+            f"  {preset} on {name}: input {reading:,.0f}, model {learning:,.0f} "
+            f"({reading / learning:.0f} times)",
             flush=True,
         )
 

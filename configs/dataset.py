@@ -187,9 +187,7 @@ class PathSettings(Section):
 
     def require(self, name: Literal["events", "stars", "data_dir"]) -> str:
         if (path := getattr(self, name)) is None:
-            raise InputError(
-                f"--{name.replace('_', '-')} is required (or paths.{name} in the config)"
-            )
+            raise InputError(f"--{name.replace('_', '-')} is required (or paths.{name} in the config)")
         return str(path)
 
 

@@ -34,9 +34,7 @@ class DataflowSettings(Section):
     """Any other Beam pipeline options, by name."""
 
 
-Stage = Literal[
-    "download", "validate", "search", "prepare", "train", "evaluate", "predict", "report"
-]
+Stage = Literal["download", "validate", "search", "prepare", "train", "evaluate", "predict", "report"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
 
 

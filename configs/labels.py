@@ -72,9 +72,7 @@ KOI = LabelScheme(
     negative=("FALSE POSITIVE", "NOT_KOI"),
     ignored=("CANDIDATE", "NOT DISPOSITIONED"),
 )
-TOI = LabelScheme(
-    positive=("KP", "CP"), negative=("FP", "FA", "EB", "IS", "V", "O"), ignored=("PC", "APC")
-)
+TOI = LabelScheme(positive=("KP", "CP"), negative=("FP", "FA", "EB", "IS", "V", "O"), ignored=("PC", "APC"))
 K2_CANDIDATES = LabelScheme(
     positive=("CONFIRMED",), negative=("FALSE POSITIVE", "REFUTED"), ignored=("CANDIDATE",)
 )

@@ -128,13 +128,13 @@ class ModelSettings(Section):
     arguments: dict[str, Any] = Field(default_factory=dict)
     """Keyword arguments for your own model's function."""
     views: dict[str, Column | None] = Field(
-        default_factory=lambda: {
-            "global_view": Column(filters=(8, 16, 32, 32), max_bins=401, output_units=32),
-            "local_view+local_view_scatter": Column(filters=(16, 32, 32), output_units=32),
-            "odd_view+even_view+secondary_view+half_period_view+centroid_view": Column(
-                output_units=32
-            ),
-        }
+        default_factory=lambda: dict[str, Column | None](
+            {
+                "global_view": Column(filters=(8, 16, 32, 32), max_bins=401, output_units=32),
+                "local_view+local_view_scatter": Column(filters=(16, 32, 32), output_units=32),
+                "odd_view+even_view+secondary_view+half_period_view+centroid_view": Column(output_units=32),
+            }
+        )
     )
     """The views read, each with its column; `a+b` stacks views of one length; null drops one."""
     scalars: Names = (

@@ -14,10 +14,7 @@ CARD_IN_EXPORT = "assets.extra/exobeam.json"
 
 STAR_FEATURES = ("star_id", "kepid", "tic_id", "kepler_id", "epicid", "ticid")
 # Where AstroNet's and AstroNet-Triage's records keep ours, in the same unit.
-OTHER_NAMES = {
-    "period_days": ("tce_period", "Period"),
-    "duration_days": ("tce_duration", "Duration"),
-}
+OTHER_NAMES = {"period_days": ("tce_period", "Period"), "duration_days": ("tce_duration", "Duration")}
 
 FeatureType = Literal["float", "int64", "bytes"]
 

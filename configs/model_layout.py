@@ -54,9 +54,5 @@ def find_export(model_dir: str, exporter: str = "final") -> str:
     if not storage.exists(storage.join(model_dir, STATUS)):
         raise InputError(f"{model_dir} is not a model's folder: make one with `exobeam train`")
     others = storage.list_folder(exports).folders
-    hint = (
-        f"choose one of {', '.join(others)} with --exporter"
-        if others
-        else "training has not finished"
-    )
+    hint = f"choose one of {', '.join(others)} with --exporter" if others else "training has not finished"
     raise InputError(f"{model_dir} has no export named {exporter}: {hint}")

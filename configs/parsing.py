@@ -84,7 +84,5 @@ def _check_size(value: Any) -> None:
             raise ValueError(f"holds more than {MAX_VALUES:,} values")
         if not containers:
             return
-        level = [
-            x for item in containers for x in (item.values() if isinstance(item, dict) else item)
-        ]
+        level = [x for item in containers for x in (item.values() if isinstance(item, dict) else item)]
     raise ValueError(f"nested deeper than {MAX_NESTING} levels")

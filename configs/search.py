@@ -2,16 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from exobeam.configs.fields import (
-    AnyCase,
-    Count,
-    Days,
-    Index,
-    Listed,
-    NonNegative,
-    Positive,
-    Section,
-)
+from exobeam.configs.fields import AnyCase, Count, Days, Index, Listed, NonNegative, Positive, Section
 from pydantic import Field, model_validator
 
 RecordKind = Literal["light_curves", "periodograms", "top_results"]

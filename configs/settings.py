@@ -96,15 +96,15 @@ class Settings(Section):
         if (task.type == "sequence") != (model.architecture == "wavenet"):
             raise ValueError("task.type sequence and model.architecture wavenet go together")
         if task.target in {part for name in model.scalars for part in features_in(name)}:
-            raise ValueError(
-                f"model.scalars: {task.target} is the target, so it cannot be an input"
-            )
+            raise ValueError(f"model.scalars: {task.target} is the target, so it cannot be an input")
         if task.type in ("regression", "sequence") and (
             model.calibrate or self.training.class_weights or self.training.label_sampling
         ):
             raise ValueError(f"a {task.type} task has no classes to calibrate, weight or sample")
         usable = METRICS[task.type]
-        used = {f"exporters.{name}": options for name, options in self.exporters.items() if options}
+        used: dict[str, Any] = {
+            f"exporters.{name}": options for name, options in self.exporters.items() if options
+        }
         for key, options in (
             used
             | {
@@ -123,9 +123,7 @@ class Settings(Section):
         """What turns light curves into a model's inputs, less what only picks or fakes the data."""
         choices = {"segments", "injected_group", "scramble_type", "invert_light_curves"}
         return self.model_dump(
-            mode="json",
-            include={"light_curves", "processing", "views"},
-            exclude={"light_curves": choices},
+            mode="json", include={"light_curves", "processing", "views"}, exclude={"light_curves": choices}
         )
 
     def to_json(self) -> bytes:

@@ -40,11 +40,9 @@ class ShardSet:
         total = hashlib.sha256()
         for path in (path for split in splits for path in self.paths.get(split, ())):
             with storage.open_for_reading(path) as file:
-                digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+                digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
             if listed and digest != listed[os.path.basename(path)].sha256:
-                raise DatasetError(
-                    f"{path} is corrupt or was altered: its checksum is not the manifest's"
-                )
+                raise DatasetError(f"{path} is corrupt or was altered: its checksum is not the manifest's")
             total.update(digest.encode())
         return total.hexdigest()
 
@@ -70,9 +68,7 @@ def open_shard_set(path: storage.PathLike) -> ShardSet:
         for name in sorted(found - expected):
             raise DatasetError(f"{storage.join(folder, name)} is not in the dataset's manifest")
     elif not matches:
-        raise DatasetError(
-            f"{folder} has no shards: expected files named like train-00000-of-00008"
-        )
+        raise DatasetError(f"{folder} has no shards: expected files named like train-00000-of-00008")
     else:
         expected = {
             f"{x[1]}-{index:0{len(x[2])}d}-of-{x[3]}{x[4] or ''}"
@@ -81,9 +77,7 @@ def open_shard_set(path: storage.PathLike) -> ShardSet:
         }
         for split in {x[1] for x in matches}:
             if len({x[3] for x in matches if x[1] == split}) > 1:
-                raise DatasetError(
-                    f"{folder} mixes {split} shards from runs with different shard counts"
-                )
+                raise DatasetError(f"{folder} mixes {split} shards from runs with different shard counts")
     for name in sorted(expected - found):
         raise DatasetError(f"the shard {storage.join(folder, name)} is missing")
     paths: dict[str, list[str]] = {}
@@ -103,12 +97,7 @@ def default_training_config(data: DataArgument) -> Config:
     """The settings that a dataset was prepared with, or a preset that suits it."""
     first = shard_sets(data)[0]
     own = first.settings()
-    if (
-        own
-        and first.manifest
-        and first.manifest.kind == "sequences"
-        and own.task.type != "sequence"
-    ):
+    if own and first.manifest and first.manifest.kind == "sequences" and own.task.type != "sequence":
         return "wavenet"
     return own or "fast"
 

@@ -19,9 +19,7 @@ from exobeam.configs.fields import (
 from exobeam.configs.model import built_in_or_import_path
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-Metric = Literal[
-    "loss", "auc", "average_precision", "accuracy", "calibration_error", "mse", "rmse", "mae"
-]
+Metric = Literal["loss", "auc", "average_precision", "accuracy", "calibration_error", "mse", "rmse", "mae"]
 _CLASS_METRICS = ("loss", "auc", "average_precision", "accuracy", "calibration_error")
 METRICS = {
     "binary": _CLASS_METRICS,
@@ -73,10 +71,7 @@ class EarlyStopping(Section):
 
 
 class TrainingSettings(Section):
-    alternatives = (
-        ("num_steps", "num_epochs"),
-        ("save_checkpoints_steps", "save_checkpoints_secs"),
-    )
+    alternatives = (("num_steps", "num_epochs"), ("save_checkpoints_steps", "save_checkpoints_secs"))
 
     num_steps: Count | None = None
     """Steps to train. With neither this nor num_epochs, training goes on until it is stopped."""

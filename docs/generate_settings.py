@@ -30,10 +30,10 @@ training:
 
 | preset | for |
 |---|---|
-| `default` | the values below: quality mask, masked detrending, diagnostic views, and a model that reads them |
+| `default` | the values below: masked detrending, diagnostic views, and a model that reads them |
 | `astronet` | Shallue & Vanderburg's recipe and network, exactly |
 | `fast` | the default data, and a small network on the two main views |
-| `kepler-dr24`, `tess-triage`, `tess-vetting` | the best models here for three [public sets](benchmarks.md#models) |
+| `kepler-dr24`, `tess-triage`, `tess-vetting` | three [public sets](benchmarks.md#models) |
 | `wavenet` | the [sequence model](training.md#the-sequence-model) |
 """
 

@@ -51,10 +51,7 @@ def _folder(folder: str) -> Summary:
         raise InputError(f"{folder} does not exist or is empty")
     for name in (CARD, CARD_IN_EXPORT):
         if storage.exists(path := storage.join(folder, name)):
-            return {
-                "type": "model",
-                **read_card(path).model_dump(mode="json", exclude={"preprocessing"}),
-            }
+            return {"type": "model", **read_card(path).model_dump(mode="json", exclude={"preprocessing"})}
     if (
         storage.exists(path := storage.join(folder, MANIFEST))
         and (about := json.loads(storage.read_bytes(path))).get("kind") == "search"
@@ -69,8 +66,7 @@ def _folder(folder: str) -> Summary:
             "type": f"dataset of {manifest.kind}",
             "simulated": manifest.simulated,
             "splits": {
-                name: x.model_dump() | {"shards": len(x.shards)}
-                for name, x in manifest.splits.items()
+                name: x.model_dump() | {"shards": len(x.shards)} for name, x in manifest.splits.items()
             },
             **({"sets": manifest.sets} if manifest.sets else {}),
             "counts": manifest.counts.model_dump(),
@@ -81,9 +77,7 @@ def _folder(folder: str) -> Summary:
     splits = {}
     for split, paths in shards.paths.items():
         labels, stars = Counter[str](), set()
-        for example in (
-            decode_example(record, path) for path in paths for record in read_records(path)
-        ):
+        for example in (decode_example(record, path) for path in paths for record in read_records(path)):
             labels[str(first_value(example, *SCHEMES_BY_FEATURE))] += 1
             stars.add(first_value(example, *STAR_FEATURES))
             for name, values in example.items():
@@ -100,19 +94,14 @@ def _folder(folder: str) -> Summary:
 
 def _spec_text(spec: FeatureSpec) -> str:
     return spec.type + (
-        ""
-        if spec.shape == (1,)
-        else f"[{', '.join('any' if n < 0 else str(n) for n in spec.shape)}]"
+        "" if spec.shape == (1,) else f"[{', '.join('any' if n < 0 else str(n) for n in spec.shape)}]"
     )
 
 
 def _table(path: str, settings: Settings) -> Summary:
     table = read_event_table(path, settings)
     table.report.enforce(settings.validation)
-    columns, good = (
-        table.columns,
-        [row for rows in table.usable_rows_by_star().values() for row in rows],
-    )
+    columns, good = (table.columns, [row for rows in table.usable_rows_by_star().values() for row in rows])
 
     def spread(values: Any) -> dict[str, float]:
         ends = np.percentile(values[good], [0, 50, 100]).round(6).tolist() if good else []
@@ -127,8 +116,7 @@ def _table(path: str, settings: Settings) -> Summary:
         "stars": len({table.star_ids[row] for row in good}),
         "columns": len(table.raw.columns),
         "roles": {
-            x: getattr(columns, x)
-            for x in ("star", "period", "epoch", "epoch_system", "duration", "label")
+            x: getattr(columns, x) for x in ("star", "period", "epoch", "epoch_system", "duration", "label")
         },
         "period_days": spread(table.period_days),
         "epoch_bjd": spread(to_bjd(table.epoch)),
@@ -141,17 +129,11 @@ def _table(path: str, settings: Settings) -> Summary:
 
 def _light_curve(path: str, settings: Settings) -> Summary:
     piece = read_piece(
-        path,
-        settings.light_curves,
-        settings.limits,
-        mission=settings.events.mission,
-        centroids=True,
+        path, settings.light_curves, settings.limits, mission=settings.events.mission, centroids=True
     )
     finite = piece.finite()
     if not finite.time.size:
-        raise LightCurveError(
-            f"{path} has no usable point: {piece.flux_column} is all NaN or flagged"
-        )
+        raise LightCurveError(f"{path} has no usable point: {piece.flux_column} is all NaN or flagged")
     check_points(finite.time, finite.flux, path)
     return {
         "type": "light curve",
@@ -170,7 +152,5 @@ def _light_curve(path: str, settings: Settings) -> Summary:
         else None,
         "median_flux": float(np.median(finite.flux)),
         "centroids": piece.centroids is not None,
-        "stellar": {
-            name: value for name, value in asdict(piece.stellar).items() if np.isfinite(value)
-        },
+        "stellar": {name: value for name, value in asdict(piece.stellar).items() if np.isfinite(value)},
     }

@@ -60,11 +60,9 @@ def search(
 
         def write(summaries: dict[str, beam.PCollection]) -> None:
             outputs = [summaries[""]]
-            if counts := dict.fromkeys(settings.search.records, settings.search.record_shards):
+            if counts := dict.fromkeys(map(str, settings.search.records), settings.search.record_shards):
                 refs = summaries[""] | "Records" >> beam.FlatMap(refs_of)
-                outputs.append(
-                    refs | "Shards" >> WriteShards(work.staging, counts, settings.split.seed)
-                )
+                outputs.append(refs | "Shards" >> WriteShards(work.staging, counts, settings.split.seed))
             tuple(outputs) | "Publish" >> Finally(_publish, work.staging, folder)
 
         outcome = run_star_job(runner, work, {"": plan}, _steps, write)
@@ -72,12 +70,8 @@ def search(
         if outcome.finished:
             publishing.raise_if_incomplete(folder, settings.output.max_failed_star_fraction)
             work.tidy([plan], keep_results=settings.output.keep_star_results)
-            manifest = SearchManifest.model_validate_json(
-                storage.read_bytes(storage.join(folder, MANIFEST))
-            )
-    return SearchResult(
-        folder, storage.join(folder, EVENTS), manifest, outcome.counters, outcome.job_id
-    )
+            manifest = SearchManifest.model_validate_json(storage.read_bytes(storage.join(folder, MANIFEST)))
+    return SearchResult(folder, storage.join(folder, EVENTS), manifest, outcome.counters, outcome.job_id)
 
 
 def _steps(settings: Settings) -> list[StarStep]:

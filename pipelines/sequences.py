@@ -31,9 +31,7 @@ def sequences(
     runner.check_paths([folder, settings.paths.data_dir])
     plan = plan_stars(settings, settings.paths.require("stars"))
     plan.features = SEQUENCE_FEATURES
-    return make_dataset(
-        "sequences", runner, settings, {"": plan}, _steps, folder, overwrite=overwrite
-    )
+    return make_dataset("sequences", runner, settings, {"": plan}, _steps, folder, overwrite=overwrite)
 
 
 def _steps(settings: Settings) -> list[StarStep]:

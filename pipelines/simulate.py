@@ -28,28 +28,20 @@ class Survey:
 
 
 def simulate(
-    *,
-    output_dir: storage.PathLike,
-    stars: int | None = None,
-    seed: int | None = None,
-    config: Config = None,
+    *, output_dir: storage.PathLike, stars: int | None = None, seed: int | None = None, config: Config = None
 ) -> Survey:
     """Write planets, eclipsing binaries, variable stars and junk, in MAST's folder layout."""
     options = with_flags(config, {"simulation.stars": stars, "simulation.seed": seed}).simulation
     folder = storage.canonical(output_dir)
     table = storage.join(folder, "events.csv")
     if storage.exists(table) and storage.read_bytes(table, at_most=len(_NOTICE)) != _NOTICE:
-        raise InputError(
-            f"{table} is not a simulated table and would be replaced: choose another folder"
-        )
+        raise InputError(f"{table} is not a simulated table and would be replaced: choose another folder")
     storage.remove(table)  # Written last, so that it never describes a half-made survey.
     rows = []
     with progress("Simulating", options.stars) as advance:
         for index in range(options.stars):
             made = simulate_star(index, options.quarters, options.seed)
-            paths = [
-                storage.join(folder, *archive_path(made.star, piece)) for piece, _ in made.quarters
-            ]
+            paths = [storage.join(folder, *archive_path(made.star, piece)) for piece, _ in made.quarters]
             star_folder = paths[0].rpartition("/")[0]
             for name in storage.list_folder(star_folder).files:
                 if name.startswith(f"kplr{made.star.id:09d}-"):
@@ -64,18 +56,8 @@ def simulate(
                     round(24 * timing.duration_days, 4),
                 )
                 rows.append(
-                    (
-                        made.star.id,
-                        number,
-                        *numbers,
-                        round(event.depth_ppm, 1),
-                        event.label,
-                        event.truth,
-                        1,
-                    )
+                    (made.star.id, number, *numbers, round(event.depth_ppm, 1), event.label, event.truth, 1)
                 )
             advance()
     storage.write_bytes(table, _NOTICE + text.to_csv(_COLUMNS, rows))
-    return Survey(
-        folder, table, options.stars, dict(sorted(Counter(row[6] for row in rows).items()))
-    )
+    return Survey(folder, table, options.stars, dict(sorted(Counter(row[6] for row in rows).items())))

@@ -33,11 +33,5 @@ def validate(
     labels = dict(sorted(Counter(table.labels).items()))
     kind = table.columns.kind.name
     return Validation(
-        table.raw.path,
-        kind,
-        len(table),
-        len(report.reasons),
-        labels,
-        report.violations,
-        str(report),
+        table.raw.path, kind, len(table), len(report.reasons), labels, report.violations, str(report)
     )

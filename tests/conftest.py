@@ -15,11 +15,7 @@ GUARD = TESTS / "support" / "guard"
 runpy.run_path(str(GUARD / "sitecustomize.py"))
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(GUARD), os.environ.get("PYTHONPATH")]))
 # Google's libraries otherwise look for the cloud's metadata server.
-os.environ |= {
-    "NO_GCE_CHECK": "true",
-    "GCE_METADATA_HOST": "127.0.0.1:9",
-    "GCE_METADATA_IP": "127.0.0.1:9",
-}
+os.environ |= {"NO_GCE_CHECK": "true", "GCE_METADATA_HOST": "127.0.0.1:9", "GCE_METADATA_IP": "127.0.0.1:9"}
 os.environ |= {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "TF_CPP_MIN_LOG_LEVEL": "3"}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -30,19 +26,14 @@ settings.load_profile("seeded")
 def pytest_runtest_makereport():
     report = yield
     if report.skipped and os.environ.get("EXOBEAM_TEST_FORBID_SKIPS"):
-        report.outcome, report.longrepr = (
-            "failed",
-            f"this test may not skip here: {report.longrepr}",
-        )
+        report.outcome, report.longrepr = ("failed", f"this test may not skip here: {report.longrepr}")
     return report
 
 
 @pytest.fixture(scope="session")
 def real():
     """The folder of real light curves, tables and expected results."""
-    folder = Path(
-        os.environ.get("EXOBEAM_TEST_DATA") or TESTS.parent.parent / "shared/data"
-    ).resolve()
+    folder = Path(os.environ.get("EXOBEAM_TEST_DATA") or TESTS.parent.parent / "shared/data").resolve()
     if not (folder / "kepler").is_dir():
         pytest.skip(f"the real data are not in {folder}")
     return folder

@@ -39,9 +39,7 @@ class DamagedCheckpointError(ExobeamError):
 def list_checkpoints(folder: str) -> list[str]:
     """Oldest first."""
     matches = filter(None, map(_NAME.fullmatch, storage.list_folder(folder).files))
-    return [
-        os.path.join(folder, match[0]) for match in sorted(matches, key=lambda match: int(match[1]))
-    ]
+    return [os.path.join(folder, match[0]) for match in sorted(matches, key=lambda match: int(match[1]))]
 
 
 def step_of(path: str) -> int:
@@ -54,9 +52,7 @@ def save_checkpoint(
     """Save groups of variables, and delete the checkpoints that are no longer wanted."""
     progress.saved_at = time.time()
     hours = settings.keep_checkpoint_every_n_hours
-    progress.kept_for_good = (
-        hours is not None and progress.saved_at - progress.last_kept_at >= 3600 * hours
-    )
+    progress.kept_for_good = hours is not None and progress.saved_at - progress.last_kept_at >= 3600 * hours
     if progress.kept_for_good:
         progress.last_kept_at = progress.saved_at
     named = {
@@ -70,9 +66,7 @@ def save_checkpoint(
         file.flush()
         os.fsync(file.fileno())
     for old in (
-        list_checkpoints(folder)[: -settings.keep_checkpoint_max]
-        if settings.keep_checkpoint_max
-        else ()
+        list_checkpoints(folder)[: -settings.keep_checkpoint_max] if settings.keep_checkpoint_max else ()
     ):
         if hours is None or not load_checkpoint(old, ())[0].kept_for_good:
             storage.remove(old)
@@ -83,10 +77,7 @@ def load_checkpoint(path: str, groups: Sequence[str]) -> tuple[Progress, dict[st
     try:
         with open(path, "rb") as stream, np.load(stream) as file:
             counts = {group: sum(name.startswith(f"{group}/") for name in file) for group in groups}
-            arrays = {
-                group: [file[f"{group}/{index}"] for index in range(counts[group])]
-                for group in groups
-            }
+            arrays = {group: [file[f"{group}/{index}"] for index in range(counts[group])] for group in groups}
             return Progress(**json.loads(str(file["progress"]))), arrays
     except (zipfile.BadZipFile, ValueError, KeyError, EOFError) as error:
         raise DamagedCheckpointError(f"the checkpoint {path} is damaged: {error}") from None
@@ -94,8 +85,6 @@ def load_checkpoint(path: str, groups: Sequence[str]) -> tuple[Progress, dict[st
 
 def assign(variables: Sequence[Any], values: Sequence[Any], source: str) -> None:
     if [tuple(x.shape) for x in variables] != [x.shape for x in values]:
-        raise ExobeamError(
-            f"{source} holds another network's weights: the model's code has changed since"
-        )
+        raise ExobeamError(f"{source} holds another network's weights: the model's code has changed since")
     for variable, value in zip(variables, values, strict=True):
         variable.assign(value)

@@ -38,10 +38,7 @@ def cross_validate(
     overwrite: bool = False,
 ) -> CrossValidation:
     """Train `folds` models under `model_dir`. Other arguments are as for `train`; the same call resumes."""
-    settings, folder = (
-        load_settings(config or default_training_config(data)),
-        storage.canonical(model_dir),
-    )
+    settings, folder = (load_settings(config or default_training_config(data)), storage.canonical(model_dir))
     if folds < 2:
         raise InputError(f"cross-validation needs at least 2 folds, got {folds}")
     if settings.model.calibrate or settings.training.early_stopping.patience:
@@ -51,12 +48,9 @@ def cross_validate(
     with local_data(shard_sets(data), ("train",)) as shards:
         schema, _, (scan,) = check_data(settings, shards, ("train",))
         if not all(scan.stars):
-            raise InputError(
-                f"{shards} has records without a star id, so it cannot be folded by star"
-            )
+            raise InputError(f"{shards} has records without a star id, so it cannot be folded by star")
         stars = sorted(
-            set(scan.stars),
-            key=lambda x: hashlib.sha256(f"{settings.training.seed}/{x}".encode()).digest(),
+            set(scan.stars), key=lambda x: hashlib.sha256(f"{settings.training.seed}/{x}".encode()).digest()
         )
         if len(stars) < folds:
             raise InputError(
@@ -65,9 +59,7 @@ def cross_validate(
         fold_of_star = {star: index % folds for index, star in enumerate(stars)}
         # The folds' shards have no manifest, so the settings must say what the labels mean.
         if schema.classes:
-            settings = load_settings(
-                settings, {f"labels.{name}": labels for name, labels in schema.scheme}
-            )
+            settings = load_settings(settings, {f"labels.{name}": labels for name, labels in schema.scheme})
         results = []
         for fold in range(folds):
             with tempfile.TemporaryDirectory(prefix="exobeam-fold-") as scratch:
@@ -80,9 +72,7 @@ def cross_validate(
                 )
                 with local_data(shard_sets(scratch), ("val",)) as held_out:
                     results.append(
-                        score_labelled(LoadedModel(str(trained.export)), held_out, "val", settings)[
-                            2
-                        ]
+                        score_labelled(LoadedModel(str(trained.export)), held_out, "val", settings)[2]
                     )
     pooled = summarise(_pool(results), settings, folder, str(shards), "train", shards.simulated, 0)
     result = CrossValidation(pooled, [scored.metrics() for scored in results])
@@ -96,22 +86,17 @@ def _write_fold(data: Data, held_out: Sequence[bool], folder: str) -> None:
             stack.enter_context(tf.io.TFRecordWriter(os.path.join(folder, shard_name(x, 0, 1))))
             for x in ("train", "val")
         ]
-        records = (
-            record for _, _, batch in record_batches(data, "train", 64) for record in batch.numpy()
-        )
+        records = (record for _, _, batch in record_batches(data, "train", 64) for record in batch.numpy())
         for record, is_held_out in zip(records, held_out, strict=True):
             writers[is_held_out].write(record)
 
 
 def _pool(parts: Sequence[Scored]) -> Scored:
-    names = [
-        x for x in parts[0].outputs if x != "probabilities" or parts[0].schema.task == "multiclass"
-    ]
+    names = [x for x in parts[0].outputs if x != "probabilities" or parts[0].schema.task == "multiclass"]
     if parts[0].schema.task == "multiclass" and len({part.schema.classes for part in parts}) > 1:
         raise InputError("a label is missing from some folds: name the classes with task.classes")
     outputs = {name: np.concatenate([part.outputs[name] for part in parts]) for name in names}
     columns = (
-        np.concatenate([getattr(part, name) for part in parts])
-        for name in ("truth", "labels", "stars")
+        np.concatenate([getattr(part, name) for part in parts]) for name in ("truth", "labels", "stars")
     )
     return Scored(parts[0].schema, outputs, *columns)

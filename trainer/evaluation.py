@@ -72,9 +72,7 @@ def evaluate(
     result = summarise(scored, settings, *about, shared)
     if save and folder != export:
         with suppress(StorageError):  # Somebody else's model may be read-only.
-            return _save(
-                result, storage.join(folder, layout.METRICS, split), scan, outputs, scored.schema
-            )
+            return _save(result, storage.join(folder, layout.METRICS, split), scan, outputs, scored.schema)
     return result
 
 
@@ -93,11 +91,7 @@ def score_labelled(
         # The data may be from another catalogue, whose labels mean what its manifest says.
         scheme = discovery.find_scheme(sample, annotations, settings, schema.scheme)
         judged = schema.model_copy(
-            update={
-                "scheme": scheme,
-                "classes": (scheme.negative, scheme.positive),
-                "positive": (1,),
-            }
+            update={"scheme": scheme, "classes": (scheme.negative, scheme.positive), "positive": (1,)}
         )
     else:
         judged = schema
@@ -108,13 +102,7 @@ def score_labelled(
 
 
 def summarise(
-    scored: Scored,
-    settings: Settings,
-    model: str,
-    data: str,
-    split: str,
-    simulated: bool,
-    shared: int,
+    scored: Scored, settings: Settings, model: str, data: str, split: str, simulated: bool, shared: int
 ) -> Evaluation:
     has_classes = bool(scored.schema.classes)
     return Evaluation(
@@ -141,12 +129,7 @@ def _save(
         if schema.target
         else ["" if x < 0 else int(x in schema.positive) for x in classes]
     )
-    columns = {
-        "star_id": scan.stars,
-        "event_id": scan.event_ids,
-        "label": scan.labels,
-        "truth": truth,
-    }
+    columns = {"star_id": scan.stars, "event_id": scan.event_ids, "label": scan.labels, "truth": truth}
     columns |= {name: outputs[name].tolist() for name in ("score", "spread") if name in outputs}
     if schema.task == "multiclass":
         columns |= {

@@ -23,7 +23,7 @@ _LOGGED = ("loss", "auc", "average_precision", "rmse")
 
 
 class Evaluator:
-    """Keeps a record of each evaluation and of the exporters that have had it, so a restart repeats neither."""
+    """Records each evaluation and the exporters that have had it, so a restart repeats neither."""
 
     def __init__(self, session: Session, folder: ModelFolder) -> None:
         self.session, self.folder = session, folder
@@ -35,9 +35,7 @@ class Evaluator:
         return time.monotonic() >= self._not_before
 
     def _record_path(self, checkpoint: str) -> str:
-        return os.path.join(
-            self.folder / layout.EVALUATIONS, f"step-{step_of(checkpoint):09d}.json"
-        )
+        return os.path.join(self.folder / layout.EVALUATIONS, f"step-{step_of(checkpoint):09d}.json")
 
     def record(self, checkpoint: str) -> dict[str, Any] | None:
         path = self._record_path(checkpoint)

@@ -55,9 +55,7 @@ class _BuiltIn:
     ) -> None:
         if self.wanted(export_path, eval_result, is_the_final_export):
             folder = os.path.join(export_path, str(int(eval_result["step"])))
-            model.save(
-                folder, assets_extra=self.settings.assets_extra, as_text=self.settings.as_text
-            )
+            model.save(folder, assets_extra=self.settings.assets_extra, as_text=self.settings.as_text)
         if keep := self.settings.exports_to_keep:
             for old in export_versions(export_path)[:-keep]:
                 model.discard(old)
@@ -78,9 +76,7 @@ class BestExporter(_BuiltIn):
         # Its newest export is the best so far and carries its own metrics, which survives a restart.
         metric, earlier = self.settings.metric, export_versions(export_path)
         best = (
-            read_card(os.path.join(earlier[-1], CARD_IN_EXPORT)).evaluation.get(metric)
-            if earlier
-            else None
+            read_card(os.path.join(earlier[-1], CARD_IN_EXPORT)).evaluation.get(metric) if earlier else None
         )
         value = eval_result[metric]
         return math.isfinite(value) and (best is None or gain(metric, value, best) > 0)
@@ -103,9 +99,7 @@ def make_exporters(settings: Settings) -> dict[str, tuple[Exporter, str | None]]
             continue
         what = f"the exporter {options.type}"
         with blamed_on(what):
-            exporter = load_user_object(options.type, settings.training.code_dir, what)(
-                **options.arguments
-            )
+            exporter = load_user_object(options.type, settings.training.code_dir, what)(**options.arguments)
         if not callable(getattr(exporter, "export", None)):
             raise ModelError(f"{what} has no method `export`")
         exporters[name] = exporter, what

@@ -43,9 +43,7 @@ class TrainingLoop:
         """Continue from the newest checkpoint that can be read. False if there is none."""
         for path in reversed(checkpoints.list_checkpoints(self.folder.checkpoints)):
             try:
-                self.progress, arrays = checkpoints.load_checkpoint(
-                    path, ("model", "optimizer", "best")
-                )
+                self.progress, arrays = checkpoints.load_checkpoint(path, ("model", "optimizer", "best"))
             except DamagedCheckpointError as error:
                 _log.warning("%s; going back to an earlier one", error)
                 os.replace(path, f"{path}.damaged")
@@ -75,9 +73,7 @@ class TrainingLoop:
         self.optimizer.apply(tape.gradient(summed, weights, unconnected_gradients="zero"), weights)
         return loss
 
-    def run(
-        self, on_checkpoint: Callable[[str], None], before_final_checkpoint: Callable[[], None]
-    ) -> None:
+    def run(self, on_checkpoint: Callable[[str], None], before_final_checkpoint: Callable[[], None]) -> None:
         """Train until the step limit or an early stop. An interruption saves a checkpoint first."""
         try:
             with progress(
@@ -86,14 +82,8 @@ class TrainingLoop:
                 self._run(on_checkpoint, advance)
         except (KeyboardInterrupt, Terminated):
             self.progress.step = int(self.optimizer.iterations.numpy())
-            is_new = self.checkpoint is None or self.progress.step > checkpoints.step_of(
-                self.checkpoint
-            )
-            if (
-                self.progress.step
-                and is_new
-                and not (self._at_limit() or self.progress.stopped_early)
-            ):
+            is_new = self.checkpoint is None or self.progress.step > checkpoints.step_of(self.checkpoint)
+            if self.progress.step and is_new and not (self._at_limit() or self.progress.stopped_early):
                 self._save()
             raise
         self._finish()
@@ -103,9 +93,7 @@ class TrainingLoop:
     def _run(self, on_checkpoint: Callable[[str], None], advance: Callable[[int], None]) -> None:
         options, state = self.options, self.progress
         stopping = options.early_stopping
-        check_every = (
-            (stopping.every_steps or self.session.steps_per_epoch) if stopping.patience else None
-        )
+        check_every = (stopping.every_steps or self.session.steps_per_epoch) if stopping.patience else None
         periods = [
             x
             for x in (
@@ -148,9 +136,7 @@ class TrainingLoop:
                 self._check_for_improvement()
             if self._at_limit() or state.stopped_early:
                 return
-            by_steps = (
-                options.save_checkpoints_steps and state.step % options.save_checkpoints_steps == 0
-            )
+            by_steps = options.save_checkpoints_steps and state.step % options.save_checkpoints_steps == 0
             by_time = (
                 options.save_checkpoints_secs
                 and time.monotonic() - last_saved >= options.save_checkpoints_secs
@@ -172,18 +158,13 @@ class TrainingLoop:
         stopping, state = self.options.early_stopping, self.progress
         value = self.session.score_val().metrics()[stopping.metric]
         if math.isfinite(value) and (
-            state.best_metric is None
-            or gain(stopping.metric, value, state.best_metric) > stopping.min_delta
+            state.best_metric is None or gain(stopping.metric, value, state.best_metric) > stopping.min_delta
         ):
             state.best_metric, state.checks_since_best = value, 0
-            self._best_weights = (
-                [x.numpy() for x in self.learner.variables] if stopping.restore_best else []
-            )
+            self._best_weights = [x.numpy() for x in self.learner.variables] if stopping.restore_best else []
         else:
             state.checks_since_best += 1
-            state.stopped_early = (
-                state.checks_since_best >= (stopping.patience or 0) and not self._at_limit()
-            )
+            state.stopped_early = state.checks_since_best >= (stopping.patience or 0) and not self._at_limit()
 
     def _finish(self) -> None:
         if self._best_weights:

@@ -45,9 +45,7 @@ class Scored:
         random = np.random.default_rng(seed)
         draws = [
             self.metrics(
-                np.bincount(random.integers(0, stars.size, stars.size), minlength=stars.size)[
-                    star_of
-                ]
+                np.bincount(random.integers(0, stars.size, stars.size), minlength=stars.size)[star_of]
             )
             for _ in range(samples if stars.size > 1 else 0)
         ]
@@ -76,23 +74,17 @@ class Scored:
         """Counts by true class, then by predicted class."""
         names, truth, predicted = self.decisions()
         counts = sk.confusion_matrix(truth, predicted, labels=range(len(names))).tolist()
-        return {
-            name: dict(zip(names, row, strict=True))
-            for name, row in zip(names, counts, strict=True)
-        }
+        return {name: dict(zip(names, row, strict=True)) for name, row in zip(names, counts, strict=True)}
 
     def recall_by_label(self) -> dict[str, float]:
         """For each original label, the share of its examples put in the right class."""
         _, truth, predicted = self.decisions()
         return {
-            str(x): float(np.mean((truth == predicted)[self.labels == x]))
-            for x in np.unique(self.labels)
+            str(x): float(np.mean((truth == predicted)[self.labels == x])) for x in np.unique(self.labels)
         }
 
 
-def _ranking(
-    positive: Array, score: Array, weights: Array, precisions: Sequence[float] = ()
-) -> Metrics:
+def _ranking(positive: Array, score: Array, weights: Array, precisions: Sequence[float] = ()) -> Metrics:
     names = ["auc", "average_precision", *(f"recall_at_precision_{x}" for x in precisions)]
     if not (weights[positive].any() and weights[~positive].any()):
         return dict.fromkeys(names, np.nan)
@@ -101,9 +93,7 @@ def _ranking(
     precision, recall, _ = sk.precision_recall_curve(positive, score, sample_weight=weights)
     false_rate, true_rate, _ = sk.roc_curve(positive, score, sample_weight=weights)
     values = [np.trapezoid(true_rate, false_rate), -np.diff(recall) @ precision[:-1]]
-    return dict(
-        zip(names, values + [recall[precision >= x].max() for x in precisions], strict=True)
-    )
+    return dict(zip(names, values + [recall[precision >= x].max() for x in precisions], strict=True))
 
 
 def _calibration_error(confidence: Array, outcome: Array, weights: Array) -> float:
@@ -131,15 +121,11 @@ def _multiclass(scored: Scored, weights: Array) -> Metrics:
     """AUC and average precision are means over the classes, each against the rest."""
     names, truth, predicted = scored.decisions()
     probabilities = scored.outputs["probabilities"].astype(np.float64)
-    each = [
-        _ranking(truth == index, probabilities[:, index], weights) for index in range(len(names))
-    ]
+    each = [_ranking(truth == index, probabilities[:, index], weights) for index in range(len(names))]
     return {
         **{name: np.nanmean([one[name] for one in each]) for name in each[0]},
         "accuracy": np.average(truth == predicted, weights=weights),
-        "calibration_error": _calibration_error(
-            probabilities.max(axis=1), truth == predicted, weights
-        ),
+        "calibration_error": _calibration_error(probabilities.max(axis=1), truth == predicted, weights),
         "loss": _log_loss(probabilities[np.arange(len(truth)), truth], weights),
     }
 
@@ -147,20 +133,13 @@ def _multiclass(scored: Scored, weights: Array) -> Metrics:
 def _regression(scored: Scored, weights: Array) -> Metrics:
     errors = scored.outputs["score"] - scored.truth
     mse = np.average(errors**2, weights=weights)
-    return {
-        "mse": mse,
-        "rmse": np.sqrt(mse),
-        "mae": np.average(np.abs(errors), weights=weights),
-        "loss": mse,
-    }
+    return {"mse": mse, "rmse": np.sqrt(mse), "mae": np.average(np.abs(errors), weights=weights), "loss": mse}
 
 
 def _sequence(scored: Scored, weights: Array) -> Metrics:
     """Negative log-likelihoods, in nats a point."""
     points = weights * scored.outputs["points"]
     baselines = {
-        name: np.average(x, weights=points)
-        for name, x in scored.outputs.items()
-        if name.startswith("loss_")
+        name: np.average(x, weights=points) for name, x in scored.outputs.items() if name.startswith("loss_")
     }
     return {"loss": -np.average(scored.outputs["score"], weights=points), **baselines}

@@ -20,14 +20,7 @@ from exobeam.errors import InputError
 
 State = Literal["pending", "running", "succeeded", "failed"]
 _SCRATCH = ".partial"
-_OUR_FOLDERS = (
-    layout.EXPORTS,
-    layout.CHECKPOINTS,
-    layout.EVALUATIONS,
-    layout.METRICS,
-    layout.LOGS,
-    _SCRATCH,
-)
+_OUR_FOLDERS = (layout.EXPORTS, layout.CHECKPOINTS, layout.EVALUATIONS, layout.METRICS, layout.LOGS, _SCRATCH)
 # These change nothing that is learned or kept, and may differ from one machine to the next.
 _FREE_TO_CHANGE = {"training": {"log_level", "log_every_steps", "code_dir"}}
 
@@ -38,9 +31,7 @@ class ModelFolder:
     def __init__(self, path: str, local: str) -> None:
         self.path, self.local = path, local
         self.checkpoints, self.scratch = self / layout.CHECKPOINTS, self / _SCRATCH
-        self._synced: dict[
-            str, tuple[str, str | None]
-        ] = {}  # By file: its local and remote stamps.
+        self._synced: dict[str, tuple[str, str | None]] = {}  # By file: its local and remote stamps.
 
     def __truediv__(self, name: str) -> str:
         return os.path.join(self.local, name)
@@ -63,9 +54,7 @@ class ModelFolder:
 
     def is_used(self) -> bool:
         """Whether it holds any training that could be lost."""
-        return bool(
-            list_checkpoints(self.checkpoints) or storage.list_folder(self / layout.EXPORTS).folders
-        )
+        return bool(list_checkpoints(self.checkpoints) or storage.list_folder(self / layout.EXPORTS).folders)
 
     def claim(self, settings: Settings, data_checksum: str, *, overwrite: bool) -> None:
         """Make sure that training here continues what is here, or replaces it on request."""
@@ -80,7 +69,8 @@ class ModelFolder:
         elif layout.STATUS not in listing.files:
             for name in {CONFIG, *_OUR_FOLDERS}.intersection((*listing.files, *listing.folders)):
                 raise InputError(
-                    f"{self.path} holds {name}, which this training did not write: choose another folder, or pass --overwrite"
+                    f"{self.path} holds {name}, which this training did not write: choose another "
+                    "folder, or pass --overwrite"
                 )
         elif self.is_used():
             old, new = (
@@ -93,16 +83,17 @@ class ModelFolder:
                     f"the data: its train or val shards are not those read from {', '.join(card.datasets)}"
                 )
             if changes:
-                heading = f"{self.path} was trained with other settings. Choose another folder, or pass --overwrite."
+                heading = (
+                    f"{self.path} was trained with other settings. Choose another folder, or pass "
+                    "--overwrite."
+                )
                 raise InputError("\n  ".join([heading, *changes]))
 
     def pull(self) -> None:
         if not storage.is_remote(self.path):
             return
         remote = storage.walk(self.path)
-        whole = {
-            os.path.dirname(name) for name in remote if os.path.basename(name) in layout.GRAPH_FILES
-        }
+        whole = {os.path.dirname(name) for name in remote if os.path.basename(name) in layout.GRAPH_FILES}
         for name, stamp in remote.items():
             parts = name.split("/")
             unfinished = (
@@ -111,10 +102,7 @@ class ModelFolder:
                 and parts[2].isdecimal()
                 and "/".join(parts[:3]) not in whole
             )
-            if (
-                not (name.startswith(".") or unfinished)
-                and self._synced.get(name, ("", None))[1] != stamp
-            ):
+            if not (name.startswith(".") or unfinished) and self._synced.get(name, ("", None))[1] != stamp:
                 try:
                     storage.copy(storage.join(self.path, name), self / name)
                 except FileNotFoundError:  # The trainer has just deleted it.
@@ -128,11 +116,7 @@ class ModelFolder:
         """Upload what changed. An export's graph goes after its files, and the status last of all."""
         if not storage.is_remote(self.path):
             return
-        local = {
-            x: storage.local_stamp(self / x)
-            for x in storage.walk(self.local)
-            if not x.startswith(".")
-        }
+        local = {x: storage.local_stamp(self / x) for x in storage.walk(self.local) if not x.startswith(".")}
 
         def order(name: str) -> tuple[bool, ...]:
             return (

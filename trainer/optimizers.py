@@ -35,8 +35,6 @@ def make_optimizer(settings: Optimizer, total_steps: int | None) -> keras.optimi
     if settings.name == "sgd":
         return keras.optimizers.SGD(momentum=settings.momentum, **common)
     if settings.name == "rmsprop":
-        return keras.optimizers.RMSprop(
-            momentum=settings.momentum, epsilon=settings.epsilon, **common
-        )
+        return keras.optimizers.RMSprop(momentum=settings.momentum, epsilon=settings.epsilon, **common)
     # Keras decouples weight decay in every optimiser, so Adam with a decay is AdamW.
     return keras.optimizers.Adam(epsilon=settings.epsilon, **common)

@@ -43,14 +43,10 @@ def _baselines(batch: tf.Tensor, schema: Schema) -> dict[str, Array]:
         for flux, mask in zip(inputs["flux"].numpy(), inputs["mask"].numpy(), strict=True)
     ]
     variances = {
-        "loss_of_last_value": [
-            np.mean(np.diff(flux) ** 2) if flux.size > 1 else 1.0 for flux in stars
-        ],
+        "loss_of_last_value": [np.mean(np.diff(flux) ** 2) if flux.size > 1 else 1.0 for flux in stars],
         "loss_of_constant": [flux.var() if flux.size > 1 else 1.0 for flux in stars],
     }
-    return {
-        name: 0.5 * np.log(2 * np.pi * np.e * np.maximum(x, 1e-30)) for name, x in variances.items()
-    }
+    return {name: 0.5 * np.log(2 * np.pi * np.e * np.maximum(x, 1e-30)) for name, x in variances.items()}
 
 
 def against_truth(outputs: dict[str, Array], scan: Scan, schema: Schema) -> Scored:
@@ -64,6 +60,4 @@ def against_truth(outputs: dict[str, Array], scan: Scan, schema: Schema) -> Scor
         )
     truth = scan.targets if schema.target else scan.classes(schema)
     kept = {name: values[usable] for name, values in outputs.items()}
-    return Scored(
-        schema, kept, truth[usable], np.array(scan.labels)[usable], np.array(scan.stars)[usable]
-    )
+    return Scored(schema, kept, truth[usable], np.array(scan.labels)[usable], np.array(scan.stars)[usable])

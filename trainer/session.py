@@ -54,9 +54,7 @@ class Session:
     @cached_property
     def _serve(self) -> Any:
         return tf.function(
-            self.learner.serve_examples,
-            input_signature=[tf.TensorSpec([None], tf.string)],
-            autograph=False,
+            self.learner.serve_examples, input_signature=[tf.TensorSpec([None], tf.string)], autograph=False
         )
 
     def score_val(self, *, whole: bool = False) -> Scored:
@@ -68,9 +66,7 @@ class Session:
 
 
 def data_checksum(data: Data) -> str:
-    return hashlib.sha256(
-        "".join(one.checksum(("train", "val")) for one in data.sets).encode()
-    ).hexdigest()
+    return hashlib.sha256("".join(one.checksum(("train", "val")) for one in data.sets).encode()).hexdigest()
 
 
 def check_data(
@@ -130,13 +126,8 @@ def _preprocessing(data: Data, settings: Settings) -> dict[str, Any]:
     prepared = [(own.preprocessing(), one.folder) for one in data.sets if (own := one.settings())]
     for other, folder in prepared[1:]:
         if other != prepared[0][0]:
-            if any(
-                other["views"][x] != prepared[0][0]["views"][x]
-                for x in ("global_view", "local_view")
-            ):
-                raise DatasetError(
-                    f"{folder} and {prepared[0][1]} were prepared with different views"
-                )
+            if any(other["views"][x] != prepared[0][0]["views"][x] for x in ("global_view", "local_view")):
+                raise DatasetError(f"{folder} and {prepared[0][1]} were prepared with different views")
             _log.warning(
                 "%s was prepared differently from %s, whose settings the export keeps.",
                 folder,

@@ -61,16 +61,12 @@ def train(
         shards = stack.enter_context(local_data(sets, ("train", "val")))
         checksum = data_checksum(shards)
         for role in ("trainer", "evaluator") if evaluate else ("trainer",):
-            stack.enter_context(
-                locks.exclusive(storage.join(path, f".{role}.lock"), f"another {role}")
-            )
+            stack.enter_context(locks.exclusive(storage.join(path, f".{role}.lock"), f"another {role}"))
         folder = stack.enter_context(open_model_folder(path))
         # Bad data must not cost the earlier training that --overwrite would delete.
         session = open_session(settings, shards, checksum) if overwrite else None
         folder.claim(settings, checksum, overwrite=overwrite)
-        if folder.status().get("state") == "succeeded" and layout.export_versions(
-            _finals(folder.local)
-        ):
+        if folder.status().get("state") == "succeeded" and layout.export_versions(_finals(folder.local)):
             return _result(folder, already_done=True)
         folder.set_status("pending", "checking the data")
         with _reporting_failure(folder):
@@ -89,8 +85,7 @@ def _train(session: Session, folder: ModelFolder, evaluate: bool) -> None:
     storage.write_bytes(folder / CONFIG, session.settings.to_json())
     storage.write_bytes(folder / CARD, card.to_json())
     storage.write_bytes(
-        folder / layout.TRAIN_STARS,
-        "\n".join(sorted(set(session.training_data.scan.stars))).encode(),
+        folder / layout.TRAIN_STARS, "\n".join(sorted(set(session.training_data.scan.stars))).encode()
     )
 
     def set_running(reason: str) -> None:
@@ -107,10 +102,7 @@ def _train(session: Session, folder: ModelFolder, evaluate: bool) -> None:
         device = "GPU" if tf.config.list_physical_devices("GPU") else "CPU"
         _log.info(
             "%s %s parameters on %s%s examples, on the %s.",
-            *(
-                f"Resuming at step {loop.progress.step}:" if resumed else "Training",
-                f"{card.parameters:,}",
-            ),
+            *(f"Resuming at step {loop.progress.step}:" if resumed else "Training", f"{card.parameters:,}"),
             *(f"{card.train_examples:,}", " simulated" * card.simulated, device),
         )
         if not resumed:
@@ -127,9 +119,7 @@ def _finish(evaluator: Evaluator, checkpoint: str, progress: checkpoints.Progres
     if not layout.export_versions(_finals(evaluator.folder.local)):  # It was deleted since.
         evaluator.export_again(checkpoint)
     reason = (
-        "stopped early: no more improvement on val"
-        if progress.stopped_early
-        else "reached the last step"
+        "stopped early: no more improvement on val" if progress.stopped_early else "reached the last step"
     )
     evaluator.folder.set_status("succeeded", reason, step=progress.step)
 
@@ -169,9 +159,7 @@ def follow_checkpoints(
             if status.get("state") == "failed" and status != first_status:
                 raise ExobeamError(f"the trainer failed: {status['reason']}")
             if timeout_secs is not None and time.monotonic() - last_news > timeout_secs:
-                raise ExobeamError(
-                    f"no new checkpoint has appeared in {path} for {timeout_secs:g} s"
-                )
+                raise ExobeamError(f"no new checkpoint has appeared in {path} for {timeout_secs:g} s")
             time.sleep(_POLL_SECONDS)
 
 
@@ -198,9 +186,7 @@ def _finals(folder: str) -> str:
 
 def _result(folder: ModelFolder, *, already_done: bool = False) -> TrainingResult:
     exports = layout.export_versions(_finals(folder.path))
-    metrics = (
-        dict(read_card(storage.join(exports[-1], CARD_IN_EXPORT)).evaluation) if exports else {}
-    )
+    metrics = dict(read_card(storage.join(exports[-1], CARD_IN_EXPORT)).evaluation) if exports else {}
     metrics.pop("step", None)
     export = exports[-1] if exports else None
     return TrainingResult(

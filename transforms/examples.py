@@ -21,18 +21,12 @@ from exobeam.transforms.stars import SKIPPED_FILE, Failure, Record, StarResult, 
 
 from exobeam.errors import LightCurveError
 
-_BYTES, _INT, _FLOAT = (
-    FeatureSpec(type="bytes"),
-    FeatureSpec(type="int64"),
-    FeatureSpec(type="float"),
-)
+_BYTES, _INT, _FLOAT = (FeatureSpec(type="bytes"), FeatureSpec(type="int64"), FeatureSpec(type="float"))
 _ANY_LENGTH = (-1,)
 
 SEQUENCE_FEATURES = {
     **dict.fromkeys(("kepler_id", "star_id"), _INT),
-    **dict.fromkeys(
-        ("mission", "flux_column", "injected_group", "scramble_type", "time_float64"), _BYTES
-    ),
+    **dict.fromkeys(("mission", "flux_column", "injected_group", "scramble_type", "time_float64"), _BYTES),
     **dict.fromkeys(("time", "flux"), FeatureSpec(type="float", shape=_ANY_LENGTH)),
     **dict.fromkeys(("cadence_no", "mask"), FeatureSpec(type="int64", shape=_ANY_LENGTH)),
 }
@@ -45,9 +39,7 @@ class ReadStar:
 
     @property
     def skipped_files(self) -> tuple[Failure, ...]:
-        return tuple(
-            Failure(str(self.task.star.id), "", SKIPPED_FILE, x) for x in self.curve.skipped
-        )
+        return tuple(Failure(str(self.task.star.id), "", SKIPPED_FILE, x) for x in self.curve.skipped)
 
 
 @dataclass(frozen=True)
@@ -60,8 +52,7 @@ def read_star(
 ) -> ReadStar:
     options = settings.light_curves, settings.limits
     return ReadStar(
-        task,
-        read_light_curve(task.star, task.files, *options, centroids=centroids, cadence=cadence),
+        task, read_light_curve(task.star, task.files, *options, centroids=centroids, cadence=cadence)
     )
 
 
@@ -79,8 +70,7 @@ def process_star(star: ReadStar, settings: Settings) -> ProcessedStar:
 def event_feature_specs(settings: Settings) -> dict[str, FeatureSpec]:
     """The features of an event's example, apart from its table's columns."""
     computed = {
-        name: FeatureSpec(type="float", shape=x)
-        for name, x in feature_shapes(settings.views).items()
+        name: FeatureSpec(type="float", shape=x) for name, x in feature_shapes(settings.views).items()
     }
     return {
         **computed,
@@ -104,11 +94,7 @@ def generate_examples(star: ProcessedStar, settings: Settings) -> StarResult:
 
 def example_features(star: ProcessedStar, event: Event, settings: Settings) -> dict[str, Value]:
     task, own = star.task, event.ephemeris
-    others = (
-        []
-        if task.injection
-        else [*task.known, *(x.ephemeris for x in task.events if x is not event)]
-    )
+    others = [] if task.injection else [*task.known, *(x.ephemeris for x in task.events if x is not event)]
     exact = {
         "period_days": own.period_days,
         "epoch_bjd": to_bjd(own.epoch),

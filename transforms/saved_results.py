@@ -31,7 +31,8 @@ def load_result(task: StarTask, folder: str) -> StarResult | None:
         first, *data = _read(storage.join(folder, task.key))
         description = json.loads(first)
         records = tuple(
-            Record(*about, x) for about, x in zip(description["records"], data, strict=True)
+            Record(name, label, split, x)
+            for (name, label, split), x in zip(description["records"], data, strict=True)
         )
     except (DatasetError, FileNotFoundError, ValueError):
         return None

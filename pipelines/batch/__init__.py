@@ -41,10 +41,7 @@ def run(
     settings = with_flags(config, {"job.output_dir": output_dir})
     if (folder := settings.job.output_dir) is None:
         raise InputError("--output-dir is required (or job.output_dir in the config)")
-    job, names = (
-        Job(settings, folder, workers, beam_args),
-        [x for x in STAGES if x in settings.job.stages],
-    )
+    job, names = (Job(settings, folder, workers, beam_args), [x for x in STAGES if x in settings.job.stages])
     code = code_fingerprint("configs", "pipelines", "trainer", "transforms")
     result = JobResult(folder, [], [], [])
     with locks.exclusive(
@@ -66,9 +63,7 @@ def run(
                 and (last.state, last.fingerprint) == ("succeeded", fingerprint)
                 and all(map(storage.exists, stage.outputs))
             ):
-                _log.info(
-                    "%s: unchanged", name, extra={"fields": {"stage": name, "state": "skipped"}}
-                )
+                _log.info("%s: unchanged", name, extra={"fields": {"stage": name, "state": "skipped"}})
                 result.skipped.append(name)
             else:
                 with recording(folder, name, fingerprint) as last:

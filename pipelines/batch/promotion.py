@@ -32,12 +32,10 @@ def promote_if_better(models: str, candidate: str, data: str, settings: Settings
 
     def measure(name: str, *, save: bool) -> float:
         folder = storage.join(models, name)
-        config = load_settings(
-            model_config(folder), {} if save else {"evaluation.bootstrap_samples": 0}
-        )
-        return evaluate(
-            model_dir=folder, data=data, split=gate.split, config=config, save=save
-        ).metrics[gate.metric]
+        config = load_settings(model_config(folder), {} if save else {"evaluation.bootstrap_samples": 0})
+        return evaluate(model_dir=folder, data=data, split=gate.split, config=config, save=save).metrics[
+            gate.metric
+        ]
 
     value, current = measure(candidate, save=True), pointer["model"]
     outcome: dict[str, Any] = {"model": candidate, gate.metric: value}
@@ -46,9 +44,7 @@ def promote_if_better(models: str, candidate: str, data: str, settings: Settings
         outcome[f"{gate.metric}_of_current"] = theirs = measure(current, save=False)
         passes &= gain(gate.metric, value, theirs) >= gate.min_gain
     if passes and current != candidate:
-        previous = [
-            name for name in (current, *pointer["previous"]) if name not in (None, candidate)
-        ]
+        previous = [name for name in (current, *pointer["previous"]) if name not in (None, candidate)]
         storage.write_bytes(
             storage.join(models, CURRENT), text.to_json({"model": candidate, "previous": previous})
         )

@@ -17,7 +17,7 @@ from exobeam.pipelines.batch.promotion import MODELS, promote_if_better
 from exobeam.transforms.events.star_list import read_star_list
 from exobeam.transforms.lightcurves.finding import FileIndex
 
-import exobeam  # Each job is imported on first use, so a run with nothing to do loads neither Beam nor TensorFlow.
+import exobeam  # Its jobs load on first use, so a run with nothing to do needs no Beam or TensorFlow.
 from exobeam import storage, text
 from exobeam.errors import InputError
 from exobeam.version import code_fingerprint
@@ -43,20 +43,12 @@ class Job:
         self.stages, self.folder = options.stages, folder
         data_dir = paths.data_dir or (self / "data" if "download" in self.stages else None)
         events = paths.events or (
-            storage.join(data_dir, f"{options.tables[0]}.csv")
-            if options.tables and data_dir
-            else None
+            storage.join(data_dir, f"{options.tables[0]}.csv") if options.tables and data_dir else None
         )
         fixed = {"output.keep_star_results": True, "dataflow.wait": True}
-        self.settings = load_settings(
-            settings, fixed | {"paths.data_dir": data_dir, "paths.events": events}
-        )
-        self.found = (
-            storage.join(self / "search", "events.csv") if "search" in self.stages else None
-        )
-        self.dataset = (
-            storage.join(self / "dataset", COMBINED) if settings.sets else self / "dataset"
-        )
+        self.settings = load_settings(settings, fixed | {"paths.data_dir": data_dir, "paths.events": events})
+        self.found = storage.join(self / "search", "events.csv") if "search" in self.stages else None
+        self.dataset = storage.join(self / "dataset", COMBINED) if settings.sets else self / "dataset"
         self.pipeline = {"config": self.settings, "workers": workers, "beam_args": beam_args}
         self._check(has_own_events=bool(events or settings.sets))
 
@@ -71,10 +63,7 @@ class Job:
                 paths.data_dir or self.settings.sets,
             ),
             "paths.events": ({"validate"}, paths.events),
-            "paths.events, or the stage search": (
-                {"prepare", "predict"},
-                has_own_events or self.found,
-            ),
+            "paths.events, or the stage search": ({"prepare", "predict"}, has_own_events or self.found),
             "paths.stars or paths.events": ({"search", "download"}, paths.stars or paths.events),
         }
         problems = [
@@ -95,9 +84,7 @@ class Job:
     def _table_and_files(self, path: str, settings: Settings) -> list[Any]:
         """A table's content, and the name, size and date of each of its stars' files."""
         stars = read_star_list(path, settings)
-        index = FileIndex(
-            settings.paths.require("data_dir"), {star_id for _, star_id in stars.stars}
-        )
+        index = FileIndex(settings.paths.require("data_dir"), {star_id for _, star_id in stars.stars})
         return [stars.sha256, index.fingerprint(), _content(settings.events.koi_table)]
 
     def _download(self) -> Stage:
@@ -110,9 +97,7 @@ class Job:
                 exobeam.download(
                     output_dir=paths.data_dir,
                     table=options.tables,
-                    config=load_settings(
-                        self.settings, {"paths.events": None, "paths.stars": None}
-                    ),
+                    config=load_settings(self.settings, {"paths.events": None, "paths.stars": None}),
                 ).tables
                 if options.tables
                 else []
@@ -125,14 +110,10 @@ class Job:
                 "already_there": result.already_there,
             }
 
-        fetched = [
-            storage.join(paths.require("data_dir"), f"{name}.csv") for name in options.tables
-        ]
+        fetched = [storage.join(paths.require("data_dir"), f"{name}.csv") for name in options.tables]
         own = [_content(path) for path in (paths.events, paths.stars) if path not in fetched]
         return Stage(
-            [self._sections(*_READING, "download", "paths"), options.tables, own, period],
-            fetched,
-            run,
+            [self._sections(*_READING, "download", "paths"), options.tables, own, period], fetched, run
         )
 
     def _validate(self) -> Stage:
@@ -167,33 +148,25 @@ class Job:
         events = self.settings.paths.events or self.found
         if events == self.found and not self.settings.sets and self._found_nothing():
             return Stage(["nothing found"], [], lambda: {"examples": 0})
-        sets = [settings_of_set(self.settings, name) for name in self.settings.sets] or [
-            self.settings
-        ]
+        sets = [settings_of_set(self.settings, name) for name in self.settings.sets] or [self.settings]
         split = self.settings.split
         id_files = [
             _content(storage.canonical(x))
             for x in (*split.train_ids, *split.val_ids, *split.test_ids)
             if not x.isdecimal()
         ]
-        sections = self._sections(
-            *_READING, "processing", "views", "split", "output", "sets", "injection"
-        )
+        sections = self._sections(*_READING, "processing", "views", "split", "output", "sets", "injection")
         inputs = [self._table_and_files(one.paths.events or str(events), one) for one in sets]
 
         def run() -> Counts:
-            return _counts(
-                exobeam.prepare(output_dir=self / "dataset", events=events, **self.pipeline)
-            )
+            return _counts(exobeam.prepare(output_dir=self / "dataset", events=events, **self.pipeline))
 
         return Stage([sections, inputs, id_files], [storage.join(self.dataset, MANIFEST)], run)
 
     def _shards(self) -> list[str]:
         manifest = open_shard_set(self.dataset).manifest
         return (
-            [shard.sha256 for split in manifest.splits.values() for shard in split.shards]
-            if manifest
-            else []
+            [shard.sha256 for split in manifest.splits.values() for shard in split.shards] if manifest else []
         )
 
     def _candidate(self) -> str:
@@ -213,9 +186,7 @@ class Job:
             return {"model": name, "step": result.step} | (self._gate() if gated_here else {})
 
         return Stage(
-            [name, self.settings.job.gate if gated_here else None],
-            [storage.join(folder, layout.STATUS)],
-            run,
+            [name, self.settings.job.gate if gated_here else None], [storage.join(folder, layout.STATUS)], run
         )
 
     def _evaluate(self) -> Stage:
@@ -256,10 +227,7 @@ class Job:
 
         def run() -> Counts:
             result = exobeam.predict(
-                model_dir=self._model(),
-                output=output,
-                events=events,
-                **self.pipeline | {"config": settings},
+                model_dir=self._model(), output=output, events=events, **self.pipeline | {"config": settings}
             )
             return {
                 "scored": result.scored,
@@ -268,11 +236,7 @@ class Job:
             }
 
         return Stage(
-            [
-                self._sections(*_READING),
-                self._table_and_files(events, settings),
-                self._model_identity(),
-            ],
+            [self._sections(*_READING), self._table_and_files(events, settings), self._model_identity()],
             [output],
             run,
         )
@@ -285,13 +249,9 @@ class Job:
         )
 
     def _report(self) -> Stage:
-        candidates = next(
-            (x for x in (self / "scores.csv", self.found) if x and storage.exists(x)), None
-        )
+        candidates = next((x for x in (self / "scores.csv", self.found) if x and storage.exists(x)), None)
         dataset = self.dataset if storage.exists(storage.join(self.dataset, MANIFEST)) else None
-        has_model = self.settings.job.model_dir or storage.exists(
-            storage.join(self / MODELS, layout.CURRENT)
-        )
+        has_model = self.settings.job.model_dir or storage.exists(storage.join(self / MODELS, layout.CURRENT))
         model, output = self._model() if has_model else None, self / "report.html"
 
         def run() -> Counts:
@@ -313,11 +273,7 @@ class Job:
 
 
 def _content(path: str | None) -> str | None:
-    return (
-        hashlib.sha256(storage.read_bytes(path)).hexdigest()
-        if path and storage.exists(path)
-        else None
-    )
+    return hashlib.sha256(storage.read_bytes(path)).hexdigest() if path and storage.exists(path) else None
 
 
 def _counts(result: Any) -> Counts:
@@ -325,7 +281,5 @@ def _counts(result: Any) -> Counts:
         include={"rows", "examples", "failed", "stars", "failed_stars"}
     )
     return dict(totals) | {
-        name: result.counters.get(name, 0)
-        for name in ("stars_read", "stars_reused")
-        if result.counters
+        name: result.counters.get(name, 0) for name in ("stars_read", "stars_reused") if result.counters
     }

@@ -57,20 +57,13 @@ def write_stage(folder: str, stage: StageStatus) -> None:
 @contextmanager
 def recording(folder: str, name: str, fingerprint: str) -> Iterator[StageStatus]:
     stage = StageStatus(
-        name,
-        "running",
-        _now(),
-        fingerprint=fingerprint,
-        host=socket.gethostname(),
-        process=os.getpid(),
+        name, "running", _now(), fingerprint=fingerprint, host=socket.gethostname(), process=os.getpid()
     )
     write_stage(folder, stage)
     try:
         yield stage
     except BaseException as error:
-        stage.state = (
-            "interrupted" if isinstance(error, KeyboardInterrupt | Terminated) else "failed"
-        )
+        stage.state = "interrupted" if isinstance(error, KeyboardInterrupt | Terminated) else "failed"
         stage.ended, stage.error = _now(), str(error) or None
         with suppress(StorageError):
             write_stage(folder, stage)
@@ -97,15 +90,8 @@ def status(folder: storage.PathLike | None = None, *, config: Config = None) -> 
     if not stages:
         raise InputError(f"{place} holds no batch job and no model")
     for stage in stages:
-        if (
-            stage.state == "running"
-            and stage.host == socket.gethostname()
-            and _is_dead(stage.process)
-        ):
-            stage.state, stage.error = (
-                "interrupted",
-                "its process is gone; the same command resumes",
-            )
+        if stage.state == "running" and stage.host == socket.gethostname() and _is_dead(stage.process):
+            stage.state, stage.error = ("interrupted", "its process is gone; the same command resumes")
     return stages
 
 

@@ -72,11 +72,7 @@ def convert(
     with tempfile.TemporaryDirectory(prefix="exobeam-convert-") as scratch:
         splits = {
             split: Shuffled(
-                streams[split],
-                os.path.join(scratch, split),
-                settings.split.seed,
-                sample or 1.0,
-                features,
+                streams[split], os.path.join(scratch, split), settings.split.seed, sample or 1.0, features
             )
             for split in SPLITS
             if split in streams
@@ -86,16 +82,9 @@ def convert(
         description = tfrecords.describe(splits, manifest, source, settings, features)
         if to == "tfrecord":
             tfrecords.write_dataset(
-                splits,
-                description,
-                folder,
-                shards.settings() if shards else None,
-                settings,
-                overwrite,
+                splits, description, folder, shards.settings() if shards else None, settings, overwrite
             )
-            return Conversion(
-                folder, to, {split: len(records) for split, records in splits.items()}
-            )
+            return Conversion(folder, to, {split: len(records) for split, records in splits.items()})
         suffix, write = _EXPORTS[to]
         present = [
             name

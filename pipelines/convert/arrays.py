@@ -29,9 +29,7 @@ def _specs(about: Manifest) -> dict[str, FeatureSpec]:
     specs = dict(about.features)
     for name in [name for name in specs if name.endswith("_float64")]:
         specs[name] = FeatureSpec(type="float", shape=(-1,))
-    return (
-        {TARGET: FeatureSpec(type="int64")} if specs.keys() & SCHEMES_BY_FEATURE else {}
-    ) | specs
+    return ({TARGET: FeatureSpec(type="int64")} if specs.keys() & SCHEMES_BY_FEATURE else {}) | specs
 
 
 def _rows(records: Shuffled, about: Manifest) -> Iterator[dict[str, NDArray[Any]]]:
@@ -41,9 +39,7 @@ def _rows(records: Shuffled, about: Manifest) -> Iterator[dict[str, NDArray[Any]
         example, row = {TARGET: np.array([target_of(example, about)])} | example, {}
         for name, spec in specs.items():
             fill = {"float": np.float32("nan"), "int64": -1, "bytes": b""}[spec.type]
-            values = (
-                example[name] if name in example else np.full(max(math.prod(spec.shape), 0), fill)
-            )
+            values = example[name] if name in example else np.full(max(math.prod(spec.shape), 0), fill)
             if name.endswith("_float64") and name in example:
                 values = np.frombuffer(values[0], "<f8")
             elif spec.type == "bytes":
@@ -67,9 +63,7 @@ def write_npz(records: Shuffled, about: Manifest, _: Sequence[str] | None, path:
                 np.array([x.size for x in parts]),
             )
         else:
-            arrays[name] = np.stack(parts).reshape(
-                len(rows), *(() if spec.shape == (1,) else spec.shape)
-            )
+            arrays[name] = np.stack(parts).reshape(len(rows), *(() if spec.shape == (1,) else spec.shape))
     # Not np.savez, whose own parameter names could clash with a column's.
     with storage.writing(path), zipfile.ZipFile(path, "w") as archive:
         for name, array in arrays.items():

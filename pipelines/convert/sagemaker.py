@@ -25,14 +25,10 @@ def find_recordio(source: str) -> dict[str, str]:
         stem = os.path.basename(source).removesuffix(".rec")
         return {stem if stem in SPLITS else "train": source}
     files = storage.list_folder(source).files
-    return {
-        split: storage.join(source, f"{split}.rec") for split in SPLITS if f"{split}.rec" in files
-    }
+    return {split: storage.join(source, f"{split}.rec") for split in SPLITS if f"{split}.rec" in files}
 
 
-def write_recordio(
-    records: Shuffled, about: Manifest, features: Sequence[str] | None, path: str
-) -> int:
+def write_recordio(records: Shuffled, about: Manifest, features: Sequence[str] | None, path: str) -> int:
     """Rows of joined float32 features with a 0 or 1 label, as SageMaker's algorithms take them.
 
     Where a split has labels, its unlabelled examples are left out. Each record's metadata holds the
@@ -43,23 +39,14 @@ def write_recordio(
     ] or list(_DEFAULT_FEATURES)
     if "values" in about.features and not features:
         names = ["values"]
-    labelled, count = (
-        any(target_of(example, about) >= 0 for example in map(decode_example, records)),
-        0,
-    )
+    labelled, count = (any(target_of(example, about) >= 0 for example in map(decode_example, records)), 0)
     with storage.writing(path), open(path, "wb") as file:
         for example in map(decode_example, records):
             for name in set(names) - example.keys():
-                raise InputError(
-                    f"an example lacks {name}: name the features to write with --features"
-                )
+                raise InputError(f"an example lacks {name}: name the features to write with --features")
             if (target := target_of(example, about)) >= 0 or not labelled:
-                row = recordio.Tensor(
-                    np.concatenate([example[name] for name in names]).astype(np.float32)
-                )
-                label = (
-                    {"values": recordio.Tensor(np.array([target], np.float32))} if labelled else {}
-                )
+                row = recordio.Tensor(np.concatenate([example[name] for name in names]).astype(np.float32))
+                label = {"values": recordio.Tensor(np.array([target], np.float32))} if labelled else {}
                 layout = {
                     "exobeam": {name: example[name].size for name in names},
                     "star_id": first_value(example, *STAR_FEATURES),
@@ -67,10 +54,7 @@ def write_recordio(
                 recordio.write_record(
                     file,
                     recordio.Record(
-                        {"values": row},
-                        label,
-                        str(first_value(example, "event_id")),
-                        json.dumps(layout),
+                        {"values": row}, label, str(first_value(example, "event_id")), json.dumps(layout)
                     ),
                 )
                 count += 1

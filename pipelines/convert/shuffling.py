@@ -12,12 +12,7 @@ class Shuffled:
     """The order follows from the records' bytes, not from the shards that they came in."""
 
     def __init__(
-        self,
-        records: Iterable[bytes],
-        path: str,
-        seed: int,
-        share: float,
-        features: Sequence[str] | None,
+        self, records: Iterable[bytes], path: str, seed: int, share: float, features: Sequence[str] | None
     ) -> None:
         self._path, places = path, []
         with storage.writing(path), open(path, "wb") as file:

@@ -56,21 +56,14 @@ def describe(
                         type=widest, shape=spec.shape if known.shape == spec.shape else (-1,)
                     )
         described[split] = Split(
-            examples=len(records),
-            stars=len(stars - {""}),
-            labels=dict(sorted(labels.items())),
-            shards=(),
+            examples=len(records), stars=len(stars - {""}), labels=dict(sorted(labels.items())), shards=()
         )
     for name in set(wanted or ()) - features.keys():
         raise InputError(
             f"{source} has no feature {name}.{did_you_mean(name, original.features if original else ())}"
         )
     usual = next(
-        (
-            SCHEMES_BY_FEATURE.get(name, GENERIC)
-            for name in label_features(settings)
-            if name in features
-        ),
+        (SCHEMES_BY_FEATURE.get(name, GENERIC) for name in label_features(settings) if name in features),
         GENERIC,
     )
     total = sum(split.examples for split in described.values())
@@ -84,9 +77,7 @@ def describe(
         },
         labels=settings.labels.over(original.labels if original else usual),
         splits=described,
-        counts=Counts(
-            rows=total, examples=total, failed=0, filtered={}, stars=stars_in_all, failed_stars=0
-        ),
+        counts=Counts(rows=total, examples=total, failed=0, filtered={}, stars=stars_in_all, failed_stars=0),
         inputs=original.inputs
         if original
         else (Source(path=source, sha256="", table_kind="records", data_dir=""),),
@@ -109,18 +100,11 @@ def write_dataset(
         written = {}
         for split, records in splits.items():
             count = settings.output.shards.by_split()[split]
-            paths = (
-                storage.join(work.staging, shard_name(split, index, count))
-                for index in range(count)
-            )
-            shards = tuple(
-                write_shard(path, records.part(index, count)) for index, path in enumerate(paths)
-            )
+            paths = (storage.join(work.staging, shard_name(split, index, count)) for index in range(count))
+            shards = tuple(write_shard(path, records.part(index, count)) for index, path in enumerate(paths))
             written[split] = description.splits[split].model_copy(update={"shards": shards})
         sizes = {shard.name: shard.bytes for split in written.values() for shard in split.shards}
-        manifest = description.model_copy(
-            update={"splits": written, "foreign": prepared_with is None}
-        )
+        manifest = description.model_copy(update={"splits": written, "foreign": prepared_with is None})
         files = {CONFIG: config, FAILURES: publishing.failures_csv(())}
         publishing.publish(work.staging, folder, sizes, files, manifest.to_json(), complete=True)
         work.tidy((), keep_results=False)

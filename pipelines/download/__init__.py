@@ -56,15 +56,11 @@ def download(
     )
     queries = {name: tables.query_for(name) for name in names}
     if not (names or settings.paths.events or settings.paths.stars):
-        raise InputError(
-            f"say what to fetch: --table ({', '.join(tables.NAMES)}), --events or --stars"
-        )
+        raise InputError(f"say what to fetch: --table ({', '.join(tables.NAMES)}), --events or --stars")
     client = Client(settings.download, settings.limits.max_file_bytes)
     for name, query in queries.items():
         result.tables.append(path := storage.join(result.folder, f"{name}.csv"))
-        storage.write_bytes(
-            path, tables.fetch_table(client, settings.download.tables_url, name, query)
-        )
+        storage.write_bytes(path, tables.fetch_table(client, settings.download.tables_url, name, query))
     own = [settings.paths.events] if settings.paths.events and not stars else []
     wanted = [
         star
@@ -84,11 +80,7 @@ def _stars_of_table(path: str, settings: Settings) -> list[tuple[str, int]]:
     table = read_event_table(path, settings)
     table.report.enforce(settings.validation)
     left_out = rows_filtered_out(table, settings).keys() | table.report.reasons.keys()
-    return [
-        (table.missions[row], table.star_ids[row])
-        for row in range(len(table))
-        if row not in left_out
-    ]
+    return [(table.missions[row], table.star_ids[row]) for row in range(len(table)) if row not in left_out]
 
 
 def _with_missions(stars: list[tuple[str, int]]) -> list[Star]:
@@ -101,9 +93,7 @@ def _with_missions(stars: list[tuple[str, int]]) -> list[Star]:
     return [Star(*star) for star in dict.fromkeys(stars)]
 
 
-def _fetch_light_curves(
-    stars: list[Star], client: Client, settings: Settings, result: Download
-) -> None:
+def _fetch_light_curves(stars: list[Star], client: Client, settings: Settings, result: Download) -> None:
     sources = archives.archives(client, settings)
     problems: list[tuple[int, str, str]] = []
 
@@ -128,11 +118,7 @@ def _fetch_light_curves(
                 else:
                     result.stars_without_files += 1
                     problems.append(
-                        (
-                            star.id,
-                            "no files",
-                            "the archives list no light curve that the settings ask for",
-                        )
+                        (star.id, "no files", "the archives list no light curve that the settings ask for")
                     )
         finally:
             client.stop()
@@ -148,9 +134,7 @@ def _fetch_light_curves(
         )
 
 
-def _fetch_star(
-    star: Star, sources: list[archives.Archive], client: Client, folder: str
-) -> Counter[str]:
+def _fetch_star(star: Star, sources: list[archives.Archive], client: Client, folder: str) -> Counter[str]:
     """Try each archive in turn, until one has listed the star and given all its files."""
     outcomes: dict[str, str] = {}
     error: FetchError | None = None
@@ -167,16 +151,10 @@ def _fetch_star(
                 outcomes[file.name] = "already_there"
                 continue
             try:
-                storage.write_bytes(
-                    path, client.get(file.url, size=file.size, starts_with=b"SIMPLE  =")
-                )
+                storage.write_bytes(path, client.get(file.url, size=file.size, starts_with=b"SIMPLE  ="))
                 outcomes[file.name] = "downloaded"
             except FetchError as file_error:
-                trouble = (
-                    file_error
-                    if not isinstance(file_error, NotFoundError) or file.size
-                    else trouble
-                )
+                trouble = file_error if not isinstance(file_error, NotFoundError) or file.size else trouble
         if files and not trouble:
             return Counter(outcomes.values())
         error = trouble or error

@@ -4,6 +4,7 @@ import re
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 from xml.etree import ElementTree
 
 from exobeam.configs import Settings
@@ -42,14 +43,10 @@ class RemoteFile:
 class Archive:
     """A tree with a root for each mission. Subclasses say how a folder is listed."""
 
-    roots: dict[str, str]
+    roots: ClassVar[dict[str, str]]
 
     def __init__(self, client: Client, base_url: str, settings: Settings) -> None:
-        self.client, self.base_url, self.wanted = (
-            client,
-            base_url.rstrip("/"),
-            settings.light_curves,
-        )
+        self.client, self.base_url, self.wanted = (client, base_url.rstrip("/"), settings.light_curves)
         self._segments: dict[str, list[str]] = {}
         self._lock = threading.Lock()
 
@@ -59,17 +56,13 @@ class Archive:
 
     def files(self, star: Star) -> list[RemoteFile]:
         """The star's files, of the first of `light_curves.products` that is to be had here."""
-        product = next(
-            (name for name in self.wanted.products if name in _PRODUCTS[star.mission]), None
-        )
+        product = next((name for name in self.wanted.products if name in _PRODUCTS[star.mission]), None)
         if product is None:
             raise SettingsError(
-                f"light_curves.products: for {star.mission}, download can fetch {' or '.join(_PRODUCTS[star.mission])}"
+                f"light_curves.products: for {star.mission}, download can fetch "
+                f"{' or '.join(_PRODUCTS[star.mission])}"
             )
-        pattern, root = (
-            re.compile(_NAMES[product].format(id=star.id), re.ASCII),
-            self.roots[star.mission],
-        )
+        pattern, root = (re.compile(_NAMES[product].format(id=star.id), re.ASCII), self.roots[star.mission])
         return [
             RemoteFile(f"{self.base_url}/{folder}{name}", (star.mission, *parts), name, size)
             for parts in self._star_folders(star)
@@ -102,9 +95,7 @@ class Archive:
                     if x
                 }
                 self._segments[mission] = [
-                    x
-                    for x in numbers
-                    if self.wanted.segments is None or numbers[x] in self.wanted.segments
+                    x for x in numbers if self.wanted.segments is None or numbers[x] in self.wanted.segments
                 ]
             return self._segments[mission]
 
@@ -112,7 +103,7 @@ class Archive:
 class Mirror(Archive):
     """The S3 bucket, through its listing API."""
 
-    roots = {
+    roots: ClassVar = {
         "kepler": "kepler/public/lightcurves/",
         "k2": "k2/public/lightcurves/",
         "tess": "tess/public/tid/",
@@ -148,7 +139,7 @@ class Mirror(Archive):
 class Mast(Archive):
     """MAST's own tree, through its index pages."""
 
-    roots = {
+    roots: ClassVar = {
         "kepler": "pub/kepler/lightcurves/",
         "k2": "pub/k2/lightcurves/",
         "tess": "missions/tess/tid/",
@@ -164,6 +155,7 @@ class Mast(Archive):
 
 def archives(client: Client, settings: Settings) -> list[Archive]:
     urls = ((Mirror, settings.download.mirror_url), (Mast, settings.download.mast_url))
-    if not (found := [kind(client, url, settings) for kind, url in urls if url]):
+    found: list[Archive] = [kind(client, url, settings) for kind, url in urls if url]
+    if not found:
         raise SettingsError("download: set mirror_url or mast_url")
     return found

@@ -96,9 +96,7 @@ class Client:
                 after = response.headers.get("Retry-After", "")
                 raise _TryAgain(
                     f"HTTP {status}",
-                    float(after)
-                    if after.isdecimal()
-                    else self.settings.backoff_secs * (status == 429),
+                    float(after) if after.isdecimal() else self.settings.backoff_secs * (status == 429),
                 )
             if status != 200:
                 raise FetchError(f"{url}: HTTP {status}")

@@ -76,22 +76,14 @@ def predict(
         config: says how to read the table and where to run; it cannot change the preprocessing.
     """
     export, card = event_model(model_dir, exporter)
-    flags = {
-        "paths.events": events,
-        "paths.data_dir": data_dir,
-        "events.skip_missing": skip_missing,
-    }
+    flags = {"paths.events": events, "paths.data_dir": data_dir, "events.skip_missing": skip_missing}
     settings, path = settings_for(card, with_flags(config, flags)), storage.canonical(output)
     if data and (events or data_dir):
         raise InputError("give --events and --data-dir, or --data, not both")
     if not data and not settings.paths.events:
-        raise InputError(
-            "give --events and --data-dir, or --data, or one event's --star-id and ephemeris"
-        )
+        raise InputError("give --events and --data-dir, or --data, or one event's --star-id and ephemeris")
     if os.path.isdir(path) or path == settings.paths.events:
-        raise InputError(
-            f"--output {path} is {'a folder' if os.path.isdir(path) else 'the event table'}"
-        )
+        raise InputError(f"--output {path} is {'a folder' if os.path.isdir(path) else 'the event table'}")
     runner = Runner("predict", settings, beam_args, workers, scores=True)
     work = WorkFolder(storage.join(os.path.dirname(path), f".{os.path.basename(path)}.work"))
     with work.held("predict"):
@@ -103,12 +95,8 @@ def predict(
             return Predictions(path, None, None, draft.simulated, job_id=outcome.job_id)
         scored, failed, verdict = staged(work.staging, "outcome")
         if verdict:
-            raise ExobeamError(
-                f"{verdict}. {path} has the {scored:,} scores there are, and the reasons."
-            )
-        work.tidy(
-            [draft.plan] if draft.plan else [], keep_results=settings.output.keep_star_results
-        )
+            raise ExobeamError(f"{verdict}. {path} has the {scored:,} scores there are, and the reasons.")
+        work.tidy([draft.plan] if draft.plan else [], keep_results=settings.output.keep_star_results)
     return Predictions(path, scored, failed, draft.simulated, outcome.counters, outcome.job_id)
 
 
@@ -122,17 +110,11 @@ def _from_table(
     stage(work.staging, "draft", _Draft(output, card, simulated, plan.without_tasks()))
 
     def write(summaries: dict[str, beam.PCollection]) -> None:
-        records = (
-            summaries[""] | "Records" >> beam.FlatMap(refs_of) | "Load" >> beam.Map(load_record)
-        )
+        records = summaries[""] | "Records" >> beam.FlatMap(refs_of) | "Load" >> beam.Map(load_record)
         problems = summaries[""] | "Problems" >> beam.Filter(_has_failures)
-        (records | ScoreExamples(export, card), problems) | "Publish" >> Finally(
-            _publish, work.staging
-        )
+        (records | ScoreExamples(export, card), problems) | "Publish" >> Finally(_publish, work.staging)
 
-    return run_star_job(runner, work, {"": plan}, example_steps, write), _Draft(
-        output, card, simulated, plan
-    )
+    return run_star_job(runner, work, {"": plan}, example_steps, write), _Draft(output, card, simulated, plan)
 
 
 def _from_shards(
@@ -148,18 +130,13 @@ def _from_shards(
         raise InputError(f"the split is one of {', '.join(SPLITS)}, not {split}")
     sets = shard_sets(data)
     paths = [
-        path
-        for one in sets
-        for name in ([split] if split else SPLITS)
-        for path in one.paths.get(name, ())
+        path for one in sets for name in ([split] if split else SPLITS) for path in one.paths.get(name, ())
     ]
     runner.check_paths([output, export, *(one.folder for one in sets)])
     first = next(((path, record) for path in paths for record in read_records(path)), None)
     if first is None:
         raise InputError(f"{sets[0].folder} has no {split or 'example'} to score")
-    check_inputs(
-        card, {name: spec_of(x) for name, x in decode_example(first[1], first[0]).items()}, first[0]
-    )
+    check_inputs(card, {name: spec_of(x) for name, x in decode_example(first[1], first[0]).items()}, first[0])
     draft = _Draft(
         output, card, card.simulated or any(x.manifest and x.manifest.simulated for x in sets), None
     )
@@ -189,8 +166,9 @@ def _publish(items: Iterable[rows.ScoredEvent | StarSummary], staging: str) -> N
         )
         failures = [failure for failure in failures if failure.stage != SKIPPED_FILE]
         if scored and not publishing.is_complete(counts, draft.plan):
-            verdict = f"{counts.failed_stars:,} of {text.plural(counts.stars, 'star')} failed (output.max_failed_star_fraction)"
-    storage.write_bytes(
-        draft.output, rows.scores_csv(events, failures, draft.card, draft.simulated)
-    )
+            verdict = (
+                f"{counts.failed_stars:,} of {text.plural(counts.stars, 'star')} failed "
+                "(output.max_failed_star_fraction)"
+            )
+    storage.write_bytes(draft.output, rows.scores_csv(events, failures, draft.card, draft.simulated))
     stage(staging, "outcome", (scored, len(events) - scored + len(failures), verdict))

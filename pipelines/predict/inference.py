@@ -26,10 +26,7 @@ class ExportHandler(ModelHandler):
         return LoadedModel(self.export)
 
     def run_inference(
-        self,
-        batch: Sequence[bytes],
-        model: "LoadedModel",
-        inference_args: dict[str, Any] | None = None,
+        self, batch: Sequence[bytes], model: "LoadedModel", inference_args: dict[str, Any] | None = None
     ) -> Iterable[ScoredEvent]:
         return score_records(batch, self.card, model.score_features)
 

@@ -44,16 +44,13 @@ def check_inputs(card: ModelCard, features: Mapping[str, FeatureSpec], source: s
             raise InputError(f"the model reads the view {name}, which {source} does not give")
         if math.prod(features[name].shape) != math.prod(shape):
             raise InputError(
-                f"the model reads {math.prod(shape)} bins of {name}, and {source} gives {math.prod(features[name].shape)}"
+                f"the model reads {math.prod(shape)} bins of {name}, and {source} gives "
+                f"{math.prod(features[name].shape)}"
             )
     absent = [
-        name
-        for name, spellings in card.inputs.scalars.items()
-        if not features.keys() & {name, *spellings}
+        name for name, spellings in card.inputs.scalars.items() if not features.keys() & {name, *spellings}
     ]
     if absent:
         _log.warning(
-            "%s lacks %s, which the model reads: its scores will be poorer.",
-            source,
-            ", ".join(absent),
+            "%s lacks %s, which the model reads: its scores will be poorer.", source, ", ".join(absent)
         )

@@ -69,10 +69,10 @@ def predict_event(
     (scored,) = rows.score_records([record], card, LoadedModel(export).score_features)
     picture, output = (storage.canonical(path) if path else None for path in (picture, output))
     if picture:
-        title = f"{task.star}, {period_days:g} d: score {scored.score:.3f}{' (simulated model)' * card.simulated}"
-        storage.write_bytes(
-            picture, figures.to_png(figures.views_figure(decode_example(record), title))
+        title = (
+            f"{task.star}, {period_days:g} d: score {scored.score:.3f}{' (simulated model)' * card.simulated}"
         )
+        storage.write_bytes(picture, figures.to_png(figures.views_figure(decode_example(record), title)))
     if output:
         storage.write_bytes(output, rows.scores_csv([scored], (), card, card.simulated))
     return EventScore(
@@ -86,9 +86,7 @@ def _task(
     if not (parsed := parse_star_id(star_id)):
         raise InputError(f"{star_id!r} is not a star id such as 757450, KIC 757450 or TIC 25155310")
     if not (0 < duration_days < period_days < math.inf and math.isfinite(epoch)):
-        raise InputError(
-            "the duration must be positive and shorter than the period, and the epoch a number"
-        )
+        raise InputError("the duration must be positive and shorter than the period, and the epoch a number")
     index = FileIndex(settings.paths.require("data_dir"), {parsed[1]})
     star = Star(parsed[0] or settings.events.mission or index.mission_of(parsed[1]), parsed[1])
     if not (files := tuple(usable_files(index.files(star), settings.light_curves))):
@@ -101,8 +99,6 @@ def _task(
     if system is None:
         raise InputError(f"give the epoch of {star} as a full BJD")
     event = Event(
-        star,
-        1,
-        Ephemeris(float(period_days), from_zero(float(epoch), ZERO_BJD[system]), duration_days),
+        star, 1, Ephemeris(float(period_days), from_zero(float(epoch), ZERO_BJD[system]), duration_days)
     )
     return StarTask(star, files, (event,), ("test",))

@@ -71,11 +71,7 @@ def score_records(
             events.append(_describe(features))
         except ValueError as error:
             failed.append(replace(_describe(features), failure=str(error)))
-    outputs = (
-        score({name: np.stack([one[name] for one in inputs]) for name in inputs[0]})
-        if inputs
-        else {}
-    )
+    outputs = score({name: np.stack([one[name] for one in inputs]) for name in inputs[0]}) if inputs else {}
     for at, event in enumerate(events):
         classes = outputs["probabilities"][at].tolist() if card.inputs.task == "multiclass" else ()
         events[at] = replace(
@@ -107,14 +103,7 @@ def _describe(features: Arrays) -> ScoredEvent:
     hours = round(24 * duration, 6) if isinstance(duration, float) else ""
     event_id = event_id or (f"{star}_{number}" if star != "" and number != "" else "")
     return ScoredEvent(
-        star,
-        mission,
-        number,
-        event_id,
-        period,
-        epoch,
-        hours,
-        str(first_value(features, *SCHEMES_BY_FEATURE)),
+        star, mission, number, event_id, period, epoch, hours, str(first_value(features, *SCHEMES_BY_FEATURE))
     )
 
 
@@ -123,20 +112,13 @@ def scores_csv(
 ) -> bytes:
     lost = (
         ScoredEvent(
-            x.star_id,
-            planet_number=x.event_id.partition("_")[2],
-            event_id=x.event_id,
-            failure=x.reason,
+            x.star_id, planet_number=x.event_id.partition("_")[2], event_id=x.event_id, failure=x.reason
         )
         for x in failures
     )
     ranked = sorted(
         (*events, *lost),
-        key=lambda x: (
-            -x.score if isinstance(x.score, float) else math.inf,
-            str(x.star_id),
-            x.event_id,
-        ),
+        key=lambda x: (-x.score if isinstance(x.score, float) else math.inf, str(x.star_id), x.event_id),
     )
     classes = (
         [f"probability_{labels[0]}" for labels in card.inputs.classes]
@@ -146,8 +128,5 @@ def scores_csv(
     header = [*(x.name for x in fields(ScoredEvent)[:-1]), *classes, *["simulated"] * simulated]
     return text.to_csv(
         header,
-        (
-            (*astuple(x)[:-1], *(x.probabilities or [""] * len(classes)), *[1] * simulated)
-            for x in ranked
-        ),
+        ((*astuple(x)[:-1], *(x.probabilities or [""] * len(classes)), *[1] * simulated) for x in ranked),
     )

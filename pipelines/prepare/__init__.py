@@ -9,12 +9,7 @@ from exobeam.pipelines.prepare.injections import plan_injections, truth_csv
 from exobeam.pipelines.prepare.sets import harmonise
 from exobeam.pipelines.running.datasets import DatasetResult, make_dataset
 from exobeam.pipelines.running.runner import Runner
-from exobeam.transforms.beam.steps import (
-    GenerateExamples,
-    ProcessLightCurve,
-    ReadLightCurve,
-    StarStep,
-)
+from exobeam.transforms.beam.steps import GenerateExamples, ProcessLightCurve, ReadLightCurve, StarStep
 from exobeam.transforms.processing.features import needs_centroids
 
 from exobeam import storage
@@ -47,11 +42,7 @@ def prepare(
         InputError: the table or the settings cannot be used.
         IncompleteDatasetError: too many stars failed.
     """
-    flags = {
-        "paths.events": events,
-        "paths.data_dir": data_dir,
-        "events.skip_missing": skip_missing,
-    }
+    flags = {"paths.events": events, "paths.data_dir": data_dir, "events.skip_missing": skip_missing}
     settings, folder = with_flags(config, flags), storage.canonical(output_dir)
     by_set = {name: settings_of_set(settings, name) for name in settings.sets} or {"": settings}
     runner = Runner("prepare", settings, beam_args, workers)
@@ -61,21 +52,12 @@ def prepare(
         for name, own in by_set.items()
     }
     truths = {
-        name: {"injections.csv": truth_csv(x)}
-        for name, x in plans.items()
-        if x.settings.injection.per_star
+        name: {"injections.csv": truth_csv(x)} for name, x in plans.items() if x.settings.injection.per_star
     }
     if settings.sets:
         harmonise(plans)
     return make_dataset(
-        "events",
-        runner,
-        settings,
-        plans,
-        example_steps,
-        folder,
-        overwrite=overwrite,
-        extra_files=truths,
+        "events", runner, settings, plans, example_steps, folder, overwrite=overwrite, extra_files=truths
     )
 
 

@@ -36,14 +36,9 @@ def checked_table(settings: Settings) -> EventTable:
 def plan_events(settings: Settings) -> Plan:
     data_dir, table = settings.paths.require("data_dir"), checked_table(settings)
     source = Source(
-        path=table.raw.path,
-        sha256=table.sha256,
-        table_kind=table.columns.kind.name,
-        data_dir=data_dir,
+        path=table.raw.path, sha256=table.sha256, table_kind=table.columns.kind.name, data_dir=data_dir
     )
-    plan = Plan(
-        settings, source, len(table), scheme=table.scheme, simulated=is_simulated(table.raw)
-    )
+    plan = Plan(settings, source, len(table), scheme=table.scheme, simulated=is_simulated(table.raw))
     if (
         settings.light_curves.simulated_group
         and table.columns.label
@@ -75,9 +70,7 @@ def plan_events(settings: Settings) -> Plan:
             chosen[star, files][row] = split
 
     own_features = event_feature_specs(settings)
-    columns = stored_columns(
-        table.raw, table.columns, table.star_ids, table.labels, {*own_features, "set"}
-    )
+    columns = stored_columns(table.raw, table.columns, table.star_ids, table.labels, {*own_features, "set"})
     names, rows_by_star = tuple(column.name for column in columns), table.usable_rows_by_star()
     for (star, files), splits in chosen.items():
         in_order = sorted(splits, key=table.numbers.__getitem__)
@@ -94,15 +87,9 @@ def plan_events(settings: Settings) -> Plan:
             for row in in_order
         )
         others = (
-            x
-            for x in rows_by_star[star.id]
-            if x not in splits and table.missions[x] in (star.mission, "")
+            x for x in rows_by_star[star.id] if x not in splits and table.missions[x] in (star.mission, "")
         )
         known = tuple(map(table.ephemeris, others))
-        plan.tasks.append(
-            StarTask(star, files, events, tuple(splits[row] for row in in_order), known)
-        )
-    plan.features = {
-        column.name: FeatureSpec(type=column.type) for column in columns
-    } | own_features
+        plan.tasks.append(StarTask(star, files, events, tuple(splits[row] for row in in_order), known))
+    plan.features = {column.name: FeatureSpec(type=column.type) for column in columns} | own_features
     return plan.finish()

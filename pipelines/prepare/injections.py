@@ -25,16 +25,10 @@ _COLUMNS = tuple(f"injected_{name}" for name in _TRUTH)
 def plan_injections(settings: Settings) -> Plan:
     """`injection.per_star` tasks for each star. Events that the input lists are removed first."""
     if settings.split.method in ("event", "paper"):
-        raise InputError(
-            "injections share their star's noise, so they need split.method star or ids"
-        )
+        raise InputError("injections share their star's noise, so they need split.method star or ids")
     path, options = settings.paths.require("events"), settings.injection
     plan = plan_stars(settings, path)
-    table = (
-        checked_table(settings)
-        if len(read_star_list(path, settings).report.table.columns) > 3
-        else None
-    )
+    table = checked_table(settings) if len(read_star_list(path, settings).report.table.columns) > 3 else None
     rows_by_star = table.usable_rows_by_star() if table else {}
     stars, plan.tasks = plan.tasks, []
     for task in stars:
@@ -43,30 +37,20 @@ def plan_injections(settings: Settings) -> Plan:
             random = np.random.default_rng([options.seed, task.star.id, copy])
             binary = random.random() < options.binary_fraction
             signal = draw_signal(
-                random,
-                binary=binary,
-                period_days=options.period_days,
-                depth_ppm=options.depth_ppm,
-                start=0.0,
+                random, binary=binary, period_days=options.period_days, depth_ppm=options.depth_ppm, start=0.0
             )
             label = "INJ_BINARY" if binary else "INJ_PLANET"
-            event = Event(
-                task.star, _FIRST_NUMBER + copy, signal.ephemeris, label, _COLUMNS, _truth(signal)
-            )
+            event = Event(task.star, _FIRST_NUMBER + copy, signal.ephemeris, label, _COLUMNS, _truth(signal))
             plan.tasks.append(replace(task, events=(event,), known=known, injection=signal))
     plan.rows += len(plan.tasks) - len(stars)
-    truth = {
-        name: FeatureSpec(type="bytes" if name == "injected_kind" else "float") for name in _COLUMNS
-    }
+    truth = {name: FeatureSpec(type="bytes" if name == "injected_kind" else "float") for name in _COLUMNS}
     plan.features = truth | event_feature_specs(settings)
     plan.scheme, plan.simulated = settings.labels.over(labels.GENERIC), True
     return plan
 
 
 def _truth(signal: Signal) -> tuple[Cell, ...]:
-    return tuple(
-        x if isinstance(x, str) else float(x) for x in (getattr(signal, name) for name in _TRUTH)
-    )
+    return tuple(x if isinstance(x, str) else float(x) for x in (getattr(signal, name) for name in _TRUTH))
 
 
 def truth_csv(plan: Plan) -> bytes:

@@ -11,10 +11,7 @@ from exobeam.transforms.events.event import Cell, Event
 
 from exobeam.errors import InputError
 
-_CONVERT: dict[str, Callable[[Cell], Cell]] = {
-    "float": float,
-    "bytes": lambda x: str(x) if x == x else "",
-}
+_CONVERT: dict[str, Callable[[Cell], Cell]] = {"float": float, "bytes": lambda x: str(x) if x == x else ""}
 
 
 def harmonise(plans: Mapping[str, Plan]) -> None:
@@ -24,13 +21,9 @@ def harmonise(plans: Mapping[str, Plan]) -> None:
     with its set's name in front: `TESS:PC`.
     """
     if next(iter(plans.values())).settings.split.method in ("event", "paper"):
-        raise InputError(
-            "sets need split.method star or ids, which keep a star in one split in all of them"
-        )
+        raise InputError("sets need split.method star or ids, which keep a star in one split in all of them")
     types, classes = defaultdict(set), defaultdict(set)
-    used = {
-        name: {x.label for task in plan.tasks for x in task.events} for name, plan in plans.items()
-    }
+    used = {name: {x.label for task in plan.tasks for x in task.events} for name, plan in plans.items()}
     for name, plan in plans.items():
         for feature, spec in plan.features.items():
             types[feature].add(spec.type)
@@ -38,29 +31,20 @@ def harmonise(plans: Mapping[str, Plan]) -> None:
             for label in used[name].intersection(labels):
                 classes[label].add(class_name)
     widened = {
-        name: "bytes" if "bytes" in found else "float"
-        for name, found in types.items()
-        if len(found) > 1
+        name: "bytes" if "bytes" in found else "float" for name, found in types.items() if len(found) > 1
     }
 
     for name, plan in plans.items():
         spelled = {x: f"{name.upper()}:{x}" if len(classes[x]) > 1 else x for x in used[name]}
         plan.scheme = LabelScheme(
-            **{
-                key: tuple(spelled[x] for x in labels if x in spelled)
-                for key, labels in plan.scheme
-            }
+            **{key: tuple(spelled[x] for x in labels if x in spelled) for key, labels in plan.scheme}
         )
         plan.features |= {
-            x: FeatureSpec.model_validate({"type": kind})
-            for x, kind in widened.items()
-            if x in plan.features
+            x: FeatureSpec.model_validate({"type": kind}) for x, kind in widened.items() if x in plan.features
         }
         plan.features["set"] = FeatureSpec(type="bytes")
         plan.tasks = [
-            replace(
-                task, events=tuple(_in_set(x, name, spelled[x.label], widened) for x in task.events)
-            )
+            replace(task, events=tuple(_in_set(x, name, spelled[x.label], widened) for x in task.events))
             for task in plan.tasks
         ]
 

@@ -51,9 +51,7 @@ def report(
     if candidates:
         sections["candidates"] = candidates_section(storage.canonical(candidates), settings)
     if model_dir:
-        sections["model"] = model_section(
-            storage.canonical(model_dir), data, settings.report.samples
-        )
+        sections["model"] = model_section(storage.canonical(model_dir), data, settings.report.samples)
     if data:
         sections["dataset"] = dataset_section(data, settings.report.samples)
     environment = jinja2.Environment(

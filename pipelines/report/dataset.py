@@ -24,9 +24,7 @@ _RECORDS_SAMPLED = 300
 
 def read_csv(path: str) -> list[dict[str, str]]:
     return (
-        list(csv.DictReader(io.StringIO(storage.read_bytes(path).decode())))
-        if storage.exists(path)
-        else []
+        list(csv.DictReader(io.StringIO(storage.read_bytes(path).decode()))) if storage.exists(path) else []
     )
 
 
@@ -38,18 +36,12 @@ def dataset_section(data: storage.PathLike, samples: int) -> dict[str, Any]:
     shards = open_shard_set(data)
     summary, failures = inspect(shards.folder), read_csv(storage.join(shards.folder, FAILURES))
     by_label = defaultdict(list)
-    sampled = (
-        _RECORDS_SAMPLED if not shards.manifest or shards.manifest.kind == "events" else samples
-    )
+    sampled = _RECORDS_SAMPLED if not shards.manifest or shards.manifest.kind == "events" else samples
     for example in islice(examples_in([*chain(*shards.paths.values())]), sampled):
         label = str(first_value(example, *SCHEMES_BY_FEATURE))
-        by_label[label].append(
-            (f"{first_value(example, 'event_id', *STAR_FEATURES)} {label}", example)
-        )
+        by_label[label].append((f"{first_value(example, 'event_id', *STAR_FEATURES)} {label}", example))
     # One of each label in turn, so that a rare one is seen too.
-    shown = [x for x in chain(*zip_longest(*(by_label[label] for label in sorted(by_label)))) if x][
-        :samples
-    ]
+    shown = [x for x in chain(*zip_longest(*(by_label[label] for label in sorted(by_label)))) if x][:samples]
     totals = sum((Counter(split["labels"]) for split in summary["splits"].values()), Counter[str]())
     return {
         "folder": shards.folder,

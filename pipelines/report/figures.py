@@ -13,14 +13,7 @@ from numpy.typing import NDArray
 
 INK, ACCENT, SECOND, FAINT = "#22303c", "#c8451f", "#1f6fb2", "#9aa7b2"
 Features = Mapping[str, Any]
-_DRAWN = (
-    "global_view",
-    "local_view",
-    "odd_view",
-    "secondary_view",
-    "centroid_view",
-    "half_period_view",
-)
+_DRAWN = ("global_view", "local_view", "odd_view", "secondary_view", "centroid_view", "half_period_view")
 
 
 def to_png(figure: Figure) -> bytes:
@@ -54,17 +47,12 @@ def draw_view(axes: Axes, features: Features, name: str, title: str = "") -> Non
     x = np.linspace(-1, 1, view.size)
     if name == "odd_view" and "even_view" in features:
         axes.plot(x, view, ".-", color=ACCENT, markersize=3, linewidth=0.8, label="odd")
-        axes.plot(
-            x, features["even_view"], ".-", color=SECOND, markersize=3, linewidth=0.8, label="even"
-        )
+        axes.plot(x, features["even_view"], ".-", color=SECOND, markersize=3, linewidth=0.8, label="even")
         axes.legend(fontsize=8, frameon=False, loc="lower right")
         title = title or "odd and even"
     else:
         axes.plot(x, view, ".", color=INK, markersize=1.5 if view.size > 300 else 3.5)
-    if name in (
-        "secondary_view",
-        "centroid_view",
-    ):  # On a fixed scale, so that noise looks like noise.
+    if name in ("secondary_view", "centroid_view"):  # On a fixed scale, so that noise looks like noise.
         low, high = (-1.1, 0.3) if name == "secondary_view" else (-0.6, 1.3)
         axes.set_ylim(min(low, 1.1 * view.min()), max(high, 1.1 * view.max()))
     axes.set_xticks([])
@@ -83,11 +71,7 @@ def views_figure(features: Features, title: str) -> Figure:
 
 def examples_figure(examples: Sequence[tuple[str, Features]]) -> str | None:
     """The global and local views, or the light curve, of each titled example, as a data URL."""
-    names = [
-        name
-        for name in ("global_view", "local_view", "flux")
-        if all(name in x for _, x in examples)
-    ]
+    names = [name for name in ("global_view", "local_view", "flux") if all(name in x for _, x in examples)]
     if not examples or not names:
         return None
     figure, axes = grid(len(examples) * len(names), 2 * len(names), 1.9)

@@ -24,13 +24,9 @@ def model_section(model_dir: str, data: storage.PathLike | None, samples: int) -
     card = read_card(storage.join(folder, CARD))
     evaluation, rows = _evaluation(folder, data or card.datasets)
     judged = [(at, row) for at, row in enumerate(rows) if row["truth"] not in ("", "nan")]
-    truth, score = (
-        np.array([float(row[name]) for _, row in judged]) for name in ("truth", "score")
-    )
+    truth, score = (np.array([float(row[name]) for _, row in judged]) for name in ("truth", "score"))
     ranks = card.inputs.task in ("binary", "multiclass") and np.unique(truth).size == 2
-    figure, axes = figures.grid(
-        4 if ranks else 2 if card.inputs.target else 1, 4 if ranks else 2, 2.9
-    )
+    figure, axes = figures.grid(4 if ranks else 2 if card.inputs.target else 1, 4 if ranks else 2, 2.9)
     _draw_learning(axes[0], folder)
     if ranks:
         _draw_ranking(axes[1:], truth, score)
@@ -62,9 +58,7 @@ def _evaluation(folder: str, data: Any) -> tuple[dict[str, Any], list[dict[str, 
     return json.loads(storage.read_bytes(f"{prefix}.json")), read_csv(f"{prefix}_scores.csv")
 
 
-def _views_of(
-    rows: dict[int, dict[str, str]], evaluation: dict[str, Any], total: int
-) -> str | None:
+def _views_of(rows: dict[int, dict[str, str]], evaluation: dict[str, Any], total: int) -> str | None:
     """Scores are saved in the shards' order, so a row's place finds its record."""
     try:
         paths = open_shard_set(evaluation["data"]).paths[evaluation["split"]]

@@ -48,9 +48,7 @@ def vetting_sheet(
     files = usable_files(index.files(star), settings.light_curves)
     curve = read_light_curve(star, files, settings.light_curves, settings.limits, centroids=True)
     masking = settings.processing.model_copy(update={"mask_events": True})
-    detrended = process_light_curve(
-        finite_pieces(curve, settings.light_curves), [event, *others], masking
-    )
+    detrended = process_light_curve(finite_pieces(curve, settings.light_curves), [event, *others], masking)
     found = event_features(detrended, event, others, curve.stellar, ViewSettings())
 
     figure = Figure(figsize=(11, 7.2), layout="constrained")
@@ -60,15 +58,16 @@ def vetting_sheet(
         "global_view": "global view",
         "local_view": "local view",
         "odd_view": f"odd and even: {found['odd_even_sigma']:.1f} sigma apart",
-        "secondary_view": f"secondary: {found['secondary_sigma']:.1f} sigma at phase {found['secondary_phase']:.2f}",
-        "centroid_view": f"centroid: {found['centroid_sigma']:.1f} sigma, {found['centroid_shift_pixels']:.1e} px",
+        "secondary_view": (
+            f"secondary: {found['secondary_sigma']:.1f} sigma at phase {found['secondary_phase']:.2f}"
+        ),
+        "centroid_view": (
+            f"centroid: {found['centroid_sigma']:.1f} sigma, {found['centroid_shift_pixels']:.1e} px"
+        ),
     }
     for name, title in titles.items():
         figures.draw_view(
-            axes[name],
-            found,
-            name,
-            title if "nan" not in title else f"{title.partition(':')[0]}: no data",
+            axes[name], found, name, title if "nan" not in title else f"{title.partition(':')[0]}: no data"
         )
     with suppress(LightCurveError):  # Too short for any period.
         _draw_periodogram(axes["periodogram"], curve, detrended, event, others, settings)
@@ -78,9 +77,7 @@ def vetting_sheet(
 
 def _draw_curve(axes: Axes, curve: LightCurve, detrended: Detrended, event: Ephemeris) -> None:
     starts = np.searchsorted(detrended.time, [np.nanmin(piece.time) for piece in curve.pieces[1:]])
-    level = np.concatenate(
-        [np.full(part.size, median(part)) for part in np.split(detrended.trend, starts)]
-    )
+    level = np.concatenate([np.full(part.size, median(part)) for part in np.split(detrended.trend, starts)])
     system = NATIVE_TIME_SYSTEM.get(curve.star.mission, "bjd")
     time, trend = to_system(detrended.time, system), detrended.trend / level
     # Years between sectors would squeeze the data into slivers, so long gaps are closed up.
@@ -88,24 +85,12 @@ def _draw_curve(axes: Axes, curve: LightCurve, detrended: Detrended, event: Ephe
     closed = np.cumsum(np.where(steps > 120, steps - 3, 0))
     time, inside = time - closed, in_transits(detrended.time, [event], 1.0)
     axes.plot(time, detrended.flux * trend, ".", color=FAINT, markersize=1)
+    axes.plot(time, np.where(steps > 0.75, np.nan, trend), color=SECOND, linewidth=0.8, label="trend")
     axes.plot(
-        time, np.where(steps > 0.75, np.nan, trend), color=SECOND, linewidth=0.8, label="trend"
-    )
-    axes.plot(
-        time[inside],
-        (detrended.flux * trend)[inside],
-        ".",
-        color=ACCENT,
-        markersize=2.5,
-        label="in transit",
+        time[inside], (detrended.flux * trend)[inside], ".", color=ACCENT, markersize=2.5, label="in transit"
     )
     axes.legend(
-        fontsize=8,
-        frameon=False,
-        loc="lower right",
-        bbox_to_anchor=(1, 0.97),
-        ncols=2,
-        markerscale=3,
+        fontsize=8, frameon=False, loc="lower right", bbox_to_anchor=(1, 0.97), ncols=2, markerscale=3
     )
     axes.ticklabel_format(useOffset=False)
     figures.style(
@@ -128,26 +113,17 @@ def _draw_periodogram(
     alone = detrended.select(~in_transits(detrended.time, unrelated, 2.0, MOST_REMOVED))
     dips, density = to_dips(alone.time, alone.flux), Density.of(curve.stellar, settings.search)
     options = settings.search.model_copy(
-        update={
-            "min_period_days": min(
-                settings.search.min_period_days, max(0.8 * event.period_days, 0.05)
-            )
-        }
+        update={"min_period_days": min(settings.search.min_period_days, max(0.8 * event.period_days, 0.05))}
     )
-    found = box_periodogram(
-        dips, period_grid(dips.span_days, dips.observed_days, density, options), density
-    )
+    found = box_periodogram(dips, period_grid(dips.span_days, dips.observed_days, density, options), density)
     # The highest point in each of equal steps of the logarithm: all that a picture can show.
     starts = np.unique(
         np.searchsorted(
-            found.period_days, np.geomspace(*found.period_days[[0, -1]], _POINTS_DRAWN)[:-1]
+            found.period_days, np.geomspace(found.period_days[0], found.period_days[-1], _POINTS_DRAWN)[:-1]
         )
     )
     axes.axvline(event.period_days, color=ACCENT, alpha=0.3, linewidth=5)
     axes.semilogx(
-        found.period_days[starts],
-        np.maximum.reduceat(found.power, starts),
-        color=INK,
-        linewidth=0.6,
+        found.period_days[starts], np.maximum.reduceat(found.power, starts), color=INK, linewidth=0.6
     )
     figures.style(axes, "periodogram", "period (d)", "signal-to-noise")

@@ -43,8 +43,7 @@ def checked_options(
         if key in options
         else f"{key}: missing; give --{key} or dataflow.{key}"
         for key, (pattern, expected) in _FORMS.items()
-        if not re.fullmatch(pattern, str(options.get(key, "")))
-        and (temp or key != "staging_location")
+        if not re.fullmatch(pattern, str(options.get(key, ""))) and (temp or key != "staging_location")
     ]
     if problems:
         raise InputError("\n  ".join(["Dataflow cannot be used with these options:", *problems]))
@@ -57,11 +56,7 @@ def refuse_local_paths(paths: Iterable[str | None]) -> None:
 
 
 def run(
-    build: Callable[[beam.Pipeline], Any],
-    args: list[str],
-    options: dict[str, Any],
-    scores: bool,
-    wait: bool,
+    build: Callable[[beam.Pipeline], Any], args: list[str], options: dict[str, Any], scores: bool, wait: bool
 ) -> tuple[str | None, bool]:
     """Stage and submit. Returns the job's id, and whether it has ended."""
     from apache_beam.runners.dataflow.dataflow_runner import DataflowRuntimeException
@@ -71,10 +66,7 @@ def run(
     try:
         with tempfile.TemporaryDirectory() as folder:
             if "setup_file" not in options:
-                packages = [
-                    *options.get("extra_packages", ()),
-                    build_worker_wheel(folder, scores=scores),
-                ]
+                packages = [*options.get("extra_packages", ()), build_worker_wheel(folder, scores=scores)]
                 options = options | {"extra_packages": packages}
             pipeline = beam.Pipeline(options=PipelineOptions(args, **options))
             build(pipeline)

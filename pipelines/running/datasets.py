@@ -69,25 +69,19 @@ def make_dataset(
         stage(work.staging, "draft", draft)
 
         def write(summaries: dict[str, beam.PCollection]) -> None:
-            refs = {
-                name: x | f"Records {name}" >> beam.FlatMap(refs_of)
-                for name, x in summaries.items()
-            }
+            refs = {name: x | f"Records {name}" >> beam.FlatMap(refs_of) for name, x in summaries.items()}
             shards = [
                 [refs[member] for member in names]
                 | f"Gather {name}" >> beam.Flatten()
                 | f"Shards {name}".strip()
                 >> WriteShards(
-                    _within(work.staging, name),
-                    settings.output.shards.by_split(),
-                    settings.split.seed,
+                    _within(work.staging, name), settings.output.shards.by_split(), settings.split.seed
                 )
                 | f"Name {name}" >> beam.Map(_named, name)
                 for name, names in members.items()
             ]
             problems = [
-                x | f"Problems {name}" >> beam.FlatMap(_problems, name)
-                for name, x in summaries.items()
+                x | f"Problems {name}" >> beam.FlatMap(_problems, name) for name, x in summaries.items()
             ]
             (*shards, *problems) | "Publish" >> Finally(_publish, work.staging)
 
@@ -132,9 +126,7 @@ def _publish(items: Iterable[tuple[str, object]], staging: str) -> None:
         plans, counts = [draft.plans[x] for x in members], [tallies[x][0] for x in members]
         files = {
             CONFIG: (draft.settings if name == COMBINED else plans[0].settings).to_json(),
-            FAILURES: publishing.failures_csv(
-                failure for x in members for failure in tallies[x][1]
-            ),
+            FAILURES: publishing.failures_csv(failure for x in members for failure in tallies[x][1]),
             **draft.extra_files.get(name, {}),
         }
         publishing.publish(
@@ -167,9 +159,7 @@ def _manifest(
             shards=tuple(x.shard for x in written),
         )
     totals = {
-        name: sum(getattr(x, name) for x in counts)
-        for name in Counts.model_fields
-        if name != "filtered"
+        name: sum(getattr(x, name) for x in counts) for name in Counts.model_fields if name != "filtered"
     }
     shared = [name for name in plans[0].features if all(name in plan.features for plan in plans)]
     return Manifest(

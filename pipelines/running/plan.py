@@ -46,7 +46,9 @@ class Plan:
         else:
             reason = f"no light-curve files under {index.folder}"
             if found:
-                reason = f"light_curves.products or injected_group rules out its files, such as {found[0].path}"
+                reason = (
+                    f"light_curves.products or injected_group rules out its files, such as {found[0].path}"
+                )
             self.failures.append(Failure(str(star.id), event_id, "find", reason))
             self.missing.add(star)
         return ()
@@ -61,12 +63,8 @@ class Plan:
             )
         if not self.tasks:
             reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.filtered.items())
-            hint = " Set events.include_unlabelled=true to keep those." * (
-                "unlabelled" in self.filtered
-            )
-            raise InputError(
-                f"no row of {path} is left to work on: {reasons or 'all are bad'}.{hint}"
-            )
+            hint = " Set events.include_unlabelled=true to keep those." * ("unlabelled" in self.filtered)
+            raise InputError(f"no row of {path} is left to work on: {reasons or 'all are bad'}.{hint}")
         if self.missing:
             _log.warning(
                 "%s in %s without files under %s will count as failed; --skip-missing leaves them out.",
@@ -93,9 +91,7 @@ def plan_stars(settings: Settings, path: str, *, split: bool = True) -> Plan:
         _log.warning("%s", report)
 
     index = FileIndex(data_dir, {star_id for _, star_id in listed.stars})
-    stars = list(
-        dict.fromkeys(Star(mission or index.mission_of(x), x) for mission, x in listed.stars)
-    )
+    stars = list(dict.fromkeys(Star(mission or index.mission_of(x), x) for mission, x in listed.stars))
     if repeats := plan.rows - len(plan.failures) - len(stars):
         plan.filtered["repeated_star"] = repeats
     splitter = make_splitter(settings.split, range(len(stars)))

@@ -50,9 +50,7 @@ def _is_shard(name: str) -> bool:
     return bool(_ANY_SHARD.fullmatch(name) or SHARD_NAME.fullmatch(name))
 
 
-def tally(
-    plan: Plan, problems: Iterable[StarSummary], examples: int
-) -> tuple[Counts, list[Failure]]:
+def tally(plan: Plan, problems: Iterable[StarSummary], examples: int) -> tuple[Counts, list[Failure]]:
     """Account for every row of a plan, given the summaries that have failures."""
     problems = list(problems)
     failures = sorted([*plan.failures, *(x for summary in problems for x in summary.failures)])

@@ -46,15 +46,11 @@ class Runner:
         self.job, self._scores, self._wait = job, scores, settings.dataflow.wait
         self._args = list(beam_args)
         given = _parse_flags(self._args)
-        runner = given.get("runner") or (
-            "DataflowRunner" if settings.dataflow.project else "direct"
-        )
+        runner = given.get("runner") or ("DataflowRunner" if settings.dataflow.project else "direct")
         self.name = _runner_name(runner)
         self.workers = workers or given.get("direct_num_workers") or _usable_cores()
         # Threads over kernels that release the GIL: no start-up cost, and no port is opened.
-        self.in_process = (
-            self.name in _LOCAL and given.get("direct_running_mode", "in_memory") == "in_memory"
-        )
+        self.in_process = self.name in _LOCAL and given.get("direct_running_mode", "in_memory") == "in_memory"
         self._options: dict[str, Any] = {"runner": runner, "pipeline_type_check": False}
         if self.name in _LOCAL:
             self._options |= {"runner": "FnApiRunner", "direct_num_workers": self.workers}
@@ -71,14 +67,10 @@ class Runner:
     def run(self, build: Callable[[beam.Pipeline], Any]) -> Outcome:
         try:
             if self.name == "dataflow":
-                job_id, finished = dataflow.run(
-                    build, self._args, self._options, self._scores, self._wait
-                )
+                job_id, finished = dataflow.run(build, self._args, self._options, self._scores, self._wait)
                 return Outcome(finished, job_id=job_id)
             # It warns that threads cannot work in parallel, which does not hold for our kernels.
-            logging.getLogger("apache_beam.runners.portability.fn_api_runner").setLevel(
-                logging.ERROR
-            )
+            logging.getLogger("apache_beam.runners.portability.fn_api_runner").setLevel(logging.ERROR)
             pipeline = beam.Pipeline(options=PipelineOptions(self._args, **self._options))
             build(pipeline)
             result = pipeline.run()
@@ -88,13 +80,9 @@ class Runner:
         except RuntimeError as error:
             if self.in_process:
                 raise
-            raise ExobeamError(
-                f"the pipeline failed: {str(error).strip().splitlines()[-1]}"
-            ) from error
+            raise ExobeamError(f"the pipeline failed: {str(error).strip().splitlines()[-1]}") from error
         counters: dict[str, int] = {}
-        for found in result.metrics().query(MetricsFilter().with_namespace(COUNTER_NAMESPACE))[
-            "counters"
-        ]:
+        for found in result.metrics().query(MetricsFilter().with_namespace(COUNTER_NAMESPACE))["counters"]:
             counters[found.key.metric.name] = counters.get(found.key.metric.name, 0) + found.result
         return Outcome(counters=dict(sorted(counters.items())))
 

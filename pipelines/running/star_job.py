@@ -51,13 +51,11 @@ def run_star_job(
             ]
         )
         keys = (
-            hashlib.blake2b(f"{context}{task!r}".encode(), digest_size=12).hexdigest()
-            for task in plan.tasks
+            hashlib.blake2b(f"{context}{task!r}".encode(), digest_size=12).hexdigest() for task in plan.tasks
         )
         names = [f"{task.star.id}-{key}" for task, key in zip(plan.tasks, keys, strict=True)]
         plan.tasks = [
-            replace(x, key=name, saved=name in saved)
-            for x, name in zip(plan.tasks, names, strict=True)
+            replace(x, key=name, saved=name in saved) for x, name in zip(plan.tasks, names, strict=True)
         ]
 
     # Freeing one large block tells glibc to keep that much memory, instead of handing each star's
@@ -66,17 +64,13 @@ def run_star_job(
     total = sum(len(plan.tasks) for plan in plans.values())
     with progress("Stars", total) if runner.in_process else nullcontext(lambda: None) as advance:
         handle = Shared()
-        queues = handle.acquire(
-            lambda: _Queues({name: deque(x.tasks) for name, x in plans.items()}, advance)
-        )
+        queues = handle.acquire(lambda: _Queues({name: deque(x.tasks) for name, x in plans.items()}, advance))
 
         def build(pipeline: beam.Pipeline) -> None:
             summaries = {}
             for name, plan in plans.items():
                 if runner.in_process:
-                    source = beam.Create(range(runner.workers)) | "Take" >> beam.FlatMap(
-                        _take, handle, name
-                    )
+                    source = beam.Create(range(runner.workers)) | "Take" >> beam.FlatMap(_take, handle, name)
                 else:
                     files = _stage_tasks(plan.tasks, work.staging, name)
                     source = (

@@ -41,9 +41,7 @@ def build_worker_wheel(folder: str, *, scores: bool) -> str:
         root = Path(str(resources.files(package)))
         for path in sorted(root.rglob("*")):
             if path.suffix in (".py", ".yaml", ".html", ".css", ".js"):
-                files[f"{package.replace('.', '/')}/{path.relative_to(root).as_posix()}"] = (
-                    path.read_bytes()
-                )
+                files[f"{package.replace('.', '/')}/{path.relative_to(root).as_posix()}"] = path.read_bytes()
     info = f"exobeam-{version}.dist-info"
     fields = ["Metadata-Version: 2.1", "Name: exobeam", f"Version: {version}"]
     fields += [f"Requires-Dist: {line}" for line in worker_requirements(scores=scores)]

@@ -5,6 +5,7 @@ Times and epochs are in days, in any one system. Every function takes `config`, 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -64,25 +65,16 @@ def views(
     config: Config = None,
 ) -> Features:
     """Detrend, and return one event's views and scalars by name, as `prepare` would write them."""
-    return _features(
-        time, flux, (period_days, epoch, duration_hours), other_events, load_settings(config)
-    )
+    return _features(time, flux, (period_days, epoch, duration_hours), other_events, load_settings(config))
 
 
 def periodogram(
-    time: ArrayLike,
-    flux: ArrayLike,
-    *,
-    periods_days: ArrayLike | None = None,
-    config: Config = None,
+    time: ArrayLike, flux: ArrayLike, *, periods_days: ArrayLike | None = None, config: Config = None
 ) -> BoxPeriodogram:
     """Detrend, and run box least squares on the grid of the `search` settings or on `periods_days`."""
     settings = load_settings(config)
     curve = process_light_curve(_pieces(time, flux), (), settings.processing)
-    dips, density = (
-        to_dips(curve.time, curve.flux),
-        Density.of(StellarParameters(), settings.search),
-    )
+    dips, density = (to_dips(curve.time, curve.flux), Density.of(StellarParameters(), settings.search))
     if periods_days is None:
         periods = period_grid(dips.span_days, dips.observed_days, density, settings.search)
     else:
@@ -95,13 +87,7 @@ def periodogram(
     box = best_box(dips, float(periods[next(found.peaks())]), density, NoiseCurve(dips))
     best = box.ephemeris
     return BoxPeriodogram(
-        periods,
-        found.power,
-        found.sde,
-        best.period_days,
-        best.epoch,
-        24 * best.duration_days,
-        box.snr,
+        periods, found.power, found.sde, best.period_days, best.epoch, 24 * best.duration_days, box.snr
     )
 
 
@@ -126,18 +112,12 @@ def score(
     features |= {"period_days": float(period_days), "duration_days": duration_hours / 24}
     inputs = model_inputs({name: np.atleast_1d(x) for name, x in features.items()}, card)
     return float(
-        LoadedModel(export).score_features({name: x[None] for name, x in inputs.items()})["score"][
-            0
-        ]
+        LoadedModel(export).score_features({name: x[None] for name, x in inputs.items()})["score"][0]
     )
 
 
 def _features(
-    time: ArrayLike,
-    flux: ArrayLike,
-    event: EventTuple,
-    others: Sequence[EventTuple],
-    settings: Settings,
+    time: ArrayLike, flux: ArrayLike, event: EventTuple, others: Sequence[EventTuple], settings: Settings
 ) -> Features:
     own, *rest = (_ephemeris(*x) for x in (event, *others))
     curve = process_light_curve(_pieces(time, flux), [own, *rest], settings.processing)
@@ -165,28 +145,26 @@ def _floats(values: object) -> Floats:
     return plain
 
 
-def _pieces(time: object, flux: object) -> list[Piece]:
+def _pieces(time: Any, flux: Any) -> list[Piece]:
     several = (
         isinstance(time, list | tuple)
         and isinstance(flux, list | tuple)
         and time
         and not np.isscalar(time[0])
     )
-    times, fluxes = (list(map(_floats, x if several else [x])) for x in (time, flux))  # type: ignore[arg-type]
+    times, fluxes = (list(map(_floats, x if several else [x])) for x in (time, flux))
     if [x.shape for x in times] != [x.shape for x in fluxes] or any(x.ndim != 1 for x in times):
         raise InputError(
-            f"time and flux must be 1-D and of one length, got {[x.shape for x in times]} and {[x.shape for x in fluxes]}"
+            f"time and flux must be 1-D and of one length, got {[x.shape for x in times]} and "
+            f"{[x.shape for x in fluxes]}"
         )
     finite = (
-        Piece("", "arrays", None, None, x, y, "flux").finite()
-        for x, y in zip(times, fluxes, strict=True)
+        Piece("", "arrays", None, None, x, y, "flux").finite() for x, y in zip(times, fluxes, strict=True)
     )
     pieces = sorted((piece for piece in finite if piece.time.size), key=lambda piece: piece.time[0])
     if not pieces:
         raise InputError("the light curve has no finite point")
     check_points(
-        np.concatenate([x.time for x in pieces]),
-        np.concatenate([x.flux for x in pieces]),
-        "the light curve",
+        np.concatenate([x.time for x in pieces]), np.concatenate([x.flux for x in pieces]), "the light curve"
     )
     return pieces

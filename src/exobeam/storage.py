@@ -206,9 +206,7 @@ def walk(folder: str) -> dict[str, str]:
     """Every file under `folder`, by its relative path, with its stamp as in `list_folder`."""
     folders, files = list_folder(folder)
     below = ((name, walk(join(folder, name))) for name in folders)
-    return files | {
-        f"{name}/{path}": stamp for name, found in below for path, stamp in found.items()
-    }
+    return files | {f"{name}/{path}": stamp for name, found in below for path, stamp in found.items()}
 
 
 def local_stamp(path: str) -> str:

@@ -37,7 +37,10 @@ def assert_parses(words):
 
 
 def test_help_loads_nothing_heavy():
-    script = "import sys, exobeam.cli; print({'apache_beam', 'tensorflow', 'numpy', 'pydantic'} & set(sys.modules))"
+    script = (
+        "import sys, exobeam.cli; print({'apache_beam', 'tensorflow', 'numpy', 'pydantic'} & "
+        "set(sys.modules))"
+    )
     assert run(sys.executable, "-c", script).strip() == "set()"
     assert all(name in command("--help")[0] for name in COMMANDS)
 
@@ -82,9 +85,7 @@ def test_a_wheel_runs_the_main_job_outside_the_checkout(survey, tmp_path):
     shutil.copytree(
         ROOT,
         source,
-        ignore=shutil.ignore_patterns(
-            ".*", "__pycache__", "*.egg-info", "build", "results", "tests"
-        ),
+        ignore=shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "results", "tests"),
     )
     run(
         sys.executable,
@@ -98,10 +99,7 @@ def test_a_wheel_runs_the_main_job_outside_the_checkout(survey, tmp_path):
         site,
         source,
     )
-    assert {path.name for path in site.iterdir() if "dist-info" not in path.name} == {
-        "bin",
-        "exobeam",
-    }
+    assert {path.name for path in site.iterdir() if "dist-info" not in path.name} == {"bin", "exobeam"}
     assert (site / "exobeam/pipelines/report/page.html").exists()
     # Without site.py, the checkout's editable install is out of sight.
     paths = os.pathsep.join([str(site), os.environ["PYTHONPATH"], sysconfig.get_path("purelib")])
@@ -123,15 +121,7 @@ def test_a_wheel_runs_the_main_job_outside_the_checkout(survey, tmp_path):
         **installed,
     )
     assert "export/final/3" in run(
-        *base,
-        "train",
-        "--data",
-        "data",
-        "--model-dir",
-        "model",
-        "--set",
-        "training.num_steps=3",
-        **installed,
+        *base, "train", "--data", "data", "--model-dir", "model", "--set", "training.num_steps=3", **installed
     )
 
 
@@ -168,9 +158,7 @@ def test_the_first_formats_still_open(tmp_path):
     assert now == pytest.approx(then, abs=1e-5)
     # With its export gone, the same settings rebuild it from the checkpoint.
     shutil.rmtree(stored / "model/export")
-    exobeam.train(
-        data=stored / "dataset", model_dir=stored / "model", config=stored / "model/config.json"
-    )
+    exobeam.train(data=stored / "dataset", model_dir=stored / "model", config=stored / "model/config.json")
     assert exobeam.evaluate(
         model_dir=stored / "model", data=stored / "dataset", split="val"
     ).metrics == pytest.approx(result.metrics)
@@ -181,9 +169,7 @@ def test_the_systemd_units(tmp_path):
         pytest.skip("systemd-analyze is not on PATH")
     for name in ("exobeam.service", "exobeam.timer"):
         (tmp_path / name).write_text(
-            (ROOT / "deploy" / name)
-            .read_text()
-            .replace("/opt/exobeam/bin", sysconfig.get_path("scripts"))
+            (ROOT / "deploy" / name).read_text().replace("/opt/exobeam/bin", sysconfig.get_path("scripts"))
         )
     checked = subprocess.run(
         ["systemd-analyze", "verify", *tmp_path.iterdir()], capture_output=True, text=True
@@ -193,7 +179,8 @@ def test_the_systemd_units(tmp_path):
 
 def test_the_scheduled_commands(survey, tmp_path):
     (tmp_path / "job.yaml").write_text(
-        f"extends: {ROOT}/deploy/job.yaml\njob: {{stages: [validate]}}\npaths: {{events: '{survey}/events.csv'}}"
+        f"extends: {ROOT}/deploy/job.yaml\njob: {{stages: [validate]}}\npaths: {{events: "
+        f"'{survey}/events.csv'}}"
     )
     line = (ROOT / "deploy/exobeam.cron").read_text().splitlines()[-1].split(None, 6)[-1]
     for old, new in (
@@ -211,16 +198,12 @@ def test_the_scheduled_commands(survey, tmp_path):
     values = dict.fromkeys(("PROJECT", "REGION", "BUCKET", "IMAGE", "WITH_DATAFLOW"), "x") | {
         "PATH": f"{tmp_path}:/usr/bin:/bin"
     }
-    assert_parses(
-        re.search(r"--args (\S+)", run(ROOT / "deploy/cloud_run_job.sh", env=values))[1].split(",")
-    )
+    assert_parses(re.search(r"--args (\S+)", run(ROOT / "deploy/cloud_run_job.sh", env=values))[1].split(","))
 
 
 def test_the_flex_template_launcher_writes_a_job(survey, bucket, tmp_path):
     upload(next(survey.glob("*/*20000001")), f"{bucket}/curves")
-    storage.copy(
-        str(write_rows(tmp_path / "t.csv", csv_rows(survey / "events.csv")[:3])), f"{bucket}/t.csv"
-    )
+    storage.copy(str(write_rows(tmp_path / "t.csv", csv_rows(survey / "events.csv")[:3])), f"{bucket}/t.csv")
     given = {
         "events": f"{bucket}/t.csv",
         "data_dir": f"{bucket}/curves",

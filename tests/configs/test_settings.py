@@ -19,9 +19,7 @@ def test_a_saved_config_repeats_its_preset(preset, tmp_path):
 
 def test_all_errors_come_at_once_with_their_keys():
     with pytest.raises(SettingsError) as raised:
-        configured(
-            "split.train=2", "training.num_step=5", "gap_width=1", "evaluation.throttle_secs=soon"
-        )
+        configured("split.train=2", "training.num_step=5", "gap_width=1", "evaluation.throttle_secs=soon")
     message = str(raised.value)
     assert "4 errors" in message
     assert "split.train: should be less than or equal to 1" in message
@@ -32,9 +30,13 @@ def test_all_errors_come_at_once_with_their_keys():
 
 def test_values_are_made_canonical():
     settings = configured(
-        "evaluation.throttle_secs=1h30m", "training.keep_checkpoint_every_n_hours=90m", "processing.gap_width=18h",
-        "paths.events=~/a/../t.csv", "split.method=IDS", "split.val_ids=[000757450, 757450_1]",
-    )  # fmt: skip
+        "evaluation.throttle_secs=1h30m",
+        "training.keep_checkpoint_every_n_hours=90m",
+        "processing.gap_width=18h",
+        "paths.events=~/a/../t.csv",
+        "split.method=IDS",
+        "split.val_ids=[000757450, 757450_1]",
+    )
     assert settings.evaluation.throttle_secs == 5400
     assert settings.training.keep_checkpoint_every_n_hours == 1.5
     assert settings.processing.gap_width == 0.75
@@ -59,7 +61,10 @@ def test_inputs_that_give_the_answer_away_are_refused(name):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_config_saved_on_windows(encoding, tmp_path):
-    text = "# r\xe9glages\r\nextends: astronet\r\ntraining:\r\n\tbatch_size: 8\r\n\toptimizer: {learning_rate: 1e-3}\r\n"
+    text = (
+        "# r\xe9glages\r\nextends: astronet\r\ntraining:\r\n\tbatch_size: 8\r\n\toptimizer: "
+        "{learning_rate: 1e-3}\r\n"
+    )
     (tmp_path / "c.yaml").write_bytes(text.encode(encoding))
     expected = configured(
         "training.batch_size=8", "training.optimizer.learning_rate=0.001", preset="astronet"
@@ -79,8 +84,7 @@ def test_a_files_views_replace_the_presets(tmp_path):
         ("[" * 5000, "nested deeper"),
         ("a: &a [*a]", "nested deeper"),
         (
-            "a0: &a0 [1]\n"
-            + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 10}]\n" for i in range(12)),
+            "a0: &a0 [1]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 10}]\n" for i in range(12)),
             "more than",
         ),
         ("a: [1\nb: 2", "line 2"),

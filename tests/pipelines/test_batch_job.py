@@ -71,9 +71,7 @@ def test_killed_in_each_stage_it_ends_as_if_it_had_not_been(job, tmp_path):
             "train": "models/*/model.json",
             "predict": ".scores*/stars/2*",
         }
-        wait_until(
-            lambda stage=stage, busy=busy: any(tmp_path.glob(busy.get(stage, "status"))), process
-        )
+        wait_until(lambda stage=stage, busy=busy: any(tmp_path.glob(busy.get(stage, "status"))), process)
         process.send_signal(signal.SIGTERM if stage == "prepare" else signal.SIGKILL)
         process.communicate()
         assert process.returncode == (143 if stage == "prepare" else -9)
@@ -108,8 +106,7 @@ def test_a_new_row_or_file_costs_one_star(survey, tmp_path):
 def test_the_gate_and_rollback(job, tmp_path):
     def train(*overrides):
         config = exobeam.load_settings(
-            job / "job.yaml",
-            ["job.stages=prepare,train,evaluate", "job.gate.metric=loss", *overrides],
+            job / "job.yaml", ["job.stages=prepare,train,evaluate", "job.gate.metric=loss", *overrides]
         )
         return exobeam.run(config=config, output_dir=tmp_path).stages[-1].counts
 
@@ -120,10 +117,7 @@ def test_the_gate_and_rollback(job, tmp_path):
     second = train("training.seed=1", "job.gate.min_gain=100")
     assert (first["promoted"], second["promoted"], in_use()) == (True, False, first["model"])
     assert second["loss_of_current"] == pytest.approx(first["loss"])
-    assert (
-        train("training.seed=1", "job.gate.min_gain=-100")["promoted"]
-        and in_use() == second["model"]
-    )
+    assert train("training.seed=1", "job.gate.min_gain=-100")["promoted"] and in_use() == second["model"]
     exobeam.rollback(tmp_path)
     assert in_use() == first["model"]
     with pytest.raises(InputError, match="no earlier model"):
@@ -154,9 +148,7 @@ def test_a_lease_blocks_others_until_its_holder_is_dead(bucket):
         wait_until(lambda: storage.read_bytes(path) != first)
         with pytest.raises(BusyError, match="already running"), locks.exclusive(path, "a job"):
             pass
-    storage.write_bytes(
-        path, json.dumps({"holder": "a dead run", "expires": time.time() - 1}).encode()
-    )
+    storage.write_bytes(path, json.dumps({"holder": "a dead run", "expires": time.time() - 1}).encode())
     with locks.exclusive(path, "a job"):
         assert b"a dead run" not in storage.read_bytes(path)
     assert not storage.exists(path)

@@ -20,11 +20,7 @@ def from_fits(survey, model, tmp_path_factory):
     output = tmp_path_factory.mktemp("scores") / "scores.csv"
     # The model's own preprocessing must win over this config's.
     exobeam.predict(
-        model_dir=model,
-        events=survey / "events.csv",
-        data_dir=survey,
-        output=output,
-        config="astronet",
+        model_dir=model, events=survey / "events.csv", data_dir=survey, output=output, config="astronet"
     )
     return output
 
@@ -34,9 +30,7 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     if not (
-        path := shutil.which("chromium")
-        or shutil.which("chromium-browser")
-        or shutil.which("google-chrome")
+        path := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     ):
         pytest.skip("Chromium is not on PATH")
     with sync_playwright() as playwright:
@@ -61,14 +55,7 @@ def test_search_feeds_prepare_and_predict(survey, model, tmp_path):
         header="time,flux",
     )
     (tmp_path / "stars.txt").write_text(f"{planet['kepid']}\n5\n")
-    flags = (
-        "--stars",
-        tmp_path / "stars.txt",
-        "--data-dir",
-        data,
-        "--output-dir",
-        tmp_path / "found",
-    )
+    flags = ("--stars", tmp_path / "stars.txt", "--data-dir", data, "--output-dir", tmp_path / "found")
     command("search", *flags, "--set", "search.records=light_curves,periodograms,top_results")
 
     assert {row["star_id"]: row["result"] for row in csv_rows(tmp_path / "found/stars.csv")} == {
@@ -86,10 +73,7 @@ def test_search_feeds_prepare_and_predict(survey, model, tmp_path):
     assert examples_in(tmp_path / "found", "periodograms")[0]["power"].size > 1000
     exobeam.prepare(events=events, data_dir=data, output_dir=tmp_path / "data")
     assert (
-        by_event(tmp_path / "data")[f"{planet['kepid']}_{match['planet_number']}"]["local_view"][
-            100
-        ]
-        < -0.9
+        by_event(tmp_path / "data")[f"{planet['kepid']}_{match['planet_number']}"]["local_view"][100] < -0.9
     )
     assert exobeam.predict(
         model_dir=model, events=events, data_dir=data, output=tmp_path / "s.csv"
@@ -100,14 +84,10 @@ def test_scores_from_fits_equal_those_from_shards_and_evaluate(from_fits, datase
     exobeam.predict(model_dir=model, data=dataset, output=tmp_path / "shards.csv")
     assert scores(from_fits) == pytest.approx(scores(tmp_path / "shards.csv"), abs=1e-6)
     evaluated = scores(exobeam.evaluate(model_dir=model, data=dataset, split="val").scores_file)
-    assert {event: scores(from_fits)[event] for event in evaluated} == pytest.approx(
-        evaluated, abs=1e-6
-    )
+    assert {event: scores(from_fits)[event] for event in evaluated} == pytest.approx(evaluated, abs=1e-6)
     rows = csv_rows(from_fits)
     assert list(scores(from_fits).values()) == sorted(scores(from_fits).values(), reverse=True)
-    assert {row["simulated"] for row in rows} == {"1"} and max(
-        float(row["spread"]) for row in rows
-    ) > 0
+    assert {row["simulated"] for row in rows} == {"1"} and max(float(row["spread"]) for row in rows) > 0
 
 
 def test_one_event_as_flags_and_as_arrays(from_fits, survey, model, tmp_path):
@@ -118,9 +98,7 @@ def test_one_event_as_flags_and_as_arrays(from_fits, survey, model, tmp_path):
         "epoch": float(row["tce_time0bk"]),
         "duration_hours": float(row["tce_duration"]),
     }
-    flags = [
-        word for name, value in event.items() for word in (f"--{name.replace('_', '-')}", value)
-    ]
+    flags = [word for name, value in event.items() for word in (f"--{name.replace('_', '-')}", value)]
     out, _ = command(
         "predict",
         "--model-dir",
@@ -134,17 +112,13 @@ def test_one_event_as_flags_and_as_arrays(from_fits, survey, model, tmp_path):
         tmp_path / "p.png",
         "--json",
     )
-    assert json.loads(out)["score"] == pytest.approx(
-        scores(from_fits)[f"{row['kepid']}_1"], abs=1e-6
-    )
+    assert json.loads(out)["score"] == pytest.approx(scores(from_fits)[f"{row['kepid']}_1"], abs=1e-6)
     assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")
 
     # Arrays bring no centroids, so they are held against a file that has none either.
     piece = curve_of(survey, int(row["kepid"]), configured()).pieces[0].finite()
     np.savetxt(tmp_path / "7.csv", np.c_[piece.time, piece.flux], delimiter=",", header="bkjd,flux")
-    from_file = exobeam.predict_event(
-        model_dir=model, star_id="KIC 7", data_dir=tmp_path, **event
-    ).score
+    from_file = exobeam.predict_event(model_dir=model, star_id="KIC 7", data_dir=tmp_path, **event).score
     assert exobeam.score(piece.time, piece.flux, model_dir=model, **event) == pytest.approx(
         from_file, abs=1e-5
     )
@@ -161,23 +135,13 @@ def test_failures_are_listed_and_text_stays_text(survey, model, tmp_path):
         output=tmp_path / "s.csv",
     )
     written = csv_rows(tmp_path / "s.csv")
-    assert (result.scored, result.failed, written[-1]["star_id"], written[-1]["score"]) == (
-        14,
-        1,
-        "99",
-        "",
-    )
-    assert "no light-curve files" in written[-1]["failure"] and "'=CMD()" in {
-        row["label"] for row in written
-    }
+    assert (result.scored, result.failed, written[-1]["star_id"], written[-1]["score"]) == (14, 1, "99", "")
+    assert "no light-curve files" in written[-1]["failure"] and "'=CMD()" in {row["label"] for row in written}
 
 
 def test_shards_without_the_models_views_are_refused(survey, model, tmp_path):
     exobeam.prepare(
-        events=survey / "events.csv",
-        data_dir=survey,
-        output_dir=tmp_path / "data",
-        config="astronet",
+        events=survey / "events.csv", data_dir=survey, output_dir=tmp_path / "data", config="astronet"
     )
     with pytest.raises(InputError, match="the model reads the view"):
         exobeam.predict(model_dir=model, data=tmp_path / "data", output=tmp_path / "s.csv")
@@ -188,9 +152,7 @@ def opened(browser, path):
     page.on("pageerror", trouble.append)
     page.on(
         "request",
-        lambda request: (
-            request.url.startswith(("data:", path.as_uri())) or trouble.append(request.url)
-        ),
+        lambda request: request.url.startswith(("data:", path.as_uri())) or trouble.append(request.url),
     )
     page.goto(path.as_uri())
     return page, trouble
@@ -209,10 +171,7 @@ def test_the_whole_report(browser, from_fits, survey, dataset, model, tmp_path):
     page, trouble = opened(browser, output)
     assert page.locator("h2").all_inner_texts() == ["Candidates", "Model", "Dataset"]
     assert "Simulated" in page.inner_text(".notice")
-    assert (
-        page.eval_on_selector_all("img", "images => images.map(image => image.naturalWidth)")
-        == [1100] * 5
-    )
+    assert page.eval_on_selector_all("img", "images => images.map(image => image.naturalWidth)") == [1100] * 5
     page.get_by_role("link", name=next(iter(scores(from_fits)))).click()
     assert page.url.endswith("#sheet-1") and not trouble
 

@@ -21,9 +21,7 @@ def test_sample_and_reshard(dataset, tmp_path):
     assert shard_bytes(tmp_path / "a") == shard_bytes(tmp_path / "b") != shard_bytes(tmp_path / "c")
     converted = open_shard_set(tmp_path / "a")
     assert (
-        len(converted.paths["train"]) == 3
-        and converted.checksum(["train"])
-        and converted.manifest.simulated
+        len(converted.paths["train"]) == 3 and converted.checksum(["train"]) and converted.manifest.simulated
     )
     for split, about in converted.manifest.splits.items():
         kept, whole = by_event(tmp_path / "a", split).keys(), by_event(dataset, split).keys()
@@ -62,9 +60,7 @@ def test_to_recordio_and_back(dataset, tmp_path):
 
 
 def test_other_peoples_records_with_a_feature_of_two_types(real, tmp_path):
-    exobeam.convert(
-        data=real / "records/tess_triage", output_dir=tmp_path, to="parquet", sample=0.1
-    )
+    exobeam.convert(data=real / "records/tess_triage", output_dir=tmp_path, to="parquet", sample=0.1)
     assert str(parquet.read_table(tmp_path / "train.parquet")["toi_id"].type) == "string"
 
 

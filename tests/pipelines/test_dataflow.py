@@ -56,21 +56,16 @@ def dataflow(bucket, state="JOB_STATE_DONE", wait=False):
         request.reply(
             200,
             json.dumps(
-                {}
-                if listing
-                else {"jobMessages": [message]}
-                if "/messages" in request.path
-                else job
+                {} if listing else {"jobMessages": [message]} if "/messages" in request.path else job
             ).encode(),
         )
 
     with serving(respond) as url:
-        block = f"dataflow={{project: my-project, region: us-central1, temp_location: '{bucket}/temp', wait: {wait}}}"
-        yield (
-            ["--no_auth", f"--dataflow_endpoint={url.replace('127.0.0.1', 'localhost')}"],
-            block,
-            jobs,
+        block = (
+            f"dataflow={{project: my-project, region: us-central1, temp_location: '{bucket}/temp', "
+            f"wait: {wait}}}"
         )
+        yield (["--no_auth", f"--dataflow_endpoint={url.replace('127.0.0.1', 'localhost')}"], block, jobs)
 
 
 def staged_file(bucket, suffix):
@@ -82,15 +77,10 @@ def worker_environment(wheel, folder):
     """A folder with the wheel, Beam, and what those two require. Nothing else can be imported."""
     (folder / "wheel.zip").write_bytes(wheel)
     zipfile.ZipFile(folder / "wheel.zip").extractall(site := folder / "site")
-    pending, seen = (
-        ["apache-beam", *next(iter(metadata.distributions(path=[str(site)]))).requires],
-        set(),
-    )
+    pending, seen = (["apache-beam", *next(iter(metadata.distributions(path=[str(site)]))).requires], set())
     while pending:
         wanted = Requirement(pending.pop())
-        if wanted.name not in seen and (
-            wanted.marker is None or wanted.marker.evaluate({"extra": ""})
-        ):
+        if wanted.name not in seen and (wanted.marker is None or wanted.marker.evaluate({"extra": ""})):
             seen.add(wanted.name)
             found = metadata.distribution(wanted.name)
             pending += found.requires or []
@@ -102,9 +92,7 @@ def worker_environment(wheel, folder):
 
 @pytest.fixture(scope="module")
 def few(survey, tmp_path_factory):
-    return write_rows(
-        tmp_path_factory.mktemp("few") / "events.csv", csv_rows(survey / "events.csv")[:4]
-    )
+    return write_rows(tmp_path_factory.mktemp("few") / "events.csv", csv_rows(survey / "events.csv")[:4])
 
 
 @pytest.mark.parametrize("job", ["prepare", "sequences", "search", "predict"])
@@ -117,10 +105,7 @@ def test_the_staged_graph_gives_the_local_result(job, survey, few, bucket, tmp_p
     if job == "predict":
         model = request.getfixturevalue("model")
         local = {"model_dir": model, "output": tmp_path / "out/events.csv"}
-        remote = {
-            "model_dir": upload(model, f"{bucket}/model"),
-            "output": f"{bucket}/out/events.csv",
-        }
+        remote = {"model_dir": upload(model, f"{bucket}/model"), "output": f"{bucket}/out/events.csv"}
     getattr(exobeam, job)(**inputs, **local, data_dir=survey, config=configured(*overrides))
 
     with dataflow(bucket) as (flags, block, jobs):
@@ -157,8 +142,7 @@ def test_the_staged_graph_gives_the_local_result(job, survey, few, bucket, tmp_p
 
 
 @pytest.mark.parametrize(
-    ("state", "reason"),
-    [("JOB_STATE_FAILED", "ran out of memory"), ("JOB_STATE_CANCELLED", "CANCELLED")],
+    ("state", "reason"), [("JOB_STATE_FAILED", "ran out of memory"), ("JOB_STATE_CANCELLED", "CANCELLED")]
 )
 def test_a_job_that_does_not_finish_gives_exit_1(survey, few, bucket, state, reason):
     upload(next(survey.glob("*/*20000001")), f"{bucket}/curves")
@@ -191,11 +175,7 @@ def test_the_graph_stays_small_and_passes_beams_own_validation(bucket):
     runner = Runner(
         "prepare",
         settings,
-        [
-            "--no_auth",
-            "--dataflow_endpoint=http://127.0.0.1",
-            f"--template_location={bucket}/template",
-        ],
+        ["--no_auth", "--dataflow_endpoint=http://127.0.0.1", f"--template_location={bucket}/template"],
     )
     run_star_job(runner, WorkFolder(f"{bucket}/work"), {"": plan}, example_steps, lambda _: None)
     assert len(staged_file(bucket, "pipeline.pb")) < 200_000
@@ -219,16 +199,11 @@ def test_the_graph_stays_small_and_passes_beams_own_validation(bucket):
 def test_mistakes_are_caught_before_anything_is_submitted(survey, tmp_path, flags, message):
     with pytest.raises(InputError, match=message):
         exobeam.prepare(
-            events=survey / "events.csv",
-            data_dir=survey,
-            output_dir=tmp_path,
-            beam_args=flags.split(),
+            events=survey / "events.csv", data_dir=survey, output_dir=tmp_path, beam_args=flags.split()
         )
 
 
-def test_a_passing_storage_error_is_retried_and_stars_are_not_probed(
-    survey, few, emulator, bucket, tmp_path
-):
+def test_a_passing_storage_error_is_retried_and_stars_are_not_probed(survey, few, emulator, bucket, tmp_path):
     upload(survey, f"{bucket}/curves")
     seen = Counter()
 
@@ -257,7 +232,5 @@ def test_lasting_storage_trouble_is_not_a_bad_star(survey, few, emulator, bucket
 
     with serving(forbidding) as url:
         paths = "--events", few, "--data-dir", f"{bucket}/curves", "--output-dir", tmp_path
-        _, errors = command(
-            "prepare", *paths, env=os.environ | {"STORAGE_EMULATOR_HOST": url}, status=1
-        )
+        _, errors = command("prepare", *paths, env=os.environ | {"STORAGE_EMULATOR_HOST": url}, status=1)
     assert "403" in errors and not (tmp_path / "failures.csv").exists()

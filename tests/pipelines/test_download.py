@@ -24,16 +24,8 @@ UNWANTED = [
     "0007/000757450/..\\kplr000757450-2009166043257_llc.fits",
     "0007/000757450/../x.fits",
 ]
-MIRROR = {
-    "kepler": "kepler/public/lightcurves/",
-    "k2": "k2/public/lightcurves/",
-    "tess": "tess/public/tid/",
-}
-MAST = {
-    "kepler": "pub/kepler/lightcurves/",
-    "k2": "pub/k2/lightcurves/",
-    "tess": "missions/tess/tid/",
-}
+MIRROR = {"kepler": "kepler/public/lightcurves/", "k2": "k2/public/lightcurves/", "tess": "tess/public/tid/"}
+MAST = {"kepler": "pub/kepler/lightcurves/", "k2": "pub/k2/lightcurves/", "tess": "missions/tess/tid/"}
 
 
 class Archive:
@@ -69,11 +61,7 @@ class Archive:
 
     def below(self, prefix):
         return sorted(
-            {
-                "".join(key[len(prefix) :].partition("/")[:2])
-                for key in self.files
-                if key.startswith(prefix)
-            }
+            {"".join(key[len(prefix) :].partition("/")[:2]) for key in self.files if key.startswith(prefix)}
         )
 
     def index(self, path):
@@ -84,12 +72,11 @@ class Archive:
         names = self.below(prefix)
         parts = [
             f"<CommonPrefixes><Prefix>{prefix}{x}</Prefix></CommonPrefixes>" if x.endswith("/")
-            else f"<Contents><Key>{escape(prefix + x)}</Key><Size>{len(self.files[prefix + x])}</Size></Contents>"
+            else f"<Contents><Key>{escape(prefix + x)}</Key>"
+            f"<Size>{len(self.files[prefix + x])}</Size></Contents>"
             for x in names[at : at + 3]
         ]  # fmt: skip
-        parts += [f"<NextContinuationToken>{at + 3}</NextContinuationToken>"] * (
-            at + 3 < len(names)
-        )
+        parts += [f"<NextContinuationToken>{at + 3}</NextContinuationToken>"] * (at + 3 < len(names))
         return f'<ListBucketResult xmlns="http://s3.amazonaws.com/doc/2006-03-01/">{"".join(parts)}</ListBucketResult>'.encode()
 
 
@@ -100,11 +87,10 @@ def served(archive):
 def fetch(tmp_path, mirror, mast=None, target=None):
     (tmp_path / "stars").write_text("KIC 757450\nEPIC 201437844\nTIC 25155310\nKIC 5\n")
     config = configured(
-        f"download={{mirror_url: '{mirror}', mast_url: {mast or 'null'}, backoff_secs: 0, timeout_secs: 0.4, attempts: 6}}"
+        f"download={{mirror_url: '{mirror}', mast_url: {mast or 'null'}, backoff_secs: 0, "
+        f"timeout_secs: 0.4, attempts: 6}}"
     )
-    return exobeam.download(
-        stars=tmp_path / "stars", output_dir=target or tmp_path / "out", config=config
-    )
+    return exobeam.download(stars=tmp_path / "stars", output_dir=target or tmp_path / "out", config=config)
 
 
 def fits_in(folder):
@@ -122,9 +108,7 @@ def test_a_misbehaving_mirror_and_a_resume(tmp_path):
         (tmp_path / "out/kepler" / KEPLER[0]).write_bytes(b"half")
         again = fetch(tmp_path, url)
     assert (again.downloaded, again.already_there) == (1, len(WANTED) - 1)
-    assert fits_in(tmp_path / "out") == WANTED and len(list(tmp_path.rglob("*.fits"))) == len(
-        WANTED
-    )
+    assert fits_in(tmp_path / "out") == WANTED and len(list(tmp_path.rglob("*.fits"))) == len(WANTED)
 
 
 def test_mast_is_the_fallback_and_the_target_may_be_a_bucket(tmp_path, bucket):
@@ -134,28 +118,18 @@ def test_mast_is_the_fallback_and_the_target_may_be_a_bucket(tmp_path, bucket):
 
 
 def test_stars_that_cannot_be_fetched_are_listed(tmp_path):
-    with (
-        served(Archive(faults=[502] * 99)) as url,
-        pytest.raises(ExobeamError, match="4 of 4 stars"),
-    ):
+    with served(Archive(faults=[502] * 99)) as url, pytest.raises(ExobeamError, match="4 of 4 stars"):
         fetch(tmp_path, url)
     assert {row["result"] for row in csv_rows(tmp_path / "out/download_failures.csv")} == {"failed"}
 
 
 def test_download_then_prepare(survey, tmp_path):
-    files = {
-        f"kepler/{path.relative_to(survey)}": path.read_bytes() for path in survey.glob("*/*/*")
-    }
+    files = {f"kepler/{path.relative_to(survey)}": path.read_bytes() for path in survey.glob("*/*/*")}
     with served(Archive(files=files, table=(survey / "events.csv").read_bytes())) as url:
         urls = "--set", f"download={{mirror_url: '{url}', mast_url: null, tables_url: '{url}/tap'}}"
-        command(
-            "download", "--table", "dr24-tce", "--light-curves", "--output-dir", tmp_path, *urls
-        )
+        command("download", "--table", "dr24-tce", "--light-curves", "--output-dir", tmp_path, *urls)
     made = exobeam.prepare(
-        events=tmp_path / "dr24-tce.csv",
-        data_dir=tmp_path,
-        output_dir=tmp_path / "out",
-        config="astronet",
+        events=tmp_path / "dr24-tce.csv", data_dir=tmp_path, output_dir=tmp_path / "out", config="astronet"
     )
     assert made.manifest.counts.examples == len(csv_rows(survey / "events.csv"))
 

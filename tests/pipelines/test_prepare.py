@@ -27,11 +27,7 @@ from support.tools import (
 def prepare(survey, folder, *overrides, events=None, preset="astronet", **options):
     config = configured(*overrides, preset=preset)
     return exobeam.prepare(
-        events=events or survey / "events.csv",
-        data_dir=survey,
-        output_dir=folder,
-        config=config,
-        **options,
+        events=events or survey / "events.csv", data_dir=survey, output_dir=folder, config=config, **options
     )
 
 
@@ -87,10 +83,7 @@ def test_the_real_stars_through_the_command(real, tmp_path):
         if int(x["kepid"]) in on_disk and x["av_training_set"] != "UNK"
     ]
     assert result["counters"]["stars_read"] == result["counters"]["stars_detrended"] == 11
-    assert result["manifest"]["counts"]["filtered"] == {
-        "unlabelled": 4630,
-        "no_files": 15737 - len(rows),
-    }
+    assert result["manifest"]["counts"]["filtered"] == {"unlabelled": 4630, "no_files": 15737 - len(rows)}
 
     shards = tf.data.TFRecordDataset([str(path) for path in (tmp_path / "data").glob("*-of-*")])
     written = {
@@ -100,17 +93,11 @@ def test_the_real_stars_through_the_command(real, tmp_path):
     assert sorted(written) == sorted(f"{row['kepid']}_{row['tce_plnt_num']}" for row in rows)
     for row in rows:
         example = written[f"{row['kepid']}_{row['tce_plnt_num']}"]
-        assert example["tce_duration"].float_list.value[0] == pytest.approx(
-            float(row["tce_duration"]) / 24
-        )
+        assert example["tce_duration"].float_list.value[0] == pytest.approx(float(row["tce_duration"]) / 24)
         assert example["kepid"].int64_list.value == [int(row["kepid"])]
-        assert json.loads(example["ephemeris"].bytes_list.value[0])["period_days"] == float(
-            row["tce_period"]
-        )
+        assert json.loads(example["ephemeris"].bytes_list.value[0])["period_days"] == float(row["tce_period"])
         if row["kepid"] != "2693092":
-            expected = np.load(real / f"expected/{row['kepid']}.npz")[
-                f"{row['tce_plnt_num']}_global"
-            ]
+            expected = np.load(real / f"expected/{row['kepid']}.npz")[f"{row['tce_plnt_num']}_global"]
             np.testing.assert_allclose(example["global_view"].float_list.value, expected, atol=1e-3)
     trained = exobeam.train(
         data=tmp_path / "data",
@@ -137,10 +124,7 @@ TOIS = ["25155310_1", "413248763_1", "35516889_1", "440887364_1", "440887364_2"]
 )
 def test_known_planets_dip_at_the_centre(real, tmp_path, table, folder, planets):
     exobeam.prepare(
-        events=real / f"tables/{table}.csv",
-        data_dir=real / folder,
-        output_dir=tmp_path,
-        skip_missing=True,
+        events=real / f"tables/{table}.csv", data_dir=real / folder, output_dir=tmp_path, skip_missing=True
     )
     written = by_event(tmp_path)
     for planet in planets:
@@ -151,31 +135,15 @@ def test_known_planets_dip_at_the_centre(real, tmp_path, table, folder, planets)
 def test_the_injected_sample(real, tmp_path):
     table = write_rows(
         tmp_path / "inj.csv",
-        [
-            {
-                "kepid": 757076,
-                "tce_plnt_num": 1,
-                "tce_period": 9.0,
-                "tce_time0bk": 910,
-                "tce_duration": 5,
-            }
-        ],
+        [{"kepid": 757076, "tce_plnt_num": 1, "tce_period": 9.0, "tce_time0bk": 910, "tce_duration": 5}],
     )
-    prepare(
-        real / "kepler_other", tmp_path / "out", "light_curves.injected_group=inj1", events=table
-    )
+    prepare(real / "kepler_other", tmp_path / "out", "light_curves.injected_group=inj1", events=table)
     assert by_event(tmp_path / "out")["757076_1"]["label"] == b"INJ1"
 
 
 def test_shards_do_not_depend_on_workers_retries_or_row_order(survey, reference, tmp_path):
     table = write_rows(tmp_path / "reversed.csv", csv_rows(survey / "events.csv")[::-1])
-    prepare(
-        survey,
-        tmp_path / "out",
-        events=table,
-        workers=3,
-        beam_args=["--direct_runner_bundle_repeat=1"],
-    )
+    prepare(survey, tmp_path / "out", events=table, workers=3, beam_args=["--direct_runner_bundle_repeat=1"])
     assert shard_bytes(tmp_path / "out") == shard_bytes(reference)
     assert len(shard_bytes(reference)) == 10
 
@@ -199,10 +167,7 @@ def test_adding_rows_moves_nobody_and_no_star_is_on_two_sides(survey, reference,
 def test_exact_fractions_by_event(survey, tmp_path):
     table = write_rows(tmp_path / "forty.csv", csv_rows(survey / "events.csv")[:40])
     manifest = prepare(
-        survey,
-        tmp_path / "out",
-        "split={method: event, train: 0.7, val: 0.2, test: 0.1}",
-        events=table,
+        survey, tmp_path / "out", "split={method: event, train: 0.7, val: 0.2, test: 0.1}", events=table
     ).manifest
     assert [split.examples for split in manifest.splits.values()] == [28, 8, 4]
 
@@ -212,9 +177,7 @@ def test_every_row_is_an_example_a_failure_or_filtered(own_survey, tmp_path):
     cut = next(own_survey.glob("*/*20000002/*"))
     cut.write_bytes(cut.read_bytes()[:9000])
     shutil.rmtree(next(own_survey.glob("*/*20000003")))
-    blank = shutil.copy(
-        good := next(own_survey.glob("*/*20000004/*")), str(good).replace("-2009", "-2010")
-    )
+    blank = shutil.copy(good := next(own_survey.glob("*/*20000004/*")), str(good).replace("-2009", "-2010"))
     with fits.open(blank, mode="update") as units:
         units[1].data["PDCSAP_FLUX"][:] = np.nan
     rows[-1]["tce_period"], rows[-2]["av_training_set"] = "0", "UNK"
@@ -287,29 +250,15 @@ def test_an_unwritable_folder(survey, tmp_path):
 )
 def test_a_stopped_run_resumes(survey, tmp_path, job, stop):
     inputs = {"events" if job == "prepare" else "stars": survey / "events.csv", "data_dir": survey}
-    config = configured(
-        "search.min_period_days=5", "search.max_detections=1", "search.records=top_results"
-    )
+    config = configured("search.min_period_days=5", "search.max_detections=1", "search.records=top_results")
     (tmp_path / "c.json").write_bytes(config.to_json())
-    flags = [
-        word for name, value in inputs.items() for word in (f"--{name.replace('_', '-')}", value)
-    ]
+    flags = [word for name, value in inputs.items() for word in (f"--{name.replace('_', '-')}", value)]
     process = start(
-        job,
-        *flags,
-        "--config",
-        tmp_path / "c.json",
-        "--output-dir",
-        tmp_path / "out",
-        "--workers",
-        1,
+        job, *flags, "--config", tmp_path / "c.json", "--output-dir", tmp_path / "out", "--workers", 1
     )
     wait_until(lambda: len(list(tmp_path.glob("out/.work/stars/2*"))) >= 3, process)
     process.send_signal(stop)
-    assert (
-        "Traceback" not in process.communicate()[1]
-        and not (tmp_path / "out/manifest.json").exists()
-    )
+    assert "Traceback" not in process.communicate()[1] and not (tmp_path / "out/manifest.json").exists()
     saved = sorted(tmp_path.glob("out/.work/stars/2*"))
     saved[0].write_bytes(saved[0].read_bytes()[:-9])  # As a power cut might leave it.
     resumed, _ = (
@@ -369,11 +318,7 @@ def test_combined_sets(survey, tmp_path):
     }
     config = exobeam.load_settings(
         "astronet",
-        {
-            "sets": sets,
-            "events.include_unlabelled": True,
-            "split": {"train": 0.5, "val": 0.5, "test": 0},
-        },
+        {"sets": sets, "events.include_unlabelled": True, "split": {"train": 0.5, "val": 0.5, "test": 0}},
     )
     manifest = exobeam.prepare(
         events=write_rows(tmp_path / "t.csv", rows),
@@ -391,12 +336,10 @@ def test_combined_sets(survey, tmp_path):
         "combined": 25 + 2 * len(stars),
     }
     assert {
-        name: sum(sum(x.values()) for x in splits.values())
-        for name, splits in manifest.sets.items()
+        name: sum(sum(x.values()) for x in splits.values()) for name, splits in manifest.sets.items()
     } == {x: sizes[x] for x in sets}
     train, val = (
-        {x["star_id"][0] for x in examples_in(tmp_path / "out/combined", split)}
-        for split in ("train", "val")
+        {x["star_id"][0] for x in examples_in(tmp_path / "out/combined", split)} for split in ("train", "val")
     )
     assert train and val and not train & val
     assert (
@@ -404,9 +347,9 @@ def test_combined_sets(survey, tmp_path):
         and "OTHER:PC" in manifest.labels.ignored
         and "INV" in manifest.labels.negative
     )
-    assert {
-        x["tce_depth"].dtype for x in examples_in(tmp_path / "out/combined") if "tce_depth" in x
-    } == {np.dtype(object)}
+    assert {x["tce_depth"].dtype for x in examples_in(tmp_path / "out/combined") if "tce_depth" in x} == {
+        np.dtype(object)
+    }
     assert [row["event_id"] for row in csv_rows(tmp_path / "out/injected/injections.csv")][:2] == [
         "20000001_101",
         "20000001_102",
@@ -416,10 +359,7 @@ def test_combined_sets(survey, tmp_path):
 def test_sequences_keep_full_time_precision(survey, tmp_path):
     (tmp_path / "stars.txt").write_text("20000001\nKIC 20000002\n")
     exobeam.sequences(
-        stars=tmp_path / "stars.txt",
-        data_dir=survey,
-        output_dir=tmp_path / "out",
-        config="astronet",
+        stars=tmp_path / "stars.txt", data_dir=survey, output_dir=tmp_path / "out", config="astronet"
     )
     example = next(x for x in examples_in(tmp_path / "out") if x["kepler_id"] == 20000001)
     table = fits.getdata(next(survey.glob("*/*20000001/*")))
@@ -427,9 +367,7 @@ def test_sequences_keep_full_time_precision(survey, tmp_path):
     np.testing.assert_array_equal(
         np.frombuffer(example["time_float64"][0])[example["mask"] == 1], table["TIME"][valid]
     )
-    np.testing.assert_array_equal(
-        example["cadence_no"][example["mask"] == 1], table["CADENCENO"][valid]
-    )
+    np.testing.assert_array_equal(example["cadence_no"][example["mask"] == 1], table["CADENCENO"][valid])
 
 
 def test_the_survey_is_seeded_and_valid_fits(survey, tmp_path):

@@ -43,11 +43,7 @@ def fit_segment(time, flux, spacing):
 
 def choose_spline(segments, spacings):
     """The trend, spacing and BIC at the best spacing."""
-    sigma = (
-        1.48
-        * np.median(np.abs(np.concatenate([np.diff(flux) for _, flux in segments])))
-        / np.sqrt(2)
-    )
+    sigma = 1.48 * np.median(np.abs(np.concatenate([np.diff(flux) for _, flux in segments]))) / np.sqrt(2)
     trials = []
     for spacing in spacings:
         try:
@@ -70,9 +66,7 @@ def choose_spline(segments, spacings):
             (
                 trend,
                 spacing,
-                points * np.log(2 * np.pi * sigma**2)
-                + squares / sigma**2
-                + parameters * np.log(points),
+                points * np.log(2 * np.pi * sigma**2) + squares / sigma**2 + parameters * np.log(points),
             )
         )
     return min(trials, key=lambda trial: trial[2])

@@ -29,9 +29,7 @@ def gcs_emulator():
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
     with subprocess.Popen(
-        [sys.executable, "-c", _EMULATOR, str(port)],
-        stdin=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
+        [sys.executable, "-c", _EMULATOR, str(port)], stdin=subprocess.PIPE, stderr=subprocess.DEVNULL
     ) as server:
         try:
             wait_until(lambda: _answers(port), server)

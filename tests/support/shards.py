@@ -6,23 +6,13 @@ import tensorflow as tf
 from support.tools import configured
 
 TINY = (
-    *(
-        "model.architecture=linear",
-        "model.views.global_view=null",
-        "model.average_time_reversal=false",
-    ),
-    *(
-        "training.batch_size=16",
-        "training.optimizer.learning_rate=0.03",
-        "evaluation.bootstrap_samples=20",
-    ),
+    *("model.architecture=linear", "model.views.global_view=null", "model.average_time_reversal=false"),
+    *("training.batch_size=16", "training.optimizer.learning_rate=0.03", "evaluation.bootstrap_samples=20"),
 )
 
 
 def tiny(*overrides, steps=30):
-    return configured(
-        *TINY, *([f"training.num_steps={steps}"] if steps else []), *overrides, preset="fast"
-    )
+    return configured(*TINY, *([f"training.num_steps={steps}"] if steps else []), *overrides, preset="fast")
 
 
 def make_examples(count, seed, first_star=0):

@@ -25,9 +25,7 @@ def configured(*overrides, preset=None):
 
 def start(*arguments, **options):
     command = [sys.executable, "-m", "exobeam", *map(str, arguments)]
-    return subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
-    )
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
 
 
 def command(*arguments, status=0, **options):
@@ -49,11 +47,7 @@ def wait_until(condition, process=None):
 
 def shard_bytes(folder):
     names = storage.list_folder(str(folder)).files
-    return {
-        name: storage.read_bytes(storage.join(str(folder), name))
-        for name in names
-        if "-of-" in name
-    }
+    return {name: storage.read_bytes(storage.join(str(folder), name)) for name in names if "-of-" in name}
 
 
 def examples_in(folder, split="*"):
@@ -90,6 +84,4 @@ def upload(folder, target):
 def curve_of(folder, star_id, settings, **options):
     index = FileIndex(str(folder), {star_id})
     star = Star(index.mission_of(star_id), star_id)
-    return read_light_curve(
-        star, index.files(star), settings.light_curves, settings.limits, **options
-    )
+    return read_light_curve(star, index.files(star), settings.light_curves, settings.limits, **options)

@@ -37,33 +37,21 @@ def test_a_short_training_of_each_preset(real, tmp_path, preset, records, floor)
         "model.boosted_trees={rounds: 30, repeats: 1, learning_rate: 0.15}",
     )
     trained = exobeam.train(
-        data=real / "records" / records,
-        model_dir=tmp_path,
-        config=configured(*short, preset=preset),
+        data=real / "records" / records, model_dir=tmp_path, config=configured(*short, preset=preset)
     )
     assert trained.metrics["average_precision"] > floor
     if preset == "kepler-dr24":  # It was trained on AstroNet's records, and scores from FITS files.
-        event = {
-            "star_id": 757450,
-            "period_days": 8.88492,
-            "epoch": 134.452,
-            "duration_hours": 2.078,
-        }
-        assert (
-            exobeam.predict_event(model_dir=tmp_path, data_dir=real / "kepler", **event).score > 0.5
-        )
+        event = {"star_id": 757450, "period_days": 8.88492, "epoch": 134.452, "duration_hours": 2.078}
+        assert exobeam.predict_event(model_dir=tmp_path, data_dir=real / "kepler", **event).score > 0.5
 
 
 def test_the_default_preset_on_its_own_and_a_second_dataset(dataset, tmp_path):
     exobeam.convert(data=dataset, output_dir=tmp_path / "half", sample=0.5)
     result = exobeam.train(
-        data=[dataset, tmp_path / "half"],
-        model_dir=tmp_path / "m",
-        config=configured("training.num_steps=3"),
+        data=[dataset, tmp_path / "half"], model_dir=tmp_path / "m", config=configured("training.num_steps=3")
     )
     sizes = [
-        exobeam.inspect(folder)["splits"]["train"]["examples"]
-        for folder in (dataset, tmp_path / "half")
+        exobeam.inspect(folder)["splits"]["train"]["examples"] for folder in (dataset, tmp_path / "half")
     ]
     assert exobeam.inspect(result.export)["train_examples"] == sum(sizes) and result.simulated
 
@@ -76,8 +64,7 @@ def test_multiclass_with_trees_weights_and_calibration(tmp_path):
     )
     data = write_shards(tmp_path / "data")
     plain, calibrated = (
-        evaluated(data, tmp_path / str(x), tiny(*options, f"model.calibrate={x}"))
-        for x in (False, True)
+        evaluated(data, tmp_path / str(x), tiny(*options, f"model.calibrate={x}")) for x in (False, True)
     )
     assert (
         calibrated.confusion["AFP"] == {"AFP": 15, "NTP": 0, "PC": 0}
@@ -116,9 +103,7 @@ def test_sampling_is_corrected_for_and_weights_are_not(tmp_path):
             )[0]["score"]
         )
 
-    assert score("sampled", "training.label_sampling={negative: 0.25}") == pytest.approx(
-        1 / 3, abs=0.04
-    )
+    assert score("sampled", "training.label_sampling={negative: 0.25}") == pytest.approx(1 / 3, abs=0.04)
     assert score("weighted", "training.class_weights={PC: 4}") == pytest.approx(2 / 3, abs=0.04)
 
 
@@ -148,18 +133,13 @@ def changed(at, **features):
             "train-00000-of-00001 has the unknown label 'MAYBE' in feature av_training_set",
         ),
         ({"val": []}, "val split .* is empty"),
-        (
-            {"train": make_examples(60, 0)[::3]},
-            "only one class: feature av_training_set is always PC",
-        ),
+        ({"train": make_examples(60, 0)[::3]}, "only one class: feature av_training_set is always PC"),
     ],
     ids=range(6),
 )
 def test_bad_shards_are_named_before_training(tmp_path, splits, message):
     with pytest.raises(DatasetError, match=message):
-        exobeam.train(
-            data=write_shards(tmp_path / "data", **splits), model_dir=tmp_path / "m", config=tiny()
-        )
+        exobeam.train(data=write_shards(tmp_path / "data", **splits), model_dir=tmp_path / "m", config=tiny())
     assert not (tmp_path / "m/checkpoints").exists()
 
 
@@ -179,9 +159,7 @@ def test_corrupt_altered_and_missing_shards(dataset, tmp_path):
 
 
 def test_stars_on_both_sides_are_warned_of(tmp_path, caplog):
-    result = evaluated(
-        write_shards(tmp_path / "data", val=make_examples(12, 1, 58)), tmp_path / "m", tiny()
-    )
+    result = evaluated(write_shards(tmp_path / "data", val=make_examples(12, 1, 58)), tmp_path / "m", tiny())
     assert result.examples_on_training_stars == 4 and "share a star with train" in caplog.text
 
 
@@ -190,14 +168,10 @@ def test_metrics_against_scikit_learn():
     truth = random.integers(0, 2, 400)
     score = np.clip(0.3 * truth + random.uniform(0, 0.7, 400), 0, 1).round(2)
     schema = Schema(task="binary", classes=(("NTP",), ("PC",)), positive=(1,))
-    scored = Scored(
-        schema, {"score": score}, truth, np.where(truth, "PC", "NTP"), np.arange(400).astype(str)
-    )
+    scored = Scored(schema, {"score": score}, truth, np.where(truth, "PC", "NTP"), np.arange(400).astype(str))
     found = scored.metrics()
     assert found["auc"] == pytest.approx(metrics.roc_auc_score(truth, score))
-    assert found["average_precision"] == pytest.approx(
-        metrics.average_precision_score(truth, score)
-    )
+    assert found["average_precision"] == pytest.approx(metrics.average_precision_score(truth, score))
     assert found["recall_at_precision_0.99"] == np.mean(score[truth == 1] > score[truth == 0].max())
     assert scored.recall_by_label()["PC"] == metrics.recall_score(truth, score >= 0.5)
 
@@ -231,9 +205,7 @@ def test_exported_trees_equal_scikit_learns():
 def test_view_statistics_ignore_time_reversal(bins):
     views = tf.random.stateless_normal((3, bins), (1, 2))
     assert view_statistics(views).shape == (3, COUNT)
-    np.testing.assert_allclose(
-        view_statistics(views), view_statistics(views[:, ::-1]), rtol=1e-3, atol=1e-4
-    )
+    np.testing.assert_allclose(view_statistics(views), view_statistics(views[:, ::-1]), rtol=1e-3, atol=1e-4)
 
 
 def test_the_sequence_model_beats_the_baselines_and_cannot_see_the_future(real, tmp_path):

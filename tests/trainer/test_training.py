@@ -31,7 +31,8 @@ class Recorder:
 
     def export(self, model, export_path, checkpoint_path, eval_result, is_the_final_export):
         with open(self.log, "a") as file:
-            print(json.dumps([eval_result["step"], is_the_final_export, export_path, checkpoint_path]), file=file)
+            call = [eval_result["step"], is_the_final_export, export_path, checkpoint_path]
+            print(json.dumps(call), file=file)
 """
 
 
@@ -45,20 +46,12 @@ def data(tmp_path_factory):
 def recorded(data, log, *overrides, steps=30):
     exporter = f"exporters.mine={{type: 'user_code:Recorder', arguments: {{log: '{log}'}}}}"
     return tiny(
-        exporter,
-        f"training.code_dir={data}",
-        "training.save_checkpoints_steps=10",
-        *overrides,
-        steps=steps,
+        exporter, f"training.code_dir={data}", "training.save_checkpoints_steps=10", *overrides, steps=steps
     )
 
 
 def calls(log):
-    return (
-        [tuple(json.loads(line)[:2]) for line in log.read_text().splitlines()]
-        if log.exists()
-        else []
-    )
+    return [tuple(json.loads(line)[:2]) for line in log.read_text().splitlines()] if log.exists() else []
 
 
 def versions(folder):
@@ -84,9 +77,7 @@ def test_each_exporters_rule(data, tmp_path):
     exobeam.train(
         data=data,
         model_dir=folder,
-        config=recorded(
-            data, tmp_path / "log", *exporters, "training.keep_checkpoint_max=2", steps=35
-        ),
+        config=recorded(data, tmp_path / "log", *exporters, "training.keep_checkpoint_max=2", steps=35),
     )
     assert calls(tmp_path / "log") == [(10, False), (20, False), (30, False), (35, True)]
     assert json.loads((tmp_path / "log").read_text().splitlines()[-1])[2:] == [
@@ -100,9 +91,7 @@ def test_each_exporters_rule(data, tmp_path):
     ]
     accuracy = {
         x["step"]: x["accuracy"]
-        for x in (
-            json.loads(path.read_text())["metrics"] for path in sorted(folder.glob("evaluations/*"))
-        )
+        for x in (json.loads(path.read_text())["metrics"] for path in sorted(folder.glob("evaluations/*")))
     }
     assert versions(folder / "export/best") == [
         step for step in accuracy if all(accuracy[step] > accuracy[x] for x in accuracy if x < step)
@@ -114,9 +103,7 @@ def test_each_exporters_rule(data, tmp_path):
         folder.glob("logs/*/events.out*")
     )
     assert (
-        exobeam.evaluate(model_dir=folder, data=data, split="val", exporter="ending").metrics[
-            "accuracy"
-        ]
+        exobeam.evaluate(model_dir=folder, data=data, split="val", exporter="ending").metrics["accuracy"]
         == accuracy[35]
     )
 
@@ -139,9 +126,7 @@ def test_the_final_export_is_never_throttled(data, tmp_path, setting, expected):
 def test_early_stopping_ends_with_the_best_weights_and_one_final_export(data, tmp_path):
     stopping = "training.early_stopping={patience: 2, min_delta: 100, every_steps: 10}"
     result = exobeam.train(
-        data=data,
-        model_dir=tmp_path / "m",
-        config=recorded(data, tmp_path / "log", stopping, steps=1000),
+        data=data, model_dir=tmp_path / "m", config=recorded(data, tmp_path / "log", stopping, steps=1000)
     )
     assert (
         calls(tmp_path / "log") == [(10, False), (20, False), (30, True)]
@@ -149,34 +134,26 @@ def test_early_stopping_ends_with_the_best_weights_and_one_final_export(data, tm
     )
     assert (
         result.metrics["loss"]
-        == json.loads((tmp_path / "m/evaluations/step-000000010.json").read_text())["metrics"][
-            "loss"
-        ]
+        == json.loads((tmp_path / "m/evaluations/step-000000010.json").read_text())["metrics"]["loss"]
     )
 
 
 def test_an_interrupted_endless_training_makes_no_final_export(data, tmp_path):
     process = start(
         *train_command(
-            data,
-            tmp_path / "m",
-            recorded(data, tmp_path / "log", "training.num_epochs=null", steps=None),
+            data, tmp_path / "m", recorded(data, tmp_path / "log", "training.num_epochs=null", steps=None)
         )
     )
     wait_until(lambda: len(calls(tmp_path / "log")) >= 2, process)
     process.send_signal(signal.SIGTERM)
     process.communicate()
     assert process.returncode == 143 and not any(final for _, final in calls(tmp_path / "log"))
-    assert (
-        status(tmp_path / "m")["state"] == "failed" and not (tmp_path / "m/export/final").exists()
-    )
+    assert status(tmp_path / "m")["state"] == "failed" and not (tmp_path / "m/export/final").exists()
 
 
 def test_kill_and_resume_then_nothing_more_to_do(data, tmp_path):
     folder, log = tmp_path / "m", tmp_path / "log"
-    settings = recorded(
-        data, log, "model.ensemble_size=2", "training.save_checkpoints_steps=50", steps=1000
-    )
+    settings = recorded(data, log, "model.ensemble_size=2", "training.save_checkpoints_steps=50", steps=1000)
     for moment in ("checkpoints/step*", ".partial/*"):  # While training, and while exporting.
         process = start(*train_command(data, folder, settings))
         wait_until(lambda moment=moment: any(folder.glob(moment)), process)
@@ -184,9 +161,7 @@ def test_kill_and_resume_then_nothing_more_to_do(data, tmp_path):
         logs = process.communicate()[1]
     assert "Resuming at step" in logs and not (folder / "export/final").exists()
     result = exobeam.train(data=data, model_dir=folder, config=settings)
-    assert versions(folder / "export/final") == [1000] and [x for x in calls(log) if x[1]] == [
-        (1000, True)
-    ]
+    assert versions(folder / "export/final") == [1000] and [x for x in calls(log) if x[1]] == [(1000, True)]
     _, arrays = checkpoints.load_checkpoint(
         checkpoints.list_checkpoints(str(folder / "checkpoints"))[-1], ["optimizer"]
     )
@@ -200,13 +175,9 @@ def test_kill_and_resume_then_nothing_more_to_do(data, tmp_path):
         )
     with pytest.raises(InputError, match="the data"):
         exobeam.train(
-            data=write_shards(tmp_path / "other", val=make_examples(9, 5)),
-            model_dir=folder,
-            config=settings,
+            data=write_shards(tmp_path / "other", val=make_examples(9, 5)), model_dir=folder, config=settings
         )
-    assert (storage.walk(str(folder)), calls(log)) == before and status(folder)[
-        "state"
-    ] == "succeeded"
+    assert (storage.walk(str(folder)), calls(log)) == before and status(folder)["state"] == "succeeded"
     exobeam.train(data=data, model_dir=folder, config=tiny(steps=5), overwrite=True)
     assert versions(folder / "export/final") == [5]
 
@@ -220,11 +191,7 @@ def test_a_separate_evaluator(data, tmp_path):
             data,
             folder,
             recorded(
-                data,
-                log,
-                "training.num_epochs=null",
-                "training.save_checkpoints_steps=200",
-                steps=None,
+                data, log, "training.num_epochs=null", "training.save_checkpoints_steps=200", steps=None
             ),
         ),
         "--no-evaluation",
@@ -239,15 +206,11 @@ def test_a_separate_evaluator(data, tmp_path):
     progress.step += 2
     checkpoints.save_checkpoint(str(folder / "checkpoints"), progress, arrays, tiny().training)
     (folder / "model.json").write_text(
-        json.dumps(
-            json.loads((folder / "model.json").read_text()) | {"total_steps": progress.step - 1}
-        )
+        json.dumps(json.loads((folder / "model.json").read_text()) | {"total_steps": progress.step - 1})
     )
     assert exobeam.follow_checkpoints(data=data, model_dir=folder).step == progress.step
     steps = [step for step, _ in calls(log)]
-    assert len(steps) == len(set(steps)) and [x for x in calls(log) if x[1]] == [
-        (progress.step, True)
-    ]
+    assert len(steps) == len(set(steps)) and [x for x in calls(log) if x[1]] == [(progress.step, True)]
     assert (
         status(folder)["state"] == "succeeded"
         and exobeam.follow_checkpoints(data=data, model_dir=folder).already_done
@@ -256,37 +219,28 @@ def test_a_separate_evaluator(data, tmp_path):
 
 def test_on_cloud_storage_with_the_evaluator_afterwards(data, bucket):
     settings = tiny("training.save_checkpoints_steps=10", "training.keep_checkpoint_max=2")
-    assert (
-        exobeam.train(data=data, model_dir=bucket, config=settings, evaluate=False).export is None
-    )
+    assert exobeam.train(data=data, model_dir=bucket, config=settings, evaluate=False).export is None
     assert list(storage.list_folder(f"{bucket}/checkpoints").files) == [
         "step-000000020.npz",
         "step-000000030.npz",
     ]
-    storage.remove(
-        f"{bucket}/checkpoints/step-000000030.npz"
-    )  # As if the machine had been pre-empted.
+    storage.remove(f"{bucket}/checkpoints/step-000000030.npz")  # As if the machine had been pre-empted.
     exobeam.train(data=data, model_dir=bucket, config=settings, evaluate=False)
     result = exobeam.follow_checkpoints(data=data, model_dir=bucket)
-    assert exobeam.evaluate(model_dir=bucket, data=data, split="val").metrics[
-        "loss"
-    ] == pytest.approx(result.metrics["loss"])
+    assert exobeam.evaluate(model_dir=bucket, data=data, split="val").metrics["loss"] == pytest.approx(
+        result.metrics["loss"]
+    )
 
 
 def test_the_export_in_a_fresh_process_gives_evaluates_scores(data, tmp_path):
-    export = exobeam.train(
-        data=data, model_dir=tmp_path / "m", config=tiny("model.scalars=[size]")
-    ).export
-    out, _ = command(
-        "evaluate", "--model-dir", tmp_path / "m", "--data", data, "--split", "val", "--json"
-    )
-    examples = [
-        {name: x[name] for name in ("local_view", "size")} for x in make_examples(45, 1, 1000)
-    ]
+    export = exobeam.train(data=data, model_dir=tmp_path / "m", config=tiny("model.scalars=[size]")).export
+    out, _ = command("evaluate", "--model-dir", tmp_path / "m", "--data", data, "--split", "val", "--json")
+    examples = [{name: x[name] for name in ("local_view", "size")} for x in make_examples(45, 1, 1000)]
     script = f"""
 import json, sys, tensorflow as tf
 given, model = json.load(sys.stdin), tf.saved_model.load({export!r})
-by_example = model.signatures["serving_default"](examples=tf.constant([bytes.fromhex(x) for x in given.pop("examples")]))
+examples = tf.constant([bytes.fromhex(x) for x in given.pop("examples")])
+by_example = model.signatures["serving_default"](examples=examples)
 by_name = model.signatures["serve_features"](**{{name: tf.constant(x) for name, x in given.items()}})
 print(json.dumps([x["score"].numpy().tolist() for x in (by_example, by_name)]))
 """
@@ -296,11 +250,7 @@ print(json.dumps([x["score"].numpy().tolist() for x in (by_example, by_name)]))
         "size": [x["size"] for x in examples],
     }
     served = subprocess.run(
-        [sys.executable, "-c", script],
-        input=json.dumps(given),
-        capture_output=True,
-        text=True,
-        check=True,
+        [sys.executable, "-c", script], input=json.dumps(given), capture_output=True, text=True, check=True
     )
     evaluated = [float(row["score"]) for row in csv_rows(json.loads(out)["scores_file"])]
     np.testing.assert_allclose(json.loads(served.stdout), [evaluated] * 2, atol=1e-6)
@@ -311,28 +261,22 @@ def test_a_users_own_model(data, tmp_path):
         return exobeam.train(
             data=data,
             model_dir=tmp_path,
-            config=tiny(
-                f"model.architecture=user_code:{name}", f"training.code_dir={data}", *overrides
-            ),
+            config=tiny(f"model.architecture=user_code:{name}", f"training.code_dir={data}", *overrides),
         )
 
-    with pytest.raises(
-        ModelError, match=r"user_code:broken failed \(.*user_code.py, line 8\): KeyError"
-    ):
+    with pytest.raises(ModelError, match=r"user_code:broken failed \(.*user_code.py, line 8\): KeyError"):
         train("broken")
     assert status(tmp_path)["state"] == "failed" and "KeyError" in status(tmp_path)["reason"]
     with pytest.raises(ModelError, match=r"shape \(None, 1\), and gave the shape \(None, 7\)"):
         train("too_wide")
     assert (
-        exobeam.inspect(train("build", "model.arguments.units=3").export)["parameters"]
-        == 31 * 3 + 3 + 3 + 1
+        exobeam.inspect(train("build", "model.arguments.units=3").export)["parameters"] == 31 * 3 + 3 + 3 + 1
     )
 
 
 def test_a_diverging_loss_is_an_error(data, tmp_path):
     settings = tiny(
-        "task={type: regression, target: radius}",
-        "training.optimizer={name: sgd, learning_rate: 1e6}",
+        "task={type: regression, target: radius}", "training.optimizer={name: sgd, learning_rate: 1e6}"
     )
     with pytest.raises(ExobeamError, match="learning_rate"):
         exobeam.train(data=data, model_dir=tmp_path, config=settings)

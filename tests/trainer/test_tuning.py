@@ -4,7 +4,10 @@ import exobeam
 from exobeam.errors import SettingsError
 from support.shards import tiny, write_shards
 
-SPACE = "{model.dense_units: {choices: [[4], [8, 4]]}, training.optimizer.learning_rate: {low: 1e-3, high: 0.1, log: true}}"
+SPACE = (
+    "{model.dense_units: {choices: [[4], [8, 4]]}, training.optimizer.learning_rate: {low: 1e-3, "
+    "high: 0.1, log: true}}"
+)
 FAILS_ONCE = """
 import os, keras
 
@@ -22,7 +25,10 @@ def test_tuning_survives_a_failure_resumes_and_writes_a_config(tmp_path):
     (tmp_path / "fails_once.py").write_text(FAILS_ONCE)
 
     def tune(trials):
-        options = f"tuning={{search_space: {SPACE}, max_trial_number: {trials}, trial_concurrency: 2, trial_gpu_number: 0, trial_code_directory: '{tmp_path}'}}"
+        options = (
+            f"tuning={{search_space: {SPACE}, max_trial_number: {trials}, trial_concurrency: 2, "
+            f"trial_gpu_number: 0, trial_code_directory: '{tmp_path}'}}"
+        )
         return exobeam.tune(
             data=data,
             output_dir=tmp_path / "study",
@@ -43,9 +49,7 @@ def test_a_trial_far_behind_the_others_is_pruned(tmp_path):
     # Another machine has finished three trials, all better than any real one could be.
     study = optuna.create_study(storage=url, study_name="exobeam")
     for _ in range(3):
-        study.add_trial(
-            optuna.trial.create_trial(value=-1, intermediate_values=dict.fromkeys(range(10), -1))
-        )
+        study.add_trial(optuna.trial.create_trial(value=-1, intermediate_values=dict.fromkeys(range(10), -1)))
     options = f"tuning={{search_space: {SPACE}, max_trial_number: 4, storage: '{url}'}}"
     result = exobeam.tune(
         data=data,
@@ -58,10 +62,7 @@ def test_a_trial_far_behind_the_others_is_pruned(tmp_path):
 @pytest.mark.parametrize(
     ("option", "message"),
     [
-        (
-            "search_space: {training.batch_sise: {low: 1, high: 9}}",
-            "Did you mean training.batch_size",
-        ),
+        ("search_space: {training.batch_sise: {low: 1, high: 9}}", "Did you mean training.batch_size"),
         ("search_space: {model.dropout: {low: 0.1, high: 2.0}}", "model.dropout"),
         (f"search_space: {SPACE}, trial_gpu_number: 99", "99 GPUs"),
         (f"search_space: {SPACE}, trial_code_directory: /no/such/folder", "is not a folder"),
@@ -72,18 +73,13 @@ def test_a_trial_far_behind_the_others_is_pruned(tmp_path):
 def test_tuning_is_checked_first(tmp_path, option, message):
     with pytest.raises(SettingsError, match=message):
         exobeam.tune(
-            data=write_shards(tmp_path),
-            output_dir=tmp_path / "study",
-            config=tiny(f"tuning={{{option}}}"),
+            data=write_shards(tmp_path), output_dir=tmp_path / "study", config=tiny(f"tuning={{{option}}}")
         )
 
 
 def test_cross_validation_holds_each_star_out_once(tmp_path):
     result = exobeam.cross_validate(
-        data=write_shards(tmp_path / "data"),
-        model_dir=tmp_path / "m",
-        folds=2,
-        config=tiny(steps=60),
+        data=write_shards(tmp_path / "data"), model_dir=tmp_path / "m", folds=2, config=tiny(steps=60)
     )
     first, second = (
         set((tmp_path / f"m/fold-{fold}/train_stars.txt").read_text().split()) for fold in (0, 1)

@@ -148,9 +148,7 @@ def test_the_papers_split(real):
         np.array(table.star_ids),
         np.array(table.labels),
     )
-    train, test = (
-        [row for row in rows if splitter(None, "", row) == name] for name in ("train", "test")
-    )
+    train, test = ([row for row in rows if splitter(None, "", row) == name] for name in ("train", "test"))
     assert (len(rows), len(test), np.sum(labels[test] == "PC")) == (15737, 1574, 360)
     assert np.isin(stars[test], stars[train]).sum() == 884
 
@@ -198,9 +196,7 @@ def test_the_report_counts_each_condition(tmp_path):
         report.enforce(configured().validation)
     report.enforce(configured("validation.max_bad_row_fraction=0.9").validation)
     with pytest.raises(InputError, match="strict"):
-        report.enforce(
-            configured("validation.max_bad_row_fraction=0.9", "validation.strict=true").validation
-        )
+        report.enforce(configured("validation.max_bad_row_fraction=0.9", "validation.strict=true").validation)
 
 
 def test_a_mapping_needs_its_units(tmp_path):
@@ -215,17 +211,9 @@ def test_a_mapping_needs_its_units(tmp_path):
     with pytest.raises(InputError, match="epoch_system"):
         read(tmp_path, text, mapping, "events.columns.duration_unit=minutes")
     table = read(
-        tmp_path,
-        text,
-        mapping,
-        "events.columns.duration_unit=minutes",
-        "events.columns.epoch_system=btjd",
+        tmp_path, text, mapping, "events.columns.duration_unit=minutes", "events.columns.epoch_system=btjd"
     )
-    assert (table.missions, to_bjd(table.epoch[0]), table.duration_days[0]) == (
-        ["tess"],
-        2458400.25,
-        0.0625,
-    )
+    assert (table.missions, to_bjd(table.epoch[0]), table.duration_days[0]) == (["tess"], 2458400.25, 0.0625)
 
 
 def test_tess_times_under_keplers_column_name(tmp_path):
@@ -238,23 +226,16 @@ def test_tess_times_under_keplers_column_name(tmp_path):
 def test_k2pandc_keeps_the_default_row(tmp_path):
     text = "pl_name,epic_hostname,default_flag,disposition,pl_orbper,pl_tranmid,pl_trandur\n"
     table = read(
-        tmp_path,
-        text + "b,EPIC 201000001,0,CONFIRMED,,,\nb,EPIC 201000001,1,CONFIRMED,3.5,2457000.25,2\n",
+        tmp_path, text + "b,EPIC 201000001,0,CONFIRMED,,,\nb,EPIC 201000001,1,CONFIRMED,3.5,2457000.25,2\n"
     )
-    assert (table.usable_rows_by_star(), table.numbers[1], table.report.reasons) == (
-        {201000001: [1]},
-        1,
-        {},
-    )
+    assert (table.usable_rows_by_star(), table.numbers[1], table.report.reasons) == ({201000001: [1]}, 1, {})
 
 
 def test_dr25_labels_come_from_the_koi_table(tmp_path):
     (tmp_path / "koi.csv").write_text(
         "kepid,koi_tce_plnt_num,koi_disposition\n757450,1,CONFIRMED\n11442793,1,CONFIRMED\n892667,1,CANDIDATE\n"
     )
-    table = read(
-        tmp_path, re.sub(",(PC|AFP|UNK)", ",", CLEAN), f"events.koi_table={tmp_path / 'koi.csv'}"
-    )
+    table = read(tmp_path, re.sub(",(PC|AFP|UNK)", ",", CLEAN), f"events.koi_table={tmp_path / 'koi.csv'}")
     assert table.labels == ["CONFIRMED", "NOT_KOI", "CANDIDATE"]
     assert [table.scheme.has_class(label) for label in table.labels] == [True, True, False]
 
@@ -291,10 +272,7 @@ def test_a_damaged_table_gives_sound_rows_or_an_error(tmp_path_factory, at, junk
         )
 
 
-@given(
-    st.integers(1, 10**10),
-    st.sampled_from(["{}", "{}.0", "{:,}", "TIC {}", "tic-{:016d}", "{:.10e}"]),
-)
+@given(st.integers(1, 10**10), st.sampled_from(["{}", "{}.0", "{:,}", "TIC {}", "tic-{:016d}", "{:.10e}"]))
 def test_star_ids(number, form):
     assert parse_star_id(form.format(number))[1] == number
 

@@ -53,15 +53,9 @@ def test_robust_cut(random, cut):
 
 @given(seeds)
 def test_fold(random):
-    time, period, epoch = (
-        random.uniform(0, 1500, 500),
-        random.uniform(0.2, 400),
-        random.uniform(-500, 2000),
-    )
+    time, period, epoch = (random.uniform(0, 1500, 500), random.uniform(0.2, 400), random.uniform(-500, 2000))
     np.testing.assert_allclose(
-        fold(time, period, epoch),
-        np.mod(time - epoch + period / 2, period) - period / 2,
-        atol=1e-10,
+        fold(time, period, epoch), np.mod(time - epoch + period / 2, period) - period / 2, atol=1e-10
     )
 
 
@@ -70,8 +64,7 @@ def test_bins_that_overlap_or_leave_gaps(random, bins, width):
     y = awkward_values(random)
     x = random.uniform(-1.2, 1.2, y.size).round(int(random.integers(1, 9)))
     np.testing.assert_array_equal(
-        median_bins(x, y, -1.0, 1.0, bins, width, np.empty(0))[0],
-        plain.median_bins(x, y, -1, 1, bins, width),
+        median_bins(x, y, -1.0, 1.0, bins, width, np.empty(0))[0], plain.median_bins(x, y, -1, 1, bins, width)
     )
 
 
@@ -79,11 +72,7 @@ def test_bins_that_overlap_or_leave_gaps(random, bins, width):
 def test_spline_search(seed):
     random, segments = np.random.default_rng(seed), []
     for index, size in enumerate([*random.integers(40, 900, 3), 3]):
-        time = (
-            100
-            + 30 * index
-            + 0.0204 * np.sort(random.choice(int(1.2 * size) + 1, size, replace=False))
-        )
+        time = 100 + 30 * index + 0.0204 * np.sort(random.choice(int(1.2 * size) + 1, size, replace=False))
         flux = 5e4 + 200 * np.sin(time * random.uniform(0.1, 3)) + 10 * random.standard_t(4, size)
         flux[time % 3.3 < 0.15] -= random.choice([0, 100, 5000])
         segments.append((time, flux))
@@ -97,9 +86,7 @@ def test_a_hole_under_a_basis_function_rules_the_spacing_out():
     time = np.r_[np.arange(0, 5, 0.02), np.arange(8, 13, 0.02)]
     flux = 100 + np.sin(3 * time) + np.random.default_rng(0).normal(0, 0.01, time.size)
     assert (
-        trend_of([(time, flux)]).knot_spacing_days
-        == plain.choose_spline([(time, flux)], SPACINGS)[1]
-        > 0.5
+        trend_of([(time, flux)]).knot_spacing_days == plain.choose_spline([(time, flux)], SPACINGS)[1] > 0.5
     )
 
 

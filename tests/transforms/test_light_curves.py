@@ -31,9 +31,7 @@ def edit(path, change):
 
 
 def write_product(path, header, columns, extension="LIGHTCURVE"):
-    table = fits.BinTableHDU(
-        np.rec.fromarrays(list(columns.values()), names=list(columns)), name=extension
-    )
+    table = fits.BinTableHDU(np.rec.fromarrays(list(columns.values()), names=list(columns)), name=extension)
     fits.HDUList([fits.PrimaryHDU(header=fits.Header(header)), table]).writeto(path)
 
 
@@ -63,9 +61,7 @@ def test_quality_masks_agree_with_lightkurve(real, mask):
     ):
         ours = read_piece(str(path), settings.light_curves, settings.limits).finite()
         theirs = lightkurve.read(
-            path,
-            quality_bitmask=quality_bits(mask, ours.star.mission),
-            flux_column=ours.flux_column.lower(),
+            path, quality_bitmask=quality_bits(mask, ours.star.mission), flux_column=ours.flux_column.lower()
         ).remove_nans()
         np.testing.assert_array_equal(ours.flux, np.asarray(theirs.flux.value, float))
         np.testing.assert_allclose(to_bjd(ours.time), theirs.time.jd, rtol=0, atol=1e-8)
@@ -92,10 +88,7 @@ def _set(column, rows, value):
         (lambda path: edit(path, lambda units: units[0].header.set("KEPLERID", 5)), "wrong star's"),
         (lambda path: edit(path, _set("PDCSAP_FLUX", slice(None), np.nan)), "all NaN"),
         (lambda path: edit(path, _set("PDCSAP_FLUX", slice(None), -3)), "negative median"),
-        (
-            lambda path: edit(path, _set("TIME", slice(10, 14), [140, 139, 138, 137])),
-            "unsorted times",
-        ),
+        (lambda path: edit(path, _set("TIME", slice(10, 14), [140, 139, 138, 137])), "unsorted times"),
         (lambda path: edit(path, _set("TIME", slice(0, 4), 131.0)), "repeated times"),
     ],
 )
@@ -126,9 +119,7 @@ def test_a_damaged_header_is_read_or_refused(survey, at, junk):
 def test_what_the_fast_reader_does_not_know_goes_to_astropy(file):
     plain = read_piece(str(file), UNMASKED.light_curves, UNMASKED.limits).flux
     fits.setval(file, "TSCAL5", value=2.0, ext=1)
-    np.testing.assert_allclose(
-        read_piece(str(file), UNMASKED.light_curves, UNMASKED.limits).flux, 2 * plain
-    )
+    np.testing.assert_allclose(read_piece(str(file), UNMASKED.light_curves, UNMASKED.limits).flux, 2 * plain)
 
 
 def test_limits(file):
@@ -155,9 +146,7 @@ def test_the_best_product_of_each_segment_is_taken(tmp_path):
         {"TELESCOP": "Kepler", "KEPLERID": 201000001, "CAMPAIGN": 1},
         {"TELESCOP": "TESS", "TICID": 7},
     )
-    write_product(
-        tmp_path / "ktwo201000001-c01_llc.fits", k2, {"TIME": time + 2000, "PDCSAP_FLUX": one}
-    )
+    write_product(tmp_path / "ktwo201000001-c01_llc.fits", k2, {"TIME": time + 2000, "PDCSAP_FLUX": one})
     write_product(
         tmp_path / "hlsp_everest_k2_llc_201000001-c01_kepler_v2.0_lc.fits",
         k2,

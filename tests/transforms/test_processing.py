@@ -35,13 +35,9 @@ def events(real):
 
 
 def detrended(real, star, known, settings, signal=None):
-    pieces = finite_pieces(
-        curve_of(real / "kepler", star, settings, centroids=True), settings.light_curves
-    )
+    pieces = finite_pieces(curve_of(real / "kepler", star, settings, centroids=True), settings.light_curves)
     return process_light_curve(
-        [inject(piece, signal) for piece in pieces] if signal else pieces,
-        list(known),
-        settings.processing,
+        [inject(piece, signal) for piece in pieces] if signal else pieces, list(known), settings.processing
     )
 
 
@@ -59,10 +55,7 @@ def test_the_original_codes_results(real, events):
     settings = configured(preset="astronet")
     for row in csv_rows(real / "expected/splines.csv"):
         star = int(row["kepid"])
-        curve, expected = (
-            detrended(real, star, (), settings),
-            np.load(real / f"expected/{star}.npz"),
-        )
+        curve, expected = (detrended(real, star, (), settings), np.load(real / f"expected/{star}.npz"))
         assert (curve.knot_spacing_days, curve.bic) == pytest.approx(
             (float(row["knot_spacing_days"]), float(row["bic"])), rel=1e-12
         )
@@ -126,9 +119,7 @@ def test_an_injected_transit_keeps_its_depth(real, events, star, period):
     signal = Signal("planet", period, 140.0, 0.05, 4.2 * period ** (2 / 3), 0.3, depth=3e-3)
     known = [signal.ephemeris, *events[star].values()]
     curve = detrended(real, star, known, configured(), signal)
-    middle = (
-        np.abs((curve.time - 140 + period / 2) % period - period / 2) < signal.duration_days / 4
-    )
+    middle = np.abs((curve.time - 140 + period / 2) % period - period / 2) < signal.duration_days / 4
     truth = np.median(signal.dip(curve.time[middle], 0.0204))
     assert features(curve, signal.ephemeris, known)["transit_depth_ppm"] == pytest.approx(
         1e6 * truth, rel=0.02
@@ -137,12 +128,8 @@ def test_an_injected_transit_keeps_its_depth(real, events, star, period):
 
 def test_a_neighbours_eclipse_moves_the_centroid(real):
     def measured(offset):
-        signal = Signal(
-            "background", 4.1, 140.0, 0.3, 10.0, 0.2, depth=1e-3, offset_x_pixels=offset
-        )
-        return features(
-            detrended(real, 2985767, [signal.ephemeris], configured(), signal), signal.ephemeris
-        )
+        signal = Signal("background", 4.1, 140.0, 0.3, 10.0, 0.2, depth=1e-3, offset_x_pixels=offset)
+        return features(detrended(real, 2985767, [signal.ephemeris], configured(), signal), signal.ephemeris)
 
     assert measured(0.0)["centroid_sigma"] < 5
     assert measured(2.0)["centroid_shift_pixels"] == pytest.approx(2 * 0.9e-3, rel=0.15)
@@ -150,11 +137,7 @@ def test_a_neighbours_eclipse_moves_the_centroid(real):
 
 def test_masking_never_costs_a_binary_its_trend(real, events):
     unmasked = detrended(real, 2306740, (), configured())
-    covering = [
-        Ephemeris(0.6, 140.0, 0.25),
-        Ephemeris(0.6, 140.3, 0.25),
-        Ephemeris(200.0, 150.0, 3.0),
-    ]
+    covering = [Ephemeris(0.6, 140.0, 0.25), Ephemeris(0.6, 140.3, 0.25), Ephemeris(200.0, 150.0, 3.0)]
     assert detrended(real, 2306740, covering, configured()).time.size == unmasked.time.size
     deep = detrended(real, 2693092, events[2693092].values(), configured())
     assert np.percentile(deep.flux, [5, 99.9]) == pytest.approx(1, abs=1e-3)
@@ -173,9 +156,7 @@ def test_an_event_without_data_in_transit(survey):
     assert all(np.isfinite(value).all() for name, value in lenient.items() if "view" in name)
 
 
-@pytest.mark.parametrize(
-    ("method", "scatter"), [("spline", 1e-4), ("biweight", 1e-4), ("none", 7.3e-4)]
-)
+@pytest.mark.parametrize(("method", "scatter"), [("spline", 1e-4), ("biweight", 1e-4), ("none", 7.3e-4)])
 def test_detrenders_through_the_notebook_api(method, scatter):
     time = np.arange(0, 60, 0.02)
     flux = 500 * (1 + 1e-3 * np.sin(time / 2) + np.random.default_rng(0).normal(0, 1e-4, time.size))
@@ -202,9 +183,7 @@ def test_whole_light_curves(real):
     assert (np.diff(whole.cadence) == 1).all() and not whole.flux[~whole.mask].any()
 
     sigma = 1.4826 * np.median(np.abs(flux))
-    options = (
-        "sequences={upward_outlier_clipping: 1, clip_lowest_n_values: 20, normalize_stddev: true}"
-    )
+    options = "sequences={upward_outlier_clipping: 1, clip_lowest_n_values: 20, normalize_stddev: true}"
     clipped = whole_light_curve(curve, configured(options, preset="astronet"))
     np.testing.assert_allclose(
         clipped.flux[whole.mask], np.clip(flux, np.sort(flux)[20], sigma) / sigma, atol=1e-12
@@ -213,7 +192,5 @@ def test_whole_light_curves(real):
     scrambled = whole_light_curve(curve, configured(OPTIONS["scr1"], preset="astronet"))
     np.testing.assert_allclose(np.sort(scrambled.flux[scrambled.mask]), np.sort(flux), atol=1e-15)
     assert (np.diff(scrambled.time[scrambled.mask]) > 0).all()
-    unnumbered = replace(
-        curve, pieces=tuple(replace(piece, cadence=None) for piece in curve.pieces)
-    )
+    unnumbered = replace(curve, pieces=tuple(replace(piece, cadence=None) for piece in curve.pieces))
     np.testing.assert_array_equal(whole_light_curve(unnumbered, plain).mask, whole.mask)

@@ -54,9 +54,7 @@ def test_recordio_equals_the_sagemaker_sdks(real):
             == path.read_bytes()
         )
         records = recordio.parse_reply(path.read_bytes())
-        np.testing.assert_array_equal(
-            [record.features["values"].dense() for record in records], matrix
-        )
+        np.testing.assert_array_equal([record.features["values"].dense() for record in records], matrix)
 
 
 @given(
@@ -67,13 +65,8 @@ def test_recordio_equals_the_sagemaker_sdks(real):
     )
 )
 def test_recordio_round_trips(matrix):
-    for body in (
-        recordio.serialize_request(matrix),
-        recordio.serialize_request(sparse.coo_array(matrix)),
-    ):
-        rows = np.array(
-            [record.features["values"].dense() for record in recordio.parse_reply(body)]
-        )
+    for body in (recordio.serialize_request(matrix), recordio.serialize_request(sparse.coo_array(matrix))):
+        rows = np.array([record.features["values"].dense() for record in recordio.parse_reply(body)])
         np.testing.assert_array_equal(rows, matrix, strict=True)
 
 

@@ -21,32 +21,21 @@ PLANET = Signal("planet", 7.3, 3.1, 0.03, 15.0, 0.3, depth=6e-4)
 
 
 def noise(seed, *stretches):
-    time = np.concatenate(
-        [np.arange(start, stop, 0.0204) for start, stop in stretches or [(0, 90)]]
-    )
+    time = np.concatenate([np.arange(start, stop, 0.0204) for start, stop in stretches or [(0, 90)]])
     return Piece(
-        "",
-        "csv",
-        None,
-        None,
-        time,
-        1 + np.random.default_rng(seed).normal(0, 1e-4, time.size),
-        "flux",
+        "", "csv", None, None, time, 1 + np.random.default_rng(seed).normal(0, 1e-4, time.size), "flux"
     )
 
 
 def found_in(piece):
     return [
-        detection.fit
-        for detection in StarSearch([piece], StellarParameters(), configured()).run().detections
+        detection.fit for detection in StarSearch([piece], StellarParameters(), configured()).run().detections
     ]
 
 
 def periods_of(folder, star):
     curve = curve_of(folder, star, configured())
-    search = StarSearch(
-        finite_pieces(curve, configured().light_curves), curve.stellar, configured()
-    ).run()
+    search = StarSearch(finite_pieces(curve, configured().light_curves), curve.stellar, configured()).run()
     return np.array([detection.fit.ephemeris.period_days for detection in search.detections])
 
 
@@ -54,8 +43,7 @@ def periods_of(folder, star):
 @pytest.mark.parametrize("period", [0.61, 3.7, 19.3])
 def test_the_kernel_agrees_with_the_plain_search(period, stretches):
     piece = inject(
-        noise(1, *stretches),
-        replace(PLANET, period_days=period, orbit_radii=4.2 * period ** (2 / 3)),
+        noise(1, *stretches), replace(PLANET, period_days=period, orbit_radii=4.2 * period ** (2 / 3))
     )
     dips = to_dips(piece.time, piece.flux)
     grid = period_grid(dips.span_days, dips.observed_days, SUN, configured().search)
@@ -63,8 +51,7 @@ def test_the_kernel_agrees_with_the_plain_search(period, stretches):
     power, at = box_periodogram(dips, grid, SUN).power, int(np.searchsorted(grid, period))
     durations = next(widths for band, widths in bands(grid, SUN) if band.start <= at < band.stop)
     expected = max(
-        plain.box_snr(dips.time, dips.dip, dips.weight, period, [x]) / dips.red_noise(x)
-        for x in durations
+        plain.box_snr(dips.time, dips.dip, dips.weight, period, [x]) / dips.red_noise(x) for x in durations
     )
     # Bins and whole-bin shifts smear a transit a little.
     assert 0.87 * expected < power[at] < 1.03 * expected
@@ -75,9 +62,7 @@ def test_a_planet_is_measured():
     (fit,) = found_in(inject(noise(2), PLANET))
     assert fit.ephemeris.period_days == pytest.approx(7.3, abs=1e-3)
     assert fit.ephemeris.epoch == pytest.approx(3.1, abs=0.01)
-    assert (fit.ephemeris.duration_days, fit.depth) == pytest.approx(
-        (PLANET.duration_days, 6e-4), rel=0.12
-    )
+    assert (fit.ephemeris.duration_days, fit.depth) == pytest.approx((PLANET.duration_days, 6e-4), rel=0.12)
 
 
 def test_a_binary_is_reported_once():

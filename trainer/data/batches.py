@@ -35,17 +35,13 @@ class TrainingData:
         # Per class, the share of its examples that are drawn.
         self.class_chances = np.array(
             [
-                sum(counts[x] * self.chances[x] for x in labels if x in counts) / total
-                if total
-                else 1.0
+                sum(counts[x] * self.chances[x] for x in labels if x in counts) / total if total else 1.0
                 for labels in schema.classes
                 for total in [sum(counts[x] for x in labels)]
             ]
         )
 
-    def _by_label(
-        self, given: dict[str, float], setting: str, counts: Counter[str]
-    ) -> dict[str, float]:
+    def _by_label(self, given: dict[str, float], setting: str, counts: Counter[str]) -> dict[str, float]:
         scheme, values = self.schema.scheme, dict.fromkeys(counts, 1.0)
         groups = {"POSITIVE": scheme.positive, "NEGATIVE": scheme.negative}
         for key in sorted(given, key=lambda key: canonical_label(key) not in groups):
@@ -73,9 +69,7 @@ class TrainingData:
         record_bytes = sum(map(os.path.getsize, self.paths)) / len(self.scan)
         buffer = int(self.settings.training.shuffle_buffer_megabytes * 2**20 / record_bytes)
         files = tf.data.Dataset.from_tensor_slices(self.paths).shuffle(len(self.paths), seed)
-        records = files.interleave(
-            record_dataset, cycle_length=min(len(self.paths), 16), block_length=8
-        )
+        records = files.interleave(record_dataset, cycle_length=min(len(self.paths), 16), block_length=8)
         if buffer >= len(self.scan) and repeat:
             records = records.cache()
         records = records.shuffle(max(min(buffer, len(self.scan)), 1), seed)

@@ -36,9 +36,7 @@ class Sample:
                 ).items():
                     found.setdefault(feature, (kind, len(values)))
             self.by_set.append(found)
-        self.features = {
-            name: about for found in reversed(self.by_set) for name, about in found.items()
-        }
+        self.features = {name: about for found in reversed(self.by_set) for name, about in found.items()}
         if not self.features:
             raise DatasetError(f"the {split} split of {data} is empty")
 
@@ -48,7 +46,8 @@ class Sample:
     def require(self, name: str, setting: str) -> dict[str, FeatureType]:
         if found := self.present([name, *OTHER_NAMES.get(name, ())]):
             # The export keeps our own name too, so that it reads our records whatever it trained on.
-            return {name: "float"} | found if name in OTHER_NAMES else found
+            own: dict[str, FeatureType] = {name: "float"}
+            return own | found if name in OTHER_NAMES else found
         raise DatasetError(
             f"{self.file} has no feature {name}, which {setting} asks for.{did_you_mean(name, self.features)}"
         )
@@ -57,9 +56,7 @@ class Sample:
         found = self.require(name, setting)
         for feature, kind in found.items():
             if kind == "bytes" or self.features.get(feature, (kind, 1))[1] != 1:
-                raise DatasetError(
-                    f"{self.file}: feature {feature}, in {setting}, is not a single number"
-                )
+                raise DatasetError(f"{self.file}: feature {feature}, in {setting}, is not a single number")
         return found
 
 
@@ -79,9 +76,7 @@ def find_annotations(sample: Sample, label_feature: str | None, schema: Schema) 
                 "the labels with labels.feature"
             )
     target = sample.require_number(schema.target, "task.target") if schema.target else {}
-    return Annotations(
-        label, sample.present(STAR_FEATURES), sample.present(_NUMBER_FEATURES), target
-    )
+    return Annotations(label, sample.present(STAR_FEATURES), sample.present(_NUMBER_FEATURES), target)
 
 
 def find_inputs(sample: Sample, settings: Settings) -> Schema:
@@ -95,18 +90,14 @@ def find_inputs(sample: Sample, settings: Settings) -> Schema:
     for stack in model.columns:
         for name in features_in(stack):
             if sample.require(name, "model.views").get(name) != "float":
-                raise DatasetError(
-                    f"{sample.file}: feature {name}, in model.views, does not hold floats"
-                )
+                raise DatasetError(f"{sample.file}: feature {name}, in model.views, does not hold floats")
             views[name] = _shape(sample, name)
         if len({views[name][-1] for name in features_in(stack)}) > 1:
             raise DatasetError(
                 f"{sample.file}: the views of {stack} differ in length, so they cannot be stacked"
             )
     scalars = {
-        x: sample.require_number(x, "model.scalars")
-        for name in model.scalars
-        for x in features_in(name)
+        x: sample.require_number(x, "model.scalars") for name in model.scalars for x in features_in(name)
     }
     return Schema(task=task.type, views=views, scalars=scalars, target=task.target)
 
@@ -129,16 +120,12 @@ def find_scheme(
     for one, found in zip(sample.data.sets, sample.by_set, strict=True):
         feature = next((name for name in annotations.label if name in found), "")
         own = one.manifest.labels if one.manifest else SCHEMES_BY_FEATURE.get(feature, GENERIC)
-        used = (
-            {x for split in one.manifest.splits.values() for x in split.labels}
-            if one.manifest
-            else None
-        )
+        used = {x for split in one.manifest.splits.values() for x in split.labels} if one.manifest else None
         for name, labels in settings.labels.over(own):
             for label in labels:
-                if (
-                    used is None or label in used or len(sample.data.sets) == 1
-                ) and merged.setdefault(label, name) != name:
+                if (used is None or label in used or len(sample.data.sets) == 1) and merged.setdefault(
+                    label, name
+                ) != name:
                     raise DatasetError(
                         f"the label {label} is {merged[label]} in one dataset and {name} in {one.folder}: "
                         "settle it under labels, or prepare them together as sets"
@@ -155,12 +142,9 @@ def with_classes(
 ) -> Schema:
     """Decide the network's outputs, given the label of every training example."""
     task, seen = settings.task, set(train_labels)
+    classes: tuple[tuple[str, ...], ...]
     if task.type == "multiclass":
-        named = (
-            settings.labels.model_copy(update={"positive": task.classes})
-            .over(LabelScheme())
-            .positive
-        )
+        named = settings.labels.model_copy(update={"positive": task.classes}).over(LabelScheme()).positive
         classes = tuple((x,) for x in (named or sorted(filter(scheme.has_class, seen))))
     elif task.type == "binary" and task.learn_labels_apart:
         classes = (*_apart(scheme.negative, train_labels), *_apart(scheme.positive, train_labels))
@@ -168,12 +152,8 @@ def with_classes(
         classes = (scheme.negative, scheme.positive)
     else:
         return schema
-    positive = tuple(
-        index for index, labels in enumerate(classes) if set(labels) & set(scheme.positive)
-    )
-    return schema.model_copy(
-        update={"scheme": scheme, "classes": classes, "positive": positive or (0,)}
-    )
+    positive = tuple(index for index, labels in enumerate(classes) if set(labels) & set(scheme.positive))
+    return schema.model_copy(update={"scheme": scheme, "classes": classes, "positive": positive or (0,)})
 
 
 def _apart(labels: tuple[str, ...], train_labels: Sequence[str]) -> list[tuple[str, ...]]:

@@ -8,11 +8,7 @@ from exobeam.configs.model_card import FeatureType, Schema
 
 Tensors = dict[str, tf.Tensor]
 _NO_INTEGER = -(2**63)
-_DEFAULTS = {
-    "float": (tf.float32, float("nan")),
-    "int64": (tf.int64, _NO_INTEGER),
-    "bytes": (tf.string, ""),
-}
+_DEFAULTS = {"float": (tf.float32, float("nan")), "int64": (tf.int64, _NO_INTEGER), "bytes": (tf.string, "")}
 
 
 @dataclass(frozen=True)
@@ -37,9 +33,7 @@ def input_spec(schema: Schema) -> dict[str, object]:
 
 def optional_spec(*groups: Mapping[str, FeatureType]) -> dict[str, object]:
     return {
-        name: tf.io.FixedLenFeature([], *_DEFAULTS[kind])
-        for group in groups
-        for name, kind in group.items()
+        name: tf.io.FixedLenFeature([], *_DEFAULTS[kind]) for group in groups for name, kind in group.items()
     }
 
 

@@ -68,9 +68,7 @@ def record_batches(data: Data, split: str, batch_size: int) -> Iterator[tuple[st
                 position += len(batch)
         except tf.errors.DataLossError as error:
             detail = error.message.split("}}")[-1].split("[Op:")[0].strip()
-            raise DatasetError(
-                f"{data.name(path)} is corrupt or is not a TFRecord file: {detail}"
-            ) from None
+            raise DatasetError(f"{data.name(path)} is corrupt or is not a TFRecord file: {detail}") from None
 
 
 def features_of(record: bytes, where: str) -> dict[str, tuple[str, Any]]:
@@ -80,8 +78,7 @@ def features_of(record: bytes, where: str) -> dict[str, tuple[str, Any]]:
     except Exception:  # protobuf's error class differs between its implementations.
         raise DatasetError(f"{where} is not a tf.Example") from None
     kinds = (
-        (name, feature, feature.WhichOneof("kind"))
-        for name, feature in example.features.feature.items()
+        (name, feature, feature.WhichOneof("kind")) for name, feature in example.features.feature.items()
     )
     return {
         name: (kind.removesuffix("_list"), getattr(feature, kind).value)

@@ -46,9 +46,7 @@ def scan_split(data: Data, split: str, schema: Schema, annotations: Annotations)
     labels, stars, event_ids, targets = [], [], [], [np.empty(0)]
     spellings: dict[bytes, str] = {}
     first_seen: dict[str, str] = {}
-    for name, position, batch in record_batches(
-        data, split, 4 if schema.task == "sequence" else 512
-    ):
+    for name, position, batch in record_batches(data, split, 4 if schema.task == "sequence" else 512):
         try:
             parsed = tf.io.parse_example(batch, spec)
         except tf.errors.InvalidArgumentError as error:
@@ -66,9 +64,7 @@ def scan_split(data: Data, split: str, schema: Schema, annotations: Annotations)
         labels += [spellings[label] for label in written]
         star, number = ([x.decode(errors="replace") for x in values] for values in (star, number))
         stars += star
-        event_ids += [
-            x if "_" in x or not x else f"{own}_{x}" for own, x in zip(star, number, strict=True)
-        ]
+        event_ids += [x if "_" in x or not x else f"{own}_{x}" for own, x in zip(star, number, strict=True)]
         if annotations.target:
             targets.append(parsing.number_of(parsed, annotations.target).numpy())
     return Scan(split, labels, stars, event_ids, np.concatenate(targets), spellings, first_seen)
@@ -95,9 +91,7 @@ def _explain(record: bytes, spec: dict[str, object], where: str) -> None:
     found = features_of(record, where)
     for feature, wanted in spec.items():
         fixed = isinstance(wanted, tf.io.FixedLenFeature)
-        dtype, shape, default = (
-            getattr(wanted, name) for name in ("dtype", "shape", "default_value")
-        )
+        dtype, shape, default = (getattr(wanted, name) for name in ("dtype", "shape", "default_value"))
         kind = {tf.float32: "float", tf.int64: "int64", tf.string: "bytes"}[dtype]
         if feature not in found:
             if fixed and default is None:
@@ -119,9 +113,7 @@ def check_labels(
     """Refuse an unknown label, a split with nothing to use and, on request, one with one class."""
     where, feature = f"the {scan.split} split of {data}", " or ".join(annotations.label)
     if not len(scan):
-        raise DatasetError(
-            f"{where} is empty. With few stars, choose the splits with split.method=ids."
-        )
+        raise DatasetError(f"{where} is empty. With few stars, choose the splits with split.method=ids.")
     for label, name in scan.first_seen.items() if schema.classes else ():
         if schema.class_of(label) < 0 and not schema.scheme.knows(label):
             raise DatasetError(
@@ -130,15 +122,11 @@ def check_labels(
             )
     usable = scan.usable(schema)
     if not usable.any():
-        raise DatasetError(
-            f"{where} has no example with a usable {schema.target or 'label in ' + feature}"
-        )
+        raise DatasetError(f"{where} has no example with a usable {schema.target or 'label in ' + feature}")
     if schema.classes and both_classes:
         classes = set(scan.classes(schema)[usable].tolist())
         if len({x in schema.positive for x in classes} if schema.task == "binary" else classes) < 2:
-            labels = sorted(
-                {label for label, used in zip(scan.labels, usable, strict=True) if used}
-            )
+            labels = sorted({label for label, used in zip(scan.labels, usable, strict=True) if used})
             raise DatasetError(
                 f"{where} has only one class: feature {feature} is always {' or '.join(labels)}"
             )

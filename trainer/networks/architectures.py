@@ -13,9 +13,7 @@ from exobeam.errors import ModelError, SettingsError
 SCALARS = "scalars"
 
 
-def build_member(
-    shapes: dict[str, tuple[int, ...]], outputs: int, settings: Settings
-) -> keras.Model:
+def build_member(shapes: dict[str, tuple[int, ...]], outputs: int, settings: Settings) -> keras.Model:
     """A network from inputs of these shapes (the views, and SCALARS) to `outputs` logits."""
     model = settings.model
     inputs = {name: keras.Input(shape, name=name) for name, shape in shapes.items()}
@@ -26,9 +24,7 @@ def build_member(
     build = load_user_object(model.architecture, settings.training.code_dir, what)
     with blamed_on(what):
         built = build(dict(inputs), outputs, **model.arguments)
-        network = (
-            built if isinstance(built, keras.Model) or built is None else keras.Model(inputs, built)
-        )
+        network = built if isinstance(built, keras.Model) or built is None else keras.Model(inputs, built)
         shape = (
             None
             if network is None
@@ -45,19 +41,14 @@ def build_member(
 def _built_in(inputs: dict[str, Any], outputs: int, model: ModelSettings) -> Any:
     parts = []
     for stack, column in model.columns.items():
-        rows = [
-            layers.Reshape((-1, inputs[name].shape[-1]))(inputs[name])
-            for name in features_in(stack)
-        ]
+        rows = [layers.Reshape((-1, inputs[name].shape[-1]))(inputs[name]) for name in features_in(stack)]
         x = layers.Permute((2, 1))(layers.Concatenate(axis=1)(rows) if len(rows) > 1 else rows[0])
         if column.max_bins and x.shape[1] > column.max_bins:
             x = layers.AveragePooling1D(-(-x.shape[1] // column.max_bins), padding="same")(x)
         if model.compress_views:
             x = ops.arcsinh(2 * x)
         parts.append(
-            _column(x, stack, column, model)
-            if model.architecture == "convolutional"
-            else layers.Flatten()(x)
+            _column(x, stack, column, model) if model.architecture == "convolutional" else layers.Flatten()(x)
         )
     if SCALARS in inputs:
         x = inputs[SCALARS]

@@ -33,13 +33,9 @@ class EventLearner(Learner):
             if len(shape) == 1 and shape[0] >= view_statistics.FEWEST_BINS
         ]
         self.described = describable if with_trees or model.view_statistics else []
-        self.ranks = rank_scaler.RankScaler(
-            len(model.scalars) + view_statistics.COUNT * len(self.described)
-        )
+        self.ranks = rank_scaler.RankScaler(len(model.scalars) + view_statistics.COUNT * len(self.described))
         if with_trees and not self.ranks.edges.shape[0]:
-            raise SettingsError(
-                "model.boosted_trees: trees need scalars, or views of 25 bins or more"
-            )
+            raise SettingsError("model.boosted_trees: trees need scalars, or views of 25 bins or more")
         width = len(model.scalars) * (rank_scaler.STEPS + 2)
         width += view_statistics.COUNT * len(self.described) * model.view_statistics
         # Two classes share one logit, as in the published network.
@@ -49,10 +45,7 @@ class EventLearner(Learner):
         self.trees = Trees(model.boosted_trees, outputs) if with_trees else None
         self.has_scalars = bool(width)
         self.seeds = keras.random.SeedGenerator(settings.training.seed)
-        self.target_mean, self.target_scale = (
-            self.constant("mean", ()),
-            self.constant("scale", (), "ones"),
-        )
+        self.target_mean, self.target_scale = (self.constant("mean", ()), self.constant("scale", (), "ones"))
         self.sampling_bias = self.constant("sampling_bias", (classes,))
         self.temperature = self.constant("temperature", (), "ones")
         self.calibration_bias = self.constant("calibration_bias", (classes,))
@@ -62,9 +55,7 @@ class EventLearner(Learner):
         columns = [tf.zeros((tf.shape(next(iter(inputs.values())))[0], 0))]
         for name in self.settings.model.scalars:
             first, *divisor = features_in(name)
-            columns.append(
-                (inputs[first] / inputs[divisor[0]] if divisor else inputs[first])[:, None]
-            )
+            columns.append((inputs[first] / inputs[divisor[0]] if divisor else inputs[first])[:, None])
         numbers = tf.concat(
             columns + [view_statistics.view_statistics(inputs[x]) for x in self.described], axis=1
         )
@@ -91,11 +82,7 @@ class EventLearner(Learner):
         if not self.ranks.edges.shape[0] and not self.schema.target:
             return
         parts, count = [], 0
-        for part in (
-            data.once()
-            .map(lambda inputs, *rest: (self._numbers(inputs), *rest))
-            .as_numpy_iterator()
-        ):
+        for part in data.once().map(lambda inputs, *rest: (self._numbers(inputs), *rest)).as_numpy_iterator():
             parts.append(part)
             if (count := count + len(part[0])) >= _MOST_EXAMPLES_FITTED:
                 break
@@ -122,9 +109,7 @@ class EventLearner(Learner):
             if name != SCALARS:
                 if options.time_reversal:
                     values = tf.where(tf.reshape(flip, each) < 0.5, values[..., ::-1], values)
-                scatter = tf.reduce_mean(
-                    tf.abs(values[..., 1:] - values[..., :-1]), axis=-1, keepdims=True
-                )
+                scatter = tf.reduce_mean(tf.abs(values[..., 1:] - values[..., :-1]), axis=-1, keepdims=True)
                 noise = 2 * options.noise * tf.reshape(strength, each) * scatter
             if options.scalar_noise if name == SCALARS else options.noise:
                 values += noise * keras.random.normal(values.shape, seed=self.seeds)
@@ -137,10 +122,7 @@ class EventLearner(Learner):
         inputs, size = self._augment(self._member_inputs(inputs)), self.settings.training.batch_size
         outputs = tf.concat(
             [
-                member(
-                    {name: x[at * size : (at + 1) * size] for name, x in inputs.items()},
-                    training=True,
-                )
+                member({name: x[at * size : (at + 1) * size] for name, x in inputs.items()}, training=True)
                 for at, member in enumerate(self.members)
             ],
             axis=0,
@@ -154,18 +136,14 @@ class EventLearner(Learner):
 
     def input_signature(self) -> dict[str, tf.TensorSpec]:
         shapes = dict(self.schema.views) | dict.fromkeys(self.schema.scalars, ())
-        return {
-            name: tf.TensorSpec((None, *shape), tf.float32, name) for name, shape in shapes.items()
-        }
+        return {name: tf.TensorSpec((None, *shape), tf.float32, name) for name, shape in shapes.items()}
 
     def serve_features(self, inputs: Tensors) -> Tensors:
         model = self.settings.model
         numbers = self._numbers(inputs)
         forward = self._member_inputs(inputs, numbers)
         backward = {name: x if name == SCALARS else x[..., ::-1] for name, x in forward.items()}
-        directions = (
-            (forward, backward) if model.average_time_reversal and self.schema.views else (forward,)
-        )
+        directions = (forward, backward) if model.average_time_reversal and self.schema.views else (forward,)
         # Shape (voters, batch, classes), with a share of the vote for each.
         votes = [
             sum(self._vote(member(x, training=False), self.sampling_bias) for x in directions)
@@ -183,14 +161,8 @@ class EventLearner(Learner):
         if self.schema.target:
             return {"score": self._score(mean), "spread": spread}
         if model.calibrate:
-            mean = tf.nn.softmax(
-                tf.math.log(mean + 1e-12) / self.temperature + self.calibration_bias
-            )
-        return {
-            "score": tf.minimum(self._score(mean), 1.0),
-            "spread": spread,
-            "probabilities": mean,
-        }
+            mean = tf.nn.softmax(tf.math.log(mean + 1e-12) / self.temperature + self.calibration_bias)
+        return {"score": tf.minimum(self._score(mean), 1.0), "spread": spread, "probabilities": mean}
 
     def _vote(self, outputs: tf.Tensor, bias: Any) -> tf.Tensor:
         if self.schema.target:
@@ -218,6 +190,4 @@ class EventLearner(Learner):
 
 
 def _all_logits(outputs: tf.Tensor) -> tf.Tensor:
-    return (
-        tf.concat([tf.zeros_like(outputs), outputs], axis=-1) if outputs.shape[-1] == 1 else outputs
-    )
+    return tf.concat([tf.zeros_like(outputs), outputs], axis=-1) if outputs.shape[-1] == 1 else outputs

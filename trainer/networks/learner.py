@@ -37,9 +37,5 @@ class Learner(keras.layers.Layer):
     def serve_examples(self, examples: tf.Tensor) -> Tensors:
         return self.serve_features(parse_inputs(examples, self.schema))
 
-    def constant(
-        self, name: str, shape: tuple[int, ...], fill: str = "zeros", dtype: str = "float32"
-    ) -> Any:
-        return self.add_weight(
-            shape=shape, initializer=fill, dtype=dtype, trainable=False, name=name
-        )
+    def constant(self, name: str, shape: tuple[int, ...], fill: str = "zeros", dtype: str = "float32") -> Any:
+        return self.add_weight(shape=shape, initializer=fill, dtype=dtype, trainable=False, name=name)

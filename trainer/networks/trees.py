@@ -25,9 +25,7 @@ class Trees(keras.layers.Layer):
         nodes = settings.repeats * outputs * settings.rounds * self.nodes_per_tree
 
         def table(name: str, shape: tuple[int, ...], dtype: str) -> Any:
-            return self.add_weight(
-                shape=shape, initializer="zeros", dtype=dtype, trainable=False, name=name
-            )
+            return self.add_weight(shape=shape, initializer="zeros", dtype=dtype, trainable=False, name=name)
 
         self.feature = table("feature", (nodes,), "int64")
         self.threshold = table("threshold", (nodes,), "float32")
@@ -52,21 +50,14 @@ class Trees(keras.layers.Layer):
             )
             return step + 1, tf.ensure_shape(tf.gather(self.next, 3 * node + way), node.shape)
 
-        _, node = tf.while_loop(
-            lambda step, _: step < self.depth, descend, (tf.constant(0, tf.int64), node)
-        )
+        _, node = tf.while_loop(lambda step, _: step < self.depth, descend, (tf.constant(0, tf.int64), node))
         leaves = tf.reshape(
-            tf.gather(self.value, node),
-            [-1, self.settings.repeats, self.outputs, self.settings.rounds],
+            tf.gather(self.value, node), [-1, self.settings.repeats, self.outputs, self.settings.rounds]
         )
         return tf.reduce_sum(leaves, axis=3) + self.start
 
     def fit(
-        self,
-        values: NDArray[np.float32],
-        targets: NDArray[Any],
-        weights: NDArray[np.float32],
-        seed: int,
+        self, values: NDArray[np.float32], targets: NDArray[Any], weights: NDArray[np.float32], seed: int
     ) -> None:
         from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
@@ -87,9 +78,7 @@ class Trees(keras.layers.Layer):
         columns = present if present.size != 2 else present[1:]
         start[:, present[0]], expected = 0.0, []
         for repeat in range(options.repeats):
-            model = (
-                HistGradientBoostingClassifier if classifies else HistGradientBoostingRegressor
-            )(
+            model = (HistGradientBoostingClassifier if classifies else HistGradientBoostingRegressor)(
                 max_iter=options.rounds,
                 max_leaf_nodes=options.leaves,
                 learning_rate=options.learning_rate,
@@ -106,9 +95,7 @@ class Trees(keras.layers.Layer):
                     feature[at], value[at] = nodes["feature_idx"], nodes["value"]
                     threshold[at] = _rounded_down(nodes["num_threshold"])
                     missing = np.where(nodes["missing_go_to_left"], nodes["left"], nodes["right"])
-                    children = own[at][0] + np.stack(
-                        [nodes["left"], nodes["right"], missing], axis=-1
-                    )
+                    children = own[at][0] + np.stack([nodes["left"], nodes["right"], missing], axis=-1)
                     onward[at] = np.where(nodes["is_leaf"][:, None], onward[at], children)
                     depth = max(depth, int(nodes["depth"].max()))
             expected.append(
@@ -117,10 +104,8 @@ class Trees(keras.layers.Layer):
                 )
             )
         tables = (self.feature, self.threshold, self.next, self.value, self.start, self.depth)
-        for variable, table in zip(
-            tables, (feature, threshold, onward, value, start, depth), strict=True
-        ):
-            variable.assign(np.reshape(table, variable.shape))
+        for variable, table in zip(tables, (feature, threshold, onward, value, start, depth), strict=True):
+            variable.assign(np.asarray(table).reshape(variable.shape))
         # scikit-learn does not promise its tables' layout, so the copy is held against the original.
         if not np.allclose(
             self.raw(tf.constant(values[:256])).numpy()[:, :, columns],

@@ -35,9 +35,7 @@ def view_statistics(view: tf.Tensor) -> tf.Tensor:
 
     steps = tf.abs(view[:, 1:] - view[:, :-1])
     noise = mean(steps) + _TINY
-    in_ring = np.stack(
-        [(distance >= low) & (distance < high) for low, high in pairwise(_RINGS)], axis=1
-    )
+    in_ring = np.stack([(distance >= low) & (distance < high) for low, high in pairwise(_RINGS)], axis=1)
     rings = view @ (in_ring / np.maximum(in_ring.sum(axis=0), 1)).astype(np.float32)
 
     # Away from the transit: variability at the period's harmonics, secondary dips, skew.

@@ -27,7 +27,8 @@ _WINDOWS_PER_READ = 16
 
 def _network(settings: WaveNet) -> keras.Model:
     inputs = keras.Input((None, 4))
-    x, skips = layers.Dense(settings.channels)(inputs), []
+    x = layers.Dense(settings.channels)(inputs)
+    skips: list[keras.KerasTensor] = []
     for dilation in settings.dilations:
         if skips:
             x = x + layers.Dense(settings.channels)(skips[-1])
@@ -102,16 +103,8 @@ class SequenceLearner(Learner):
         return tf.gather(inputs["flux"][0], at), tf.cast(at, tf.float32)
 
     def fit_before_training(self, data: TrainingData) -> None:
-        stars = (
-            data.shuffled_records(self.settings.training.seed, repeat=False)
-            .take(200)
-            .map(self._packed)
-        )
-        steps = [
-            np.median(np.abs(np.diff(flux)))
-            for flux, _ in stars.as_numpy_iterator()
-            if len(flux) > 1
-        ]
+        stars = data.shuffled_records(self.settings.training.seed, repeat=False).take(200).map(self._packed)
+        steps = [np.median(np.abs(np.diff(flux))) for flux, _ in stars.as_numpy_iterator() if len(flux) > 1]
         self.typical_step.assign(float(np.median(steps or [0])) or 1e-6)
 
     def batches(self, data: TrainingData, seed: int) -> tf.data.Dataset:
@@ -121,17 +114,15 @@ class SequenceLearner(Learner):
             flux, cadence = self._packed(record)
             draws = tf.stack([tf.cast(seed, tf.int64), index])
             room = tf.maximum(tf.size(flux) - length, 0) + 1
-            at = tf.random.stateless_uniform(
-                (_WINDOWS_PER_READ, 1), draws, 0, room, tf.int32
-            ) + tf.range(length)
+            at = tf.random.stateless_uniform((_WINDOWS_PER_READ, 1), draws, 0, room, tf.int32) + tf.range(
+                length
+            )
             counted = tf.cast((at < tf.size(flux)) & (tf.range(length) >= _WARM_UP), tf.float32)
             return (*(tf.gather(tf.pad(x, [[0, length]]), at) for x in (flux, cadence)), counted)
 
         stretches = data.shuffled_records(seed).enumerate().map(windows).unbatch()
         return (
-            stretches.shuffle(8 * size * _WINDOWS_PER_READ, seed)
-            .batch(size, drop_remainder=True)
-            .prefetch(4)
+            stretches.shuffle(8 * size * _WINDOWS_PER_READ, seed).batch(size, drop_remainder=True).prefetch(4)
         )
 
     def training_loss(self, batch: tuple[tf.Tensor, ...]) -> tf.Tensor:
@@ -151,9 +142,7 @@ class SequenceLearner(Learner):
         outputs = {}
         for name, packed in self._predict(flux, tf.cast(order, tf.float32)).items():
             values = tf.gather(packed, place, batch_dims=1)
-            outputs[name] = tf.where(
-                valid[:, :, None] if name == "embedding" else valid, values, 0.0
-            )
+            outputs[name] = tf.where(valid[:, :, None] if name == "embedding" else valid, values, 0.0)
         points = tf.reduce_sum(tf.cast(valid, tf.float32), axis=1)
         score = tf.reduce_sum(outputs["log_likelihood"], axis=1) / tf.maximum(points, 1.0)
         return outputs | {"score": score, "points": points}

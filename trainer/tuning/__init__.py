@@ -63,13 +63,14 @@ def tune(
     states = [trial.state.name.lower() for trial in counted]
     if "complete" not in states:
         errors = [trial.user_attrs["error"] for trial in counted if "error" in trial.user_attrs]
-        raise ExobeamError(
-            f"no trial finished: {errors[-1] if errors else 'the time ran out first'}"
-        )
+        raise ExobeamError(f"no trial finished: {errors[-1] if errors else 'the time ran out first'}")
     best, path = study.best_trial, os.path.join(folder, "best.yaml")
     chosen = space.decode(best.params, options.search_space)
     winner = space.trial_settings(settings, chosen).model_dump(mode="json", exclude={"tuning"})
-    heading = f"# Trial {best.number}: {options.metric} {best.value:.6g} on val{' (simulated)' * shards.simulated}.\n"
+    heading = (
+        f"# Trial {best.number}: {options.metric} {best.value:.6g} on "
+        f"val{' (simulated)' * shards.simulated}.\n"
+    )
     storage.write_bytes(path, (heading + yaml.safe_dump(winner, sort_keys=False)).encode())
     trials = {state: states.count(state) for state in sorted(set(states))}
     return TuningResult(
@@ -99,8 +100,7 @@ def _open_study(settings: Settings, folder: str, checksum: str) -> optuna.Study:
     try:
         study = optuna.create_study(
             study_name=options.study_name,
-            storage=options.storage
-            or JournalStorage(JournalFileBackend(os.path.join(folder, "study.log"))),
+            storage=options.storage or JournalStorage(JournalFileBackend(os.path.join(folder, "study.log"))),
             direction="minimize" if options.metric in LOWER_IS_BETTER else "maximize",
             pruner=optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=2)
             if options.pruning
@@ -119,7 +119,8 @@ def _open_study(settings: Settings, folder: str, checksum: str) -> optuna.Study:
     for name, value in identity.items():
         if study.user_attrs.get(name, value) != value:
             raise InputError(
-                f"the study {options.study_name} was begun with another {name}: use another folder or tuning.study_name"
+                f"the study {options.study_name} was begun with another {name}: use another folder or "
+                "tuning.study_name"
             )
         study.set_user_attr(name, value)
     return study
@@ -138,9 +139,7 @@ def _counted(study: optuna.Study) -> list[optuna.trial.FrozenTrial]:
     attributes = study.user_attrs
     trials = study.get_trials(deepcopy=False)
     return [
-        x
-        for x in trials
-        if x.state != TrialState.WAITING and f"interrupted {x.number}" not in attributes
+        x for x in trials if x.state != TrialState.WAITING and f"interrupted {x.number}" not in attributes
     ]
 
 
@@ -163,9 +162,7 @@ def _run_trials(
                 trial = study.ask(space.distributions(options.search_space))
                 trial.set_user_attr("host", host)
                 try:
-                    chosen = space.trial_settings(
-                        settings, space.decode(trial.params, options.search_space)
-                    )
+                    chosen = space.trial_settings(settings, space.decode(trial.params, options.search_space))
                 except SettingsError as error:  # Values that are each fine can still clash.
                     trial.set_user_attr("error", str(error))
                     study.tell(trial, state=TrialState.FAIL)

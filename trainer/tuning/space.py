@@ -31,9 +31,7 @@ def check(settings: Settings) -> None:
                 problems.append(f"tuning.search_space: {str(error).splitlines()[-1].strip()}")
     training = settings.training
     if not (training.num_steps or training.num_epochs or training.early_stopping.patience):
-        problems.append(
-            "training: a trial must end, so set num_steps, num_epochs or early stopping"
-        )
+        problems.append("training: a trial must end, so set num_steps, num_epochs or early stopping")
     if problems:
         raise SettingsError("\n".join(dict.fromkeys(problems)))
 
@@ -42,9 +40,7 @@ def distributions(space: Mapping[str, SearchRange]) -> dict[str, kinds.BaseDistr
     made: dict[str, kinds.BaseDistribution] = {}
     for key, values in space.items():
         if values.choices is not None:  # As JSON, because Optuna cannot store a list as a choice.
-            made[key] = kinds.CategoricalDistribution(
-                [json.dumps(choice) for choice in values.choices]
-            )
+            made[key] = kinds.CategoricalDistribution([json.dumps(choice) for choice in values.choices])
         elif isinstance(values.low, int) and isinstance(values.high, int):
             made[key] = kinds.IntDistribution(values.low, values.high, values.log)
         else:
@@ -53,10 +49,7 @@ def distributions(space: Mapping[str, SearchRange]) -> dict[str, kinds.BaseDistr
 
 
 def decode(params: Mapping[str, Any], space: Mapping[str, SearchRange]) -> dict[str, Any]:
-    return {
-        key: value if space[key].choices is None else json.loads(value)
-        for key, value in params.items()
-    }
+    return {key: value if space[key].choices is None else json.loads(value) for key, value in params.items()}
 
 
 def trial_settings(settings: Settings, chosen: Mapping[str, Any]) -> Settings:

@@ -39,9 +39,7 @@ def slot_environments(options: TuningSettings) -> list[dict[str, str]]:
             )
         visible = os.environ.get("CUDA_VISIBLE_DEVICES") or ",".join(map(str, range(count)))
         for index, slot in enumerate(slots):
-            slot["CUDA_VISIBLE_DEVICES"] = ",".join(
-                visible.split(",")[index * each : (index + 1) * each]
-            )
+            slot["CUDA_VISIBLE_DEVICES"] = ",".join(visible.split(",")[index * each : (index + 1) * each])
     return [slot | {"TF_FORCE_GPU_ALLOW_GROWTH": "true"} for slot in slots]
 
 
@@ -90,19 +88,11 @@ class RunningTrial:
             if status.get("state") == "succeeded" and value is not None:
                 self.study.tell(self.trial, value)
                 _log.info(
-                    "Trial %d: %s %.5g with %s",
-                    self.trial.number,
-                    self.metric,
-                    value,
-                    self.trial.params,
+                    "Trial %d: %s %.5g with %s", self.trial.number, self.metric, value, self.trial.params
                 )
             else:
                 failed = status.get("state") == "failed"
-                error = (
-                    status["reason"]
-                    if failed
-                    else f"it ended without a result; see {self.folder}.log"
-                )
+                error = status["reason"] if failed else f"it ended without a result; see {self.folder}.log"
                 self.trial.set_user_attr("error", error)
                 self.study.tell(self.trial, state=TrialState.FAIL)
                 _log.warning("Trial %d failed: %s", self.trial.number, error)
@@ -115,9 +105,7 @@ class RunningTrial:
                 if ended := self.trial.should_prune():
                     self.stop()
                     self.study.tell(self.trial, state=TrialState.PRUNED)
-                    _log.info(
-                        "Trial %d was pruned at %s %.5g", self.trial.number, self.metric, value
-                    )
+                    _log.info("Trial %d was pruned at %s %.5g", self.trial.number, self.metric, value)
         return ended
 
     def stop(self) -> None:

@@ -15,12 +15,7 @@ class Finally(beam.PTransform):
 
     def expand(self, collections: tuple[beam.PCollection, ...]) -> beam.PCollection:
         keyed = [x | f"Key {index}" >> beam.Map(_with_key) for index, x in enumerate(collections)]
-        return (
-            keyed
-            | beam.Flatten()
-            | beam.GroupByKey()
-            | beam.Map(_call, self.function, self.arguments)
-        )
+        return keyed | beam.Flatten() | beam.GroupByKey() | beam.Map(_call, self.function, self.arguments)
 
 
 def _with_key(element: Any) -> tuple[int, Any]:

@@ -80,9 +80,7 @@ def _with_shard(ref: RecordRef, count: int, seed: int) -> _Keyed:
     return (ref.split, shard_name(ref.split, _place(ref, seed) % count, count)), ref
 
 
-def _write(
-    group: tuple[tuple[str, str], Iterable[RecordRef | None]], folder: str, seed: int
-) -> WrittenShard:
+def _write(group: tuple[tuple[str, str], Iterable[RecordRef | None]], folder: str, seed: int) -> WrittenShard:
     (split, name), members = group
     refs = sorted(filter(None, members), key=lambda ref: (_place(ref, seed), ref.index))
     shard = write_shard(storage.join(folder, name), _load(refs))

@@ -65,16 +65,12 @@ class StarStep(beam.DoFn):
 class ReadLightCurve(StarStep):
     stage = "read"
 
-    def __init__(
-        self, settings: Settings, *, centroids: bool = False, cadence: bool = False
-    ) -> None:
+    def __init__(self, settings: Settings, *, centroids: bool = False, cadence: bool = False) -> None:
         super().__init__(settings)
         self.centroids, self.cadence = centroids, cadence
 
     def apply(self, element: StarTask) -> ReadStar:
-        star = examples.read_star(
-            element, self.settings, centroids=self.centroids, cadence=self.cadence
-        )
+        star = examples.read_star(element, self.settings, centroids=self.centroids, cadence=self.cadence)
         count("stars_read")
         count("files_read", len(star.curve.pieces))
         return star
@@ -135,9 +131,7 @@ class _Save(beam.DoFn):
         count("records", len(result.records))
         path = storage.join(self.folder, task.key)
         refs = tuple(
-            RecordRef(
-                path, index, self.set_name, task.star, record.name, record.label, record.split
-            )
+            RecordRef(path, index, self.set_name, task.star, record.name, record.label, record.split)
             for index, record in enumerate(result.records)
         )
         yield StarSummary(task.star, refs, result.rows, result.failures, result.failed)

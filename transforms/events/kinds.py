@@ -150,12 +150,7 @@ KINDS = (
         star=("ticid",),
         number=("tce_plnt_num", "planetNumber"),
         period=("tce_period", "orbitalPeriodDays"),
-        epoch={
-            "tce_time0bt": "btjd",
-            "transitEpochBtjd": "btjd",
-            "tce_time0bk": "bkjd",
-            "tce_time0": "bjd",
-        },
+        epoch={"tce_time0bt": "btjd", "transitEpochBtjd": "btjd", "tce_time0bk": "bkjd", "tce_time0": "bjd"},
         duration=("tce_duration", "transitDurationHours"),
         label=("av_training_set", "label"),
         missing_value=-1,

@@ -38,11 +38,7 @@ def labels_from_koi_table(
 
     if period := table.find(["koi_period"]):
         koi_periods = table.numbers(period)[0]
-        pairs = [
-            (koi_periods[row], periods_days[at])
-            for at, row in enumerate(matches)
-            if row is not None
-        ]
+        pairs = [(koi_periods[row], periods_days[at]) for at, row in enumerate(matches) if row is not None]
         differing = sum(abs(ours - theirs) > 0.01 * theirs for theirs, ours in pairs)
         if len(pairs) >= 20 and differing > 0.05 * len(pairs):
             raise InputError(

@@ -81,9 +81,7 @@ def recognise(table: RawTable, settings: EventSettings) -> Columns:
 def require_column(table: RawTable, name: str, setting: str) -> str:
     if found := table.find([name]):
         return found
-    raise InputError(
-        f"{setting}: {table.path} has no column {name}.{did_you_mean(name, table.columns)}"
-    )
+    raise InputError(f"{setting}: {table.path} has no column {name}.{did_you_mean(name, table.columns)}")
 
 
 def _best_kind(table: RawTable) -> TableKind:
@@ -116,9 +114,7 @@ def _explain_missing(table: RawTable, kind: TableKind, missing: list[str]) -> st
 def _epoch_system(table: RawTable, kind: TableKind, column: str, mission: str | None) -> str:
     values = table.numbers(column)[0]
     values = values[values > 0]
-    usual = {column_key(name): system for name, system in kind.epoch.items()}.get(
-        column_key(column)
-    )
+    usual = {column_key(name): system for name, system in kind.epoch.items()}.get(column_key(column))
     if usual is None and (not values.size or np.median(values) > FULL_BJD_ABOVE):
         return "bjd"
     if usual == "bkjd" and mission == "tess" and values.size:

@@ -35,9 +35,7 @@ def make_splitter(settings: SplitSettings, rows: Sequence[int]) -> Splitter:
     seed = _PAPER_SEED if settings.method == "paper" else settings.seed
     order = np.random.RandomState(seed).permutation(len(rows))
     # The margin keeps a product such as 0.7 * 90 = 62.99999999999999 from losing a row.
-    cuts = [
-        int(share * len(rows) + 1e-9) for share in (settings.train, settings.train + settings.val)
-    ]
+    cuts = [int(share * len(rows) + 1e-9) for share in (settings.train, settings.train + settings.val)]
     parts = zip(SPLITS, np.split(order, cuts), strict=True)
     by_row = {rows[at]: split for split, part in parts for at in part}
     return lambda _star, _event, row: by_row.get(row)
@@ -54,9 +52,7 @@ def _by_lists(settings: SplitSettings) -> Splitter:
         for entry in getattr(settings, f"{split}_ids"):
             for key in _ids(entry, f"split.{split}_ids"):
                 if listed.setdefault(key, split) != split:
-                    raise InputError(
-                        f"{key} is in both split.{listed[key]}_ids and split.{split}_ids"
-                    )
+                    raise InputError(f"{key} is in both split.{listed[key]}_ids and split.{split}_ids")
     rest = None if settings.train_ids else "train"
     return lambda star, event, _row: listed.get(event) or listed.get(str(star.id), rest)
 

@@ -35,11 +35,7 @@ def read_star_list(path: str, settings: Settings) -> StarList:
     data = read_whole(path, "star list", settings.limits.max_file_bytes)
     table = parse_table(data, path, header_keys(settings), settings.events, settings.limits)
     mapped = settings.events.columns.star_id
-    column = (
-        require_column(table, mapped, "events.columns.star_id")
-        if mapped
-        else table.find(STAR_COLUMNS)
-    )
+    column = require_column(table, mapped, "events.columns.star_id") if mapped else table.find(STAR_COLUMNS)
     missions = {column_key(name): mission for name, mission in STAR_COLUMNS.items()}
     mission = settings.events.mission or missions.get(column_key(column or ""))
     if column is None:

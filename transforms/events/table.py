@@ -48,9 +48,7 @@ class EventTable:
         return len(self.raw)
 
     def ephemeris(self, row: int) -> Ephemeris:
-        return Ephemeris(
-            *(float(x[row]) for x in (self.period_days, self.epoch, self.duration_days))
-        )
+        return Ephemeris(*(float(x[row]) for x in (self.period_days, self.epoch, self.duration_days)))
 
     def usable_rows_by_star(self) -> dict[int, list[int]]:
         by_star = defaultdict(list)
@@ -83,17 +81,10 @@ def read_event_table(path: str, settings: Settings) -> EventTable:
         superseded = raw.numbers(flag)[0] == 0
     report = Report(raw, ignored=superseded)
     for problem in sorted(set(raw.malformed.values())):
-        report.add(
-            problem, np.array([raw.malformed.get(row) == problem for row in range(len(raw))])
-        )
+        report.add(problem, np.array([raw.malformed.get(row) == problem for row in range(len(raw))]))
     missions, star_ids = read_star_column(report, columns.star, columns.mission)
-    period, epoch, duration = (
-        _numbers(report, x) for x in (columns.period, columns.epoch, columns.duration)
-    )
-    period_days, duration_days = (
-        period / columns.period_per_day,
-        duration / columns.duration_per_day,
-    )
+    period, epoch, duration = (_numbers(report, x) for x in (columns.period, columns.epoch, columns.duration))
+    period_days, duration_days = (period / columns.period_per_day, duration / columns.duration_per_day)
     report.add(f"{columns.period} is not positive", period <= 0, columns.period)
     report.add(f"{columns.duration} is not positive", duration <= 0, columns.duration)
     report.add(
@@ -104,9 +95,7 @@ def read_event_table(path: str, settings: Settings) -> EventTable:
     check_epochs(report, columns.epoch, epoch, columns.epoch_system, missions, duration_days)
 
     numbers = _event_numbers(report, columns, star_ids)
-    identities = (
-        numbers if columns.number or columns.designation else zip(period, epoch, strict=True)
-    )
+    identities = numbers if columns.number or columns.designation else zip(period, epoch, strict=True)
     _check_unique(report, list(zip(missions, star_ids, identities, strict=True)))
     scheme, row_labels = _labels(report, columns, star_ids, numbers, period_days, settings)
     for name, rule in settings.validation.rules.items():
@@ -135,22 +124,16 @@ def rows_filtered_out(table: EventTable, settings: Settings) -> dict[int, str]:
     masks = {"not_the_default_row": table.superseded}
     for name, rule in settings.events.where.items():
         column = require_column(table.raw, name, "events.where")
-        for rows in check_rule(
-            table.raw, column, rule.model_copy(update={"required": True})
-        ).values():
+        for rows in check_rule(table.raw, column, rule.model_copy(update={"required": True})).values():
             masks["where"] = masks.get("where", False) | rows
     if not settings.events.include_unlabelled:
         masks["unlabelled"] = np.isin(table.labels, ["", *table.scheme.ignored])
-    return {
-        int(row): name for name, rows in reversed(masks.items()) for row in np.flatnonzero(rows)
-    }
+    return {int(row): name for name, rows in reversed(masks.items()) for row in np.flatnonzero(rows)}
 
 
 def is_simulated(table: RawTable) -> bool:
     column = table.find(["simulated"])
-    return column is not None and bool(
-        {"1", "TRUE"} & set(map(canonical_label, table.columns[column]))
-    )
+    return column is not None and bool({"1", "TRUE"} & set(map(canonical_label, table.columns[column])))
 
 
 def header_keys(settings: Settings) -> frozenset[str]:
@@ -159,17 +142,11 @@ def header_keys(settings: Settings) -> frozenset[str]:
     return KNOWN_KEYS | set(map(column_key, (*mapped, *STAR_COLUMNS)))
 
 
-def read_star_column(
-    report: Report, column: str, mission: str | None
-) -> tuple[list[str], list[int]]:
+def read_star_column(report: Report, column: str, mission: str | None) -> tuple[list[str], list[int]]:
     """Each row's mission (empty if unknown) and star id (NO_STAR if unreadable)."""
     table = report.table
     parsed = [parse_star_id(cell) for cell in table.columns[column]]
-    report.add(
-        f"{column} is not a whole star id",
-        np.array([star is None for star in parsed], bool),
-        column,
-    )
+    report.add(f"{column} is not a whole star id", np.array([star is None for star in parsed], bool), column)
     named = table.find(["mission"])
     stated = [cell.lower() for cell in table.columns[named]] if named else [""] * len(table)
     missions, star_ids = [], []
@@ -228,13 +205,9 @@ def _labels(
         usual, found = labels.GENERIC, [canonical_label(label)] * len(star_ids)
     elif events.koi_table:
         if columns.kind is not KEPLER_TCE:
-            raise InputError(
-                f"events.koi_table labels Kepler TCEs, not a {columns.kind.name} table"
-            )
+            raise InputError(f"events.koi_table labels Kepler TCEs, not a {columns.kind.name} table")
         usual = labels.KOI
-        found = labels_from_koi_table(
-            events.koi_table, star_ids, numbers, period_days, settings.limits
-        )
+        found = labels_from_koi_table(events.koi_table, star_ids, numbers, period_days, settings.limits)
     elif columns.label:
         cells = report.table.columns[columns.label]
         canonical = {cell: canonical_label(cell) for cell in set(cells)}

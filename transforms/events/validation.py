@@ -91,17 +91,10 @@ def check_rule(table: RawTable, column: str, rule: ColumnRule) -> dict[str, Bool
 
 
 def check_epochs(
-    report: Report,
-    column: str,
-    values: Floats,
-    system: str,
-    missions: list[str],
-    duration_days: Floats,
+    report: Report, column: str, values: Floats, system: str, missions: list[str], duration_days: Floats
 ) -> None:
     """Epochs must fall in a plausible year, and be precise enough to put the transit in view."""
-    ranges = [
-        _MODERN_BJD if system == "bjd" else _MISSION_BJD.get(x, _MODERN_BJD) for x in missions
-    ]
+    ranges = [_MODERN_BJD if system == "bjd" else _MISSION_BJD.get(x, _MODERN_BJD) for x in missions]
     earliest, latest = np.array(ranges, float).reshape(-1, 2).T
     bjd = values + ZERO_BJD[system]
     report.add(

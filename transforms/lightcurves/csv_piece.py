@@ -57,9 +57,7 @@ def read_csv_piece(
 
 def _numbers(table: RawTable, name: str) -> Floats:
     values, unreadable = table.numbers(name)
-    for row in np.flatnonzero(unreadable):
+    for row in np.flatnonzero(unreadable).tolist():
         cell = table.columns[name][row]
-        raise LightCurveError(
-            f"{table.path}, line {table.lines[row]}: {name} is {cell!r}, not a number"
-        )
+        raise LightCurveError(f"{table.path}, line {table.lines[row]}: {name} is {cell!r}, not a number")
     return values.copy()

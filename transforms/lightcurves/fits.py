@@ -139,15 +139,11 @@ def _units(data: bytes, path: str) -> Iterator[tuple[RawHeader, int]]:
             raise _Unusual
         shape = [header.get(f"NAXIS{axis + 1}") for axis in range(axes)]
         bits, heap = header.get("BITPIX"), header.get("PCOUNT", 0)
-        if not isinstance(bits, int) or not all(
-            isinstance(n, int) and n >= 0 for n in (*shape, heap)
-        ):
+        if not isinstance(bits, int) or not all(isinstance(n, int) and n >= 0 for n in (*shape, heap)):
             raise _Unusual
         size = abs(bits) // 8 * (math.prod(shape) + heap) if axes else 0
         if start + size > len(data):
-            raise LightCurveError(
-                f"{path} is cut off: it has {len(data):,} bytes and needs {start + size:,}"
-            )
+            raise LightCurveError(f"{path} is cut off: it has {len(data):,} bytes and needs {start + size:,}")
         yield header, start
         at = start + -(-size // _BLOCK) * _BLOCK
 
@@ -173,9 +169,7 @@ def _plain_table(data: bytes, header: RawHeader, start: int) -> Table:
 
 
 @lru_cache(maxsize=64)
-def _layout(
-    column_cards: bytes, fields: Any, row_bytes: int
-) -> Mapping[str, tuple[int, str | None]]:
+def _layout(column_cards: bytes, fields: Any, row_bytes: int) -> Mapping[str, tuple[int, str | None]]:
     """Each column's offset in a row, and its dtype if it is a single number."""
     cards = {
         (match[1], int(match[2])): match[3].strip()

@@ -40,11 +40,7 @@ LAYOUTS = {
         centroids=("SAP_X", "SAP_Y"),
         hard_bits=2**12 | 2**29 | 2**30,
     ),
-    "tglc": Layout(
-        flux=("CAL_APER_FLUX", "CAL_PSF_FLUX"),
-        quality=("TESS_FLAGS",),
-        cadence=("CADENCE_NUM",),
-    ),
+    "tglc": Layout(flux=("CAL_APER_FLUX", "CAL_PSF_FLUX"), quality=("TESS_FLAGS",), cadence=("CADENCE_NUM",)),
     "lightkurve": Layout(flux=("FLUX",)),
 }
 
@@ -73,13 +69,7 @@ def recognise(primary: Header, table: Table, mission: str | None) -> str | None:
     cadence_days = table.header.get("TIMEDEL")
     seconds = cadence_days * 86400 if isinstance(cadence_days, float) else None
     if mission == "tess":
-        return (
-            "spoc"
-            if not seconds or 60 < seconds < 150
-            else "spoc-fast"
-            if seconds <= 60
-            else "tess-spoc"
-        )
+        return "spoc" if not seconds or 60 < seconds < 150 else "spoc-fast" if seconds <= 60 else "tess-spoc"
     if mission in ("kepler", "k2"):
         short = "short" in str(primary.get("OBSMODE", "")) or (seconds or 1800) < 300
         return f"{mission}-{'short' if short else 'long'}"

@@ -65,13 +65,9 @@ def read_light_curve(
             file.path, settings, limits, mission=star.mission, centroids=centroids, cadence=cadence
         )
         if piece.star not in (None, star, Star("other", star.id)):
-            raise LightCurveError(
-                f"{file.path} is the wrong star's: it holds {piece.star}, not {star}"
-            )
+            raise LightCurveError(f"{file.path} is the wrong star's: it holds {piece.star}, not {star}")
         if piece.product not in settings.products:
-            unwanted.append(
-                f"{file.path} is {piece.product}, which light_curves.products leaves out"
-            )
+            unwanted.append(f"{file.path} is {piece.product}, which light_curves.products leaves out")
         elif settings.segments is not None and piece.segment not in (*settings.segments, None):
             unwanted.append(f"{file.path} is not in light_curves.segments")
         elif piece.finite().time.size:
@@ -82,9 +78,7 @@ def read_light_curve(
                     "(limits.max_points_per_star)"
                 )
         else:
-            skipped.append(
-                f"{file.path} has no usable point: {piece.flux_column} is all NaN or flagged"
-            )
+            skipped.append(f"{file.path} has no usable point: {piece.flux_column} is all NaN or flagged")
     if not candidates:
         raise LightCurveError("; ".join(skipped or unwanted[:1] or [f"{star} has no files"]))
 

@@ -35,9 +35,7 @@ def scramble(curve: LightCurve, scramble_type: str) -> tuple[Piece, ...]:
     order = QUARTER_ORDERS[scramble_type]
     for piece in curve.pieces:
         if curve.star.mission != "kepler" or piece.segment not in order:
-            raise LightCurveError(
-                f"{piece.path} is not a Kepler quarter, so it cannot be scrambled"
-            )
+            raise LightCurveError(f"{piece.path} is not a Kepler quarter, so it cannot be scrambled")
     moved = sorted(curve.pieces, key=lambda piece: order.index(piece.segment or 0))
     cuts = np.cumsum([piece.time.size for piece in moved])[:-1]
     times = np.split(np.concatenate([piece.time for piece in curve.pieces]), cuts)

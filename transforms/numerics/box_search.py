@@ -14,12 +14,7 @@ _BLOCK = 32
 
 @finite_helper
 def _add_row(
-    sums: Singles,
-    weights: Singles,
-    start: int,
-    length: int,
-    out_sums: Singles,
-    out_weights: Singles,
+    sums: Singles, weights: Singles, start: int, length: int, out_sums: Singles, out_weights: Singles
 ) -> None:
     offset = np.uint64(start)
     for i in range(np.uint64(length)):
@@ -109,12 +104,7 @@ def box_power(sums: Singles, weights: Singles, periods: Floats, noise: Floats) -
                         chunk_sums[chunks, :wide] = 0
                         chunk_weights[chunks, :wide] = 0
                     _add_row(
-                        padded_sums,
-                        padded_weights,
-                        start,
-                        wide,
-                        chunk_sums[chunks],
-                        chunk_weights[chunks],
+                        padded_sums, padded_weights, start, wide, chunk_sums[chunks], chunk_weights[chunks]
                     )
                     used, total = used + 1, total + row
             if used:

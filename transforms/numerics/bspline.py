@@ -35,14 +35,7 @@ def find_edges(time: Floats, origin: float, rate: float, intervals: int, edges: 
 
 @helper
 def add_points(
-    time: Floats,
-    flux: Floats,
-    start: int,
-    stop: int,
-    middle: float,
-    rate: float,
-    sign: float,
-    sums: Floats,
+    time: Floats, flux: Floats, start: int, stop: int, middle: float, rate: float, sign: float, sums: Floats
 ) -> None:
     """Add `sign` times the points from `start` to `stop` to one interval's moments."""
     v1 = v2 = v3 = v4 = v5 = v6 = y0 = y1 = y2 = y3 = 0.0

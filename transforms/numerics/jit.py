@@ -67,7 +67,4 @@ def count_bits(context: Any, bits: Any) -> Any:
 @intrinsic
 def lowest_bit(context: Any, bits: Any) -> Any:
     """The position of the lowest set bit."""
-    return (
-        numba.int64(numba.int64),
-        lambda _, builder, __, args: builder.cttz(args[0], ir.IntType(1)(0)),
-    )
+    return (numba.int64(numba.int64), lambda _, builder, __, args: builder.cttz(args[0], ir.IntType(1)(0)))

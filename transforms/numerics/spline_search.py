@@ -87,9 +87,7 @@ def _fit_segment(
         work.chosen[word] = _valid_bits(count, word)
     for fit in range(max_fits):
         if fit:
-            limit = robust_limit(
-                work.residual, count, cut, work.last_cut, work.distance, work.scratch
-            )
+            limit = robust_limit(work.residual, count, cut, work.last_cut, work.distance, work.scratch)
             # Residuals at the level of rounding error are no outliers.
             limit = np.nextafter(max(limit, 1e-12 * level), np.inf)
             points = changed = 0
@@ -131,9 +129,7 @@ def _fit_segment(
         _use_chosen(time, flux, first, last, origin, rate, work)
         if not bspline.solve(work.moments, intervals, points, work.system):
             return _SINGULAR
-        bspline.subtract_fit(
-            time, flux, origin, rate, intervals, work.edges, work.system, work.residual
-        )
+        bspline.subtract_fit(time, flux, origin, rate, intervals, work.edges, work.system, work.residual)
     return points
 
 
@@ -186,9 +182,7 @@ def _fit_at_each_spacing(
             repeats &= max(np.floor(span / previous), 1.0) == same
         if not repeats:
             work.spans[0], work.spans[1], previous = np.inf, 0.0, spacing
-            points = _fit_segment(
-                time, shifted, abs(offset), spikes > 0, spacing, max_fits, cut, work
-            )
+            points = _fit_segment(time, shifted, abs(offset), spikes > 0, spacing, max_fits, cut, work)
             if points > 0:
                 for i in range(trend.size):
                     trend[i] = flux[i] - work.residual[i]
@@ -203,13 +197,7 @@ def _fit_at_each_spacing(
 
 @kernel
 def fit_segments(
-    time: Floats,
-    flux: Floats,
-    bounds: Ints,
-    spacings: Floats,
-    max_fits: int,
-    cut: float,
-    trend: Floats,
+    time: Floats, flux: Floats, bounds: Ints, spacings: Floats, max_fits: int, cut: float, trend: Floats
 ) -> Floats:
     """Fit each segment `bounds[i]:bounds[i + 1]`, within which time increases, at each spacing.
 

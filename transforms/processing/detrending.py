@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from exobeam.configs.dataset import ProcessingSettings
@@ -35,11 +36,7 @@ class Detrended:
             return self
         centroids = None if self.centroids is None else self.centroids.compress(keep, axis=1)
         return replace(
-            self,
-            time=self.time[keep],
-            flux=self.flux[keep],
-            trend=self.trend[keep],
-            centroids=centroids,
+            self, time=self.time[keep], flux=self.flux[keep], trend=self.trend[keep], centroids=centroids
         )
 
 
@@ -59,17 +56,12 @@ def process_light_curve(
 
     with np.errstate(divide="ignore", invalid="ignore"):
         flux /= trend.values
-    curve = Detrended(
-        time, flux, trend.values, _centroids(pieces), trend.knot_spacing_days, trend.bic
-    )
+    curve = Detrended(time, flux, trend.values, _centroids(pieces), trend.knot_spacing_days, trend.bic)
     curve = curve.select(np.isfinite(flux))
     if not curve.time.size:
         raise LightCurveError("no point has a trend")
     keep = np.ones(curve.time.size, bool)
-    for cut, side in (
-        (settings.upward_outlier_sigma_cut, 1),
-        (settings.downward_outlier_sigma_cut, -1),
-    ):
+    for cut, side in ((settings.upward_outlier_sigma_cut, 1), (settings.downward_outlier_sigma_cut, -1)):
         if cut is not None:
             keep &= robust_keep(curve.flux, cut) | (side * (curve.flux - median(curve.flux)) <= 0)
     return curve.select(keep)
@@ -78,18 +70,12 @@ def process_light_curve(
 def _centroids(pieces: Sequence[Piece]) -> Floats | None:
     if all(piece.centroids is None for piece in pieces):
         return None
-    parts = [
-        np.full((2, p.time.size), np.nan) if p.centroids is None else p.centroids for p in pieces
-    ]
+    parts = [np.full((2, p.time.size), np.nan) if p.centroids is None else p.centroids for p in pieces]
     return np.concatenate(parts, axis=1)
 
 
 def _fit(
-    time: Floats,
-    flux: Floats,
-    bounds: Ints,
-    events: Sequence[Ephemeris],
-    settings: ProcessingSettings,
+    time: Floats, flux: Floats, bounds: Ints, events: Sequence[Ephemeris], settings: ProcessingSettings
 ) -> Trend:
     fit, args = _FITS[settings.normalize_method], settings.normalize_args
     if not events:
@@ -114,25 +100,19 @@ def _among(keep: Bools, bounds: Ints) -> Ints:
     return np.searchsorted(np.flatnonzero(keep), bounds)
 
 
-def _fit_masked(
-    time: Floats, flux: Floats, bounds: Ints, keep: Bools, settings: ProcessingSettings
-) -> Trend:
+def _fit_masked(time: Floats, flux: Floats, bounds: Ints, keep: Bools, settings: ProcessingSettings) -> Trend:
     """Fit the kept points. The trend is straight across the rest, and flat at a segment's ends."""
     kept_time, kept_bounds = time[keep], _among(keep, bounds)
     fit_bounds = kept_bounds
     if settings.max_masked_fraction is not None:
         # A hole wider than a basis function would rule out the short spacings for the whole star.
-        holes = np.diff(kept_time) > max(
-            settings.gap_width, 2 * settings.normalize_args.bkspace_min
-        )
+        holes = np.diff(kept_time) > max(settings.gap_width, 2 * settings.normalize_args.bkspace_min)
         fit_bounds = np.union1d(kept_bounds, np.flatnonzero(holes) + 1)
-    fitted = _FITS[settings.normalize_method](
-        kept_time, flux[keep], fit_bounds, settings.normalize_args
-    )
+    fitted = _FITS[settings.normalize_method](kept_time, flux[keep], fit_bounds, settings.normalize_args)
 
     values = np.full(time.size, np.nan)
     values[keep] = fitted.values
-    for start, stop in zip(bounds[:-1], bounds[1:], strict=True):
+    for start, stop in pairwise(bounds):
         part, times = values[start:stop], time[start:stop]
         missing = np.isnan(part)
         if missing.any() and not missing.all():

@@ -37,9 +37,7 @@ class Diagnostics:
 
     def __init__(self, curve: Detrended, event: Ephemeris, others: Iterable[Ephemeris]) -> None:
         unrelated = [x for x in others if not are_harmonics(x.period_days, event.period_days)]
-        self.curve = curve.select(
-            ~in_transits(curve.time, unrelated, _REMOVAL_WIDTH_FACTOR, MOST_REMOVED)
-        )
+        self.curve = curve.select(~in_transits(curve.time, unrelated, _REMOVAL_WIDTH_FACTOR, MOST_REMOVED))
         self.event = event
         self.phase = fold(self.curve.time, event.period_days, event.epoch)
         self._durations = np.abs(self.phase) / event.duration_days
@@ -70,9 +68,7 @@ class Diagnostics:
         if starts.size < 20:
             return self.point_sigma
         sums = np.add.reduceat(self._clipped[self._outside], starts)
-        return max(
-            robust_sigma(sums / np.sqrt(np.diff(starts, append=time.size))), self.point_sigma
-        )
+        return max(robust_sigma(sums / np.sqrt(np.diff(starts, append=time.size))), self.point_sigma)
 
     @cached_property
     def depth(self) -> float:
@@ -84,11 +80,7 @@ class Diagnostics:
     def snr(self) -> float:
         if not self._inside.size:
             return np.nan
-        return (
-            -float(self._clipped[self._inside].sum())
-            / np.sqrt(self._inside.size)
-            / self._long_term_sigma
-        )
+        return -float(self._clipped[self._inside].sum()) / np.sqrt(self._inside.size) / self._long_term_sigma
 
     @cached_property
     def _scale(self) -> float:
@@ -99,9 +91,7 @@ class Diagnostics:
     def transits_with_data(self) -> Ints:
         return np.unique(self.transit_numbers(self._inside))
 
-    def _view(
-        self, phase: Floats, dip: Floats, view: LocalView, event: Ephemeris | None = None
-    ) -> Floats:
+    def _view(self, phase: Floats, dip: Floats, view: LocalView, event: Ephemeris | None = None) -> Floats:
         return bin_locally(phase, dip, event or self.event, view).filled(0.0) / self._scale
 
     def _near(self, view: LocalView) -> Ints:
@@ -110,9 +100,7 @@ class Diagnostics:
     def odd_even_views(self, view: LocalView) -> tuple[Floats, Floats]:
         near = self._near(view)
         is_odd = self.transit_numbers(near) % 2 == 1
-        odd, even = (
-            self._view(self.phase[x], self.dip[x], view) for x in (near[is_odd], near[~is_odd])
-        )
+        odd, even = (self._view(self.phase[x], self.dip[x], view) for x in (near[is_odd], near[~is_odd]))
         return odd, even
 
     @cached_property
@@ -121,13 +109,13 @@ class Diagnostics:
         numbers, dips = self.transit_numbers(self._inside), self._clipped[self._inside]
         means, variance = [], 0.0
         for rows in (numbers % 2 == 0, numbers % 2 == 1):
-            if not (count := np.count_nonzero(rows)):
+            if not (count := int(rows.sum())):
                 return np.nan
             means.append(dips[rows].mean())
             # Deep transits vary by more than the noise, with the season and the cadences' timing.
             which = np.unique(numbers[rows], return_inverse=True)[1]
             per_transit = np.bincount(which, dips[rows] - means[-1])
-            observed = per_transit @ per_transit * per_transit.size / max(per_transit.size - 1, 1)
+            observed = float(per_transit @ per_transit) * per_transit.size / max(per_transit.size - 1, 1)
             variance += max(self._long_term_sigma**2 * count, observed) / count**2
         return abs(means[0] - means[1]) / np.sqrt(variance)
 
@@ -136,9 +124,7 @@ class Diagnostics:
         """The phase (0 to 1), depth and significance of the strongest dip away from the transit."""
         period, duration = self.event.period_days, self.event.duration_days
         steps = min(int(np.ceil(_SCAN_STEPS_PER_DURATION * period / duration)), _MOST_SCAN_STEPS)
-        step = (
-            ((self.phase[self._outside] / period + 0.5) * steps).astype(np.int64).clip(0, steps - 1)
-        )
+        step = ((self.phase[self._outside] / period + 0.5) * steps).astype(np.int64).clip(0, steps - 1)
         sums, counts = (
             sum(np.roll(binned, -shift) for shift in range(_SCAN_STEPS_PER_DURATION))
             for binned in (
@@ -155,11 +141,7 @@ class Diagnostics:
         sums, counts = np.asarray(sums)[usable], np.asarray(counts)[usable]
         significance = -sums / np.sqrt(counts) / self._long_term_sigma
         best = np.argmax(significance)
-        return (
-            float(phases[usable[best]]),
-            float(-sums[best] / counts[best]),
-            float(significance[best]),
-        )
+        return (float(phases[usable[best]]), float(-sums[best] / counts[best]), float(significance[best]))
 
     def secondary_view(self, view: LocalView) -> Floats:
         period = self.event.period_days
@@ -174,10 +156,7 @@ class Diagnostics:
         """Two periods, with an odd transit a quarter of the way along and an even one at three."""
         period = self.event.period_days
         phase = fold(self.curve.time, 2 * period, self.event.epoch + period / 2)
-        return (
-            bin_span(phase, self.dip, period, view.bins, 2 * period / view.bins).filled(0.0)
-            / self._scale
-        )
+        return bin_span(phase, self.dip, period, view.bins, 2 * period / view.bins).filled(0.0) / self._scale
 
     def single_transit_views(self, view: SingleTransitViews) -> Floats:
         """Shape (transits, bins). Rows are 0 where the event has fewer transits with data."""
@@ -206,9 +185,7 @@ class Diagnostics:
             (np.diff(numbers, prepend=numbers[0]) != 0) | (np.diff(time, prepend=time[0]) > 0.5)
         )
         phase, outside = self.phase[near], self._durations[near] > 0.75
-        motion = np.array(
-            [_off_the_line(phase, axis[near], outside, group) for axis in self.curve.centroids]
-        )
+        motion = np.array([_off_the_line(phase, axis[near], outside, group) for axis in self.curve.centroids])
         fitted = np.isfinite(motion[0])
         inside, outside = fitted & (self._durations[near] < 0.5), fitted & outside
         if not inside.any():
@@ -231,7 +208,5 @@ def _off_the_line(x: Floats, y: Floats, fit_on: Bools, group: Ints) -> Floats:
         for weights in (None, known_x < 0, known_x, known_y, known_x**2, known_x * known_y)
     )
     with np.errstate(divide="ignore", invalid="ignore"):
-        slope = np.where(
-            (before > 0) & (before < n), (n * sxy - sx * sy) / (n * sxx - sx**2), np.nan
-        )
+        slope = np.where((before > 0) & (before < n), (n * sxy - sx * sy) / (n * sxx - sx**2), np.nan)
         return y - ((sy - slope * sx) / n)[group] - slope[group] * x

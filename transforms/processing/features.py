@@ -40,18 +40,12 @@ def event_features(
         "global_view": bin_globally(
             phase, curve.flux, event.period_days, settings.global_view, scatter=settings.scatter
         ),
-        "local_view": bin_locally(
-            phase, curve.flux, event, settings.local_view, scatter=settings.scatter
-        ),
+        "local_view": bin_locally(phase, curve.flux, event, settings.local_view, scatter=settings.scatter),
     }.items():
         empty = binned.counts == 0
-        features[name], scale = normalise(
-            binned.filled(median(curve.flux)) if empty.any() else binned.values
-        )
+        features[name], scale = normalise(binned.filled(median(curve.flux)) if empty.any() else binned.values)
         if settings.scatter:
-            features[f"{name}_scatter"] = np.where(
-                empty, 0.0, MAD_TO_SIGMA * binned.scatter / scale
-            )
+            features[f"{name}_scatter"] = np.where(empty, 0.0, MAD_TO_SIGMA * binned.scatter / scale)
             features[f"{name}_mask"] = (~empty).astype(np.float64)
     if settings.scalars or any(getattr(view, "enabled", False) for _, view in settings):
         features |= _diagnostic_features(Diagnostics(curve, event, others), settings)
@@ -112,24 +106,10 @@ def feature_shapes(settings: ViewSettings) -> dict[str, tuple[int, ...]]:
     if settings.double_period.enabled:
         shapes["double_period_view"] = (settings.double_period.bins,)
     if settings.single_transits.enabled:
-        shapes["single_transit_views"] = (
-            settings.single_transits.transits,
-            settings.single_transits.bins,
-        )
+        shapes["single_transit_views"] = (settings.single_transits.transits, settings.single_transits.bins)
     scalars = ["secondary_phase"] if settings.secondary.enabled or settings.scalars else []
     if settings.scalars:
-        scalars += [
-            "transit_depth_ppm",
-            "transit_snr",
-            "transit_count",
-            "noise_ppm",
-            "odd_even_sigma",
-        ]
-        scalars += [
-            "secondary_depth_ppm",
-            "secondary_sigma",
-            "centroid_shift_pixels",
-            "centroid_sigma",
-        ]
+        scalars += ["transit_depth_ppm", "transit_snr", "transit_count", "noise_ppm", "odd_even_sigma"]
+        scalars += ["secondary_depth_ppm", "secondary_sigma", "centroid_shift_pixels", "centroid_sigma"]
         scalars += [f"star_{name}" for name in asdict(StellarParameters())]
     return shapes | dict.fromkeys(scalars, (1,))

@@ -13,10 +13,7 @@ MOST_REMOVED = 0.6
 
 
 def in_transits(
-    time: Floats,
-    events: Iterable[Ephemeris],
-    width_factor: float,
-    max_fraction: float | None = None,
+    time: Floats, events: Iterable[Ephemeris], width_factor: float, max_fraction: float | None = None
 ) -> Bools:
     """True within `width_factor` half-durations of any transit's middle.
 
@@ -34,12 +31,7 @@ def in_transits(
     return masked
 
 
-def remove_events(
-    pieces: Sequence[Piece], events: Sequence[Ephemeris], width_factor: float
-) -> list[Piece]:
+def remove_events(pieces: Sequence[Piece], events: Sequence[Ephemeris], width_factor: float) -> list[Piece]:
     """Finite pieces without the points in these events' transits."""
-    kept = (
-        piece.select(~in_transits(piece.time, events, width_factor, MOST_REMOVED))
-        for piece in pieces
-    )
+    kept = (piece.select(~in_transits(piece.time, events, width_factor, MOST_REMOVED)) for piece in pieces)
     return [piece for piece in kept if piece.time.size]

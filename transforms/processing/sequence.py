@@ -52,10 +52,7 @@ def whole_light_curve(curve: LightCurve, settings: Settings) -> Sequence:
         flux /= sigma
 
     laid_out = Sequence(
-        np.arange(cadence[0], cadence[-1] + 1),
-        np.zeros(length),
-        np.zeros(length),
-        np.zeros(length, bool),
+        np.arange(cadence[0], cadence[-1] + 1), np.zeros(length), np.zeros(length), np.zeros(length, bool)
     )
     at = cadence - cadence[0]
     laid_out.time[at] = np.concatenate([piece.time for piece in finite])

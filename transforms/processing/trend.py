@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from exobeam.configs.dataset import NormalizeArgs
@@ -26,9 +27,7 @@ def spline_trend(time: Floats, flux: Floats, bounds: Ints, args: NormalizeArgs) 
     options, variance = (args.max_fits, args.outlier_cut), _point_scatter(flux, bounds) ** 2
     if args.four_points_as_original:
         bounds = _without_rounded_away(time, flux, bounds, args)
-    points, squares, parameters = fit_segments(
-        time, flux, bounds, spacings, *options, np.empty(0)
-    ).T
+    points, squares, parameters = fit_segments(time, flux, bounds, spacings, *options, np.empty(0)).T
     if not (points > 0).any():
         raise LightCurveError(
             f"no knot spacing from {args.bkspace_min:g} to {args.bkspace_max:g} days fits"
@@ -36,9 +35,7 @@ def spline_trend(time: Floats, flux: Floats, bounds: Ints, args: NormalizeArgs) 
             else f"no stretch without a gap has the {FEWEST_POINTS} points that a trend needs"
         )
     penalty = args.penalty_coeff * parameters * np.log(np.maximum(points, 1))
-    bic = np.where(
-        points > 0, points * np.log(2 * np.pi * variance) + squares / variance + penalty, np.inf
-    )
+    bic = np.where(points > 0, points * np.log(2 * np.pi * variance) + squares / variance + penalty, np.inf)
     best = int(np.argmin(bic))
     values = np.full(time.size, np.nan)
     fit_segments(time, flux, bounds, spacings[best : best + 1], *options, values)
@@ -54,9 +51,7 @@ def _without_rounded_away(time: Floats, flux: Floats, bounds: Ints, args: Normal
                 from pydl.pydlutils.bspline import iterfit
 
                 scaled = (times - times[0]) / span
-                fitted = iterfit(scaled, values, bkspace=args.bkspace_min / span)[0].value(scaled)[
-                    0
-                ]
+                fitted = iterfit(scaled, values, bkspace=args.bkspace_min / span)[0].value(scaled)[0]
             if not robust_keep(values - fitted, args.outlier_cut).all():
                 bounds = np.union1d(bounds, [start + 2])
     return bounds
@@ -77,7 +72,7 @@ def biweight_trend(time: Floats, flux: Floats, bounds: Ints, args: NormalizeArgs
     from wotan import flatten
 
     values = np.full(time.size, np.nan)
-    for start, stop in zip(bounds[:-1], bounds[1:], strict=True):
+    for start, stop in pairwise(bounds):
         if stop - start >= FEWEST_POINTS:
             level = median(flux[start:stop])
             with warnings.catch_warnings(action="ignore"):

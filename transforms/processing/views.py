@@ -28,7 +28,8 @@ def bin_span(
 ) -> Binned:
     """Medians in `bins` bins of `width` from -reach to reach."""
     spread = np.empty(bins if scatter else 0)
-    return Binned(*median_bins(phase, flux, -reach, reach, bins, min(width, reach), spread), spread)
+    medians, counts = median_bins(phase, flux, -reach, reach, bins, min(width, reach), spread)
+    return Binned(medians, counts, spread)
 
 
 def bin_globally(

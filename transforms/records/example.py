@@ -54,9 +54,7 @@ def encode_example(features: Mapping[str, Value]) -> bytes:
         else:
             values = feature.int64_list if value.dtype.kind in "iub" else feature.bytes_list
             values.SetInParent()
-            values.value.extend(
-                (value.astype(np.int64) if value.dtype == bool else value).ravel().tolist()
-            )
+            values.value.extend((value.astype(np.int64) if value.dtype == bool else value).ravel().tolist())
     return example.SerializeToString(deterministic=True)
 
 
@@ -76,8 +74,7 @@ def decode_example(data: bytes, source: str = "a record") -> dict[str, NDArray[A
 def first_value(features: Mapping[str, NDArray[Any]], *names: str) -> Any:
     """The first of these features that holds one value; empty text if none does."""
     value = next(
-        (features[name].item() for name in names if name in features and features[name].size == 1),
-        "",
+        (features[name].item() for name in names if name in features and features[name].size == 1), ""
     )
     return value.decode(errors="replace") if isinstance(value, bytes) else value
 
@@ -85,9 +82,7 @@ def first_value(features: Mapping[str, NDArray[Any]], *names: str) -> Any:
 def keep_features(data: bytes, names: Collection[str]) -> bytes:
     """An example with only these features, and those that say which it is and what its label is."""
     kept = {*names, *STAR_FEATURES, *SCHEMES_BY_FEATURE, "event_id"}
-    return encode_example(
-        {name: values for name, values in decode_example(data).items() if name in kept}
-    )
+    return encode_example({name: values for name, values in decode_example(data).items() if name in kept})
 
 
 def spec_of(values: NDArray[Any]) -> FeatureSpec:

@@ -15,12 +15,8 @@ class Field(NamedTuple):
     form: str = "optional"  # Or repeated, map (from strings) or oneof.
 
 
-def message_classes(
-    package: str, syntax: str, messages: Mapping[str, Sequence[Field]]
-) -> dict[str, Any]:
-    file = descriptor_pb2.FileDescriptorProto(
-        name=f"{package}.proto", package=package, syntax=syntax
-    )
+def message_classes(package: str, syntax: str, messages: Mapping[str, Sequence[Field]]) -> dict[str, Any]:
+    file = descriptor_pb2.FileDescriptorProto(name=f"{package}.proto", package=package, syntax=syntax)
     for name, fields in messages.items():
         message = file.message_type.add(name=name)
         for field in fields:

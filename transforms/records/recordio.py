@@ -92,9 +92,7 @@ def write_dense(file: BinaryIO, matrix: ArrayLike, labels: ArrayLike | None = No
 def write_sparse(file: BinaryIO, matrix: Any, labels: ArrayLike | None = None) -> None:
     """Write each row of a SciPy sparse matrix as a record."""
     if not hasattr(matrix, "tocsr") or matrix.ndim != 2:
-        raise InputError(
-            f"expected a two-dimensional SciPy sparse matrix, got {type(matrix).__name__}"
-        )
+        raise InputError(f"expected a two-dimensional SciPy sparse matrix, got {type(matrix).__name__}")
     rows = matrix.tocsr(copy=True)
     rows.sum_duplicates()
     values = _storable(rows.data, "the matrix's stored values")
@@ -103,12 +101,7 @@ def write_sparse(file: BinaryIO, matrix: Any, labels: ArrayLike | None = None) -
         write_record(
             file,
             Record(
-                {
-                    "values": Tensor(
-                        values[part], tuple(rows.indices[part].tolist()), (rows.shape[1],)
-                    )
-                },
-                label,
+                {"values": Tensor(values[part], tuple(rows.indices[part].tolist()), (rows.shape[1],))}, label
             ),
         )
 
@@ -139,9 +132,7 @@ def read_records(file: BinaryIO) -> Iterator[Record]:
             message = _Record.FromString(payload)
         except DecodeError:
             raise InputError(f"the record at offset {offset} is not a Record message") from None
-        yield Record(
-            _tensors(message.features), _tensors(message.label), message.uid, message.metadata
-        )
+        yield Record(_tensors(message.features), _tensors(message.label), message.uid, message.metadata)
 
 
 def serialize_request(rows: Any) -> bytes:
@@ -163,11 +154,7 @@ def _storable(values: NDArray[Any], what: str) -> NDArray[Any]:
         return values.astype(np.float64 if values.dtype.itemsize == 8 else np.float32, copy=False)
     if values.dtype.kind not in "iub":
         raise InputError(f"{what}: expected integers, float32 or float64, got {values.dtype}")
-    outside = (
-        np.flatnonzero((values > 2**31 - 1) | (values < -(2**31)))
-        if values.dtype.kind != "b"
-        else ()
-    )
+    outside = np.flatnonzero((values > 2**31 - 1) | (values < -(2**31))) if values.dtype.kind != "b" else ()
     for offset in outside:
         raise InputError(
             f"{what}: the integer {values.flat[offset]} at offset {offset} does not fit in 32 bits"

@@ -52,8 +52,5 @@ def write_shard(path: str, records: Iterable[bytes]) -> Shard:
 
     storage.write_bytes(path, frames())
     return Shard(
-        name=os.path.basename(path),
-        examples=len(sizes),
-        bytes=sum(sizes),
-        sha256=digest.hexdigest(),
+        name=os.path.basename(path), examples=len(sizes), bytes=sum(sizes), sha256=digest.hexdigest()
     )

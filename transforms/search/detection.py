@@ -91,24 +91,16 @@ class StarSearch:
     def run(self) -> "StarSearch":
         options = self.settings.search
         if (dips := self.dips()) is None:
-            raise LightCurveError(
-                f"it has fewer than the {_FEWEST_POINTS} points that a search needs"
-            )
+            raise LightCurveError(f"it has fewer than the {_FEWEST_POINTS} points that a search needs")
         periods = period_grid(dips.span_days, dips.observed_days, self._density, options)
         self._fewest = fewest_transits(dips.observed_days, options)
         for round_index in range(options.max_detections + _CLEANING_ROUNDS):
             found = box_periodogram(dips, periods, self._density)
             if "periodograms" in options.records:
                 self.periodograms.append(found)
-            if (
-                not self._examine(round_index, dips, found)
-                or len(self.detections) == options.max_detections
-            ):
+            if not self._examine(round_index, dips, found) or len(self.detections) == options.max_detections:
                 break
-            if (
-                round_index + 1 - len(self.detections) > _CLEANING_ROUNDS
-                or (dips := self.dips()) is None
-            ):
+            if round_index + 1 - len(self.detections) > _CLEANING_ROUNDS or (dips := self.dips()) is None:
                 break
         return self
 
@@ -139,9 +131,7 @@ class StarSearch:
                 continue
             return True
         # Only now: a lower peak might have shown these to be the transits of a real planet.
-        self._removed += [
-            Ephemeris(_NEVER_AGAIN_DAYS, time, duration) for time, duration in glitches.items()
-        ]
+        self._removed += [Ephemeris(_NEVER_AGAIN_DAYS, time, duration) for time, duration in glitches.items()]
         return bool(glitches)
 
     def _fundamental(self, dips: Dips, periods_days: Floats, noise: NoiseCurve) -> Box:
@@ -164,15 +154,11 @@ class StarSearch:
             return "below the thresholds"
         if reason := vetting.objection(transits, self._fewest):
             return reason
-        if sde < options.min_sde and box.snr < _SELF_EVIDENT * max(
-            options.min_snr, 1.25 * box.bump_snr
-        ):
+        if sde < options.min_sde and box.snr < _SELF_EVIDENT * max(options.min_snr, 1.25 * box.bump_snr):
             return "below the thresholds"
         if box.bump_snr > max(0.6 * box.snr, 5.0) and transits.middle.size >= 10:
             return "variability"
-        if vetting.repeats(
-            box.ephemeris, (x.fit.ephemeris for x in self.detections), dips.span_days
-        ):
+        if vetting.repeats(box.ephemeris, (x.fit.ephemeris for x in self.detections), dips.span_days):
             return "a repeat or harmonic"
         return "detected"
 

@@ -39,7 +39,8 @@ class Dips:
     def binned(self, width_days: float) -> tuple[Floats, Floats]:
         """The weighted dips and the weights, summed in equal bins of time."""
         which = ((self.time - self.time[0]) / width_days).astype(np.int64)
-        return np.bincount(which, self.weight * self.dip), np.bincount(which, self.weight)
+        sums, weights = (np.bincount(which, x).astype(float) for x in (self.weight * self.dip, self.weight))
+        return sums, weights
 
     def red_noise(self, duration_days: float) -> float:
         """The scatter of boxes of this length, in units of what white noise would give."""
@@ -58,15 +59,11 @@ def to_dips(time: Floats, flux: Floats) -> Dips:
     sigma = np.full(time.size, overall)
     for start, stop in pairwise([0, *(np.flatnonzero(np.diff(time) > 0.75) + 1), time.size]):
         if stop - start >= _FEWEST_FOR_A_SIGMA:
-            sigma[start:stop] = max(
-                robust_sigma(np.diff(dip[start:stop])) / np.sqrt(2), 0.1 * overall
-            )
+            sigma[start:stop] = max(robust_sigma(np.diff(dip[start:stop])) / np.sqrt(2), 0.1 * overall)
     scaled = dip / sigma
     # A transit lasts for more than one cadence, so it has a neighbour that is low as well.
     neighbours = np.maximum(np.r_[scaled[1:], 0], np.r_[0, scaled[:-1]])
     threshold = _SPIKE_SIGMA * max(robust_sigma(scaled), 1.0)
     keep = (scaled > -threshold) & ~((scaled > threshold) & (neighbours < 0.25 * scaled))
     ordinary = keep & (scaled < threshold)
-    return Dips(
-        time, dip - np.average(dip[ordinary], weights=sigma[ordinary] ** -2), sigma**-2
-    ).select(keep)
+    return Dips(time, dip - np.average(dip[ordinary], weights=sigma[ordinary] ** -2), sigma**-2).select(keep)

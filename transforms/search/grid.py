@@ -16,9 +16,7 @@ _LONGEST_SHARE_OF_ORBIT = 0.2
 
 def central_duration_days(period_days: float, density: float) -> float:
     """A central transit's length, on a circular orbit around a star of this many solar densities."""
-    return float(
-        period_days / np.pi / (SOLAR_ORBIT_AT_ONE_DAY * (density * period_days**2) ** (1 / 3))
-    )
+    return float(period_days / np.pi / (SOLAR_ORBIT_AT_ONE_DAY * (density * period_days**2) ** (1 / 3)))
 
 
 @dataclass(frozen=True)
@@ -34,9 +32,7 @@ class Density:
             return cls(settings.stellar_density, settings.stellar_density / 2)
         if not (stellar.radius_solar > 0 and np.isfinite(stellar.logg)):
             return cls(2.0, 0.15)
-        density = float(
-            np.clip(10 ** (stellar.logg - _SOLAR_LOGG) / stellar.radius_solar, 0.01, 50)
-        )
+        density = float(np.clip(10 ** (stellar.logg - _SOLAR_LOGG) / stellar.radius_solar, 0.01, 50))
         # Catalogues take many subgiants for dwarfs, and some dwarfs for giants.
         return cls(max(density, 0.5), density / 4)
 
@@ -51,14 +47,10 @@ def fewest_transits(observed_days: float, settings: SearchSettings) -> int:
     return settings.min_transits or (3 if observed_days >= 200 else 2)
 
 
-def period_grid(
-    span_days: float, observed_days: float, density: Density, settings: SearchSettings
-) -> Floats:
+def period_grid(span_days: float, observed_days: float, density: Density, settings: SearchSettings) -> Floats:
     """Increasing periods. A transit's share of the orbit goes as frequency^(2/3) (Ofir 2014)."""
     shortest = settings.min_period_days
-    longest = min(
-        settings.max_period_days, observed_days / (fewest_transits(observed_days, settings) - 1)
-    )
+    longest = min(settings.max_period_days, observed_days / (fewest_transits(observed_days, settings) - 1))
     if longest <= shortest:
         raise LightCurveError(
             f"{observed_days:.2f} days of data are too few for a period of {shortest:g} days"

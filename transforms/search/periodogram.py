@@ -29,13 +29,10 @@ class Periodogram:
         place = np.log(self.period_days)
         centres = np.linspace(place[0], place[-1], _WINDOWS)
         reach = max(centres[1] - centres[0], 0.35)
-        windows = [
-            self.power[slice(*np.searchsorted(place, [x - reach, x + reach]))] for x in centres
-        ]
+        windows = [self.power[slice(*np.searchsorted(place, [x - reach, x + reach]))] for x in centres]
         filled = [window if window.size >= 20 else self.power for window in windows]
         level, scatter = (
-            np.interp(place, centres, [measure(x) for x in filled])
-            for measure in (median, robust_sigma)
+            np.interp(place, centres, [measure(x) for x in filled]) for measure in (median, robust_sigma)
         )
         return level, np.maximum(scatter, _LEAST_SCATTER)
 
@@ -62,8 +59,7 @@ class Periodogram:
         start, stop = np.searchsorted(self.period_days, [0.995 * period, 1.005 * period])
         power = np.r_[0.0, self.power[start:stop], 0.0]
         tops = np.flatnonzero(
-            (power[1:-1] >= np.maximum(power[:-2], power[2:]))
-            & (power[1:-1] >= 0.85 * self.power[at])
+            (power[1:-1] >= np.maximum(power[:-2], power[2:])) & (power[1:-1] >= 0.85 * self.power[at])
         )
         return (
             self.period_days[start + tops[np.argsort(-power[1 + tops])][:_MOST_ALIASES]]
@@ -77,9 +73,7 @@ def bands(period_days: Floats, density: Density) -> Iterator[tuple[slice, Floats
     start = 0
     while start < period_days.size:
         stop = int(np.searchsorted(period_days, 2 * period_days[start], "right"))
-        shortest, longest = density.durations_days(
-            float(np.sqrt(period_days[start] * period_days[stop - 1]))
-        )
+        shortest, longest = density.durations_days(float(np.sqrt(period_days[start] * period_days[stop - 1])))
         durations = box_widths(20) * shortest / 2
         yield slice(start, stop), durations[durations <= 1.2 * longest]
         start = stop

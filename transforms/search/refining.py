@@ -33,19 +33,13 @@ def _scan(
         beyond = np.resize(binned, int(widths.max())) if wrap else np.zeros(int(widths.max()))
         running = np.cumsum(np.r_[0.0, binned, beyond])
         totals.append(
-            np.array(
-                [running[width : width + bins] - running[:bins] for width in widths.astype(int)]
-            )
+            np.array([running[width : width + bins] - running[:bins] for width in widths.astype(int)])
         )
     return totals[0] / np.sqrt(np.maximum(totals[1], 1e-3 * dips.weight[0]))
 
 
 def best_box(
-    dips: Dips,
-    period_days: float,
-    density: Density,
-    noise: "NoiseCurve",
-    at_least_days: float = 0.0,
+    dips: Dips, period_days: float, density: Density, noise: "NoiseCurve", at_least_days: float = 0.0
 ) -> Box:
     """The best box at this period or within a step or two of the grid from it.
 
@@ -66,10 +60,7 @@ def best_box(
     epoch = middle - period_days / 2 + start * step + duration / 2
     # Detrending leaves shoulders beside a real transit, so brightenings count only away from it.
     distance = (
-        np.abs(
-            (np.arange(snr.shape[1]) - start + snr.shape[1] / 2) % snr.shape[1] - snr.shape[1] / 2
-        )
-        * step
+        np.abs((np.arange(snr.shape[1]) - start + snr.shape[1] / 2) % snr.shape[1] - snr.shape[1] / 2) * step
     )
     bump = float(-snr[row, distance > min(3 * duration, period_days / 4)].min(initial=0.0))
 
@@ -134,9 +125,7 @@ def fit_transit(dips: Dips, box: Ephemeris, noise: NoiseCurve) -> TransitFit:
     def shape(x: Floats) -> Floats:
         shift, drift, stretch, impact = x
         duration = stretch * box.duration_days
-        chord = np.sqrt((1 + ratio) ** 2 - impact**2) / np.sin(
-            min(np.pi * duration / box.period_days, 1.2)
-        )
+        chord = np.sqrt((1 + ratio) ** 2 - impact**2) / np.sin(min(np.pi * duration / box.period_days, 1.2))
         geometry = box.period_days, ratio, float(np.hypot(chord, impact)), impact
         grid = np.linspace(0, duration / 2 + dips.cadence_days, _TEMPLATE_POINTS)
         template = (1 - transit_flux(grid, *geometry, dips.cadence_days)) / (
@@ -147,7 +136,7 @@ def fit_transit(dips: Dips, box: Ephemeris, noise: NoiseCurve) -> TransitFit:
         )
 
     def best_depth(model: Floats) -> float:
-        return float(points.weight * model @ points.dip / max(points.weight * model @ model, 1e-30))
+        return float(points.weight * model @ points.dip / max(float(points.weight * model @ model), 1e-30))
 
     def residuals(x: Floats) -> Floats:
         model = shape(x)
@@ -162,12 +151,7 @@ def fit_transit(dips: Dips, box: Ephemeris, noise: NoiseCurve) -> TransitFit:
     period = box.period_days * (1 + x[1] * box.duration_days / dips.span_days)
     epoch = box.epoch + x[0] * box.duration_days
     first = epoch - period * np.floor((epoch - dips.time[0]) / period)
-    snr = (
-        best_depth(model) * np.sqrt(points.weight * model @ model) / noise(np.array([duration]))[0]
-    )
+    snr = best_depth(model) * np.sqrt(points.weight * model @ model) / noise(np.array([duration]))[0]
     return TransitFit(
-        Ephemeris(float(period), float(first), float(duration)),
-        best_depth(model),
-        float(x[3]),
-        float(snr),
+        Ephemeris(float(period), float(first), float(duration)), best_depth(model), float(x[3]), float(snr)
     )

@@ -17,9 +17,7 @@ EVENT_COLUMNS = (
 
 
 def search_star(star: ReadStar, settings: Settings) -> StarResult:
-    found = StarSearch(
-        finite_pieces(star.curve, settings.light_curves), star.curve.stellar, settings
-    ).run()
+    found = StarSearch(finite_pieces(star.curve, settings.light_curves), star.curve.stellar, settings).run()
     own = star.task.star
     rows: list[tuple[Cell, ...]] = []
     for number, detection in enumerate(found.detections, 1):
@@ -31,15 +29,7 @@ def search_star(star: ReadStar, settings: Settings) -> StarResult:
         )
         measured = round(1e6 * fit.depth, 1), round(fit.snr, 2), round(detection.sde, 2)
         rows.append(
-            (
-                own.id,
-                own.mission,
-                number,
-                *exact,
-                *measured,
-                detection.transits,
-                round(fit.impact, 2),
-            )
+            (own.id, own.mission, number, *exact, *measured, detection.transits, round(fit.impact, 2))
         )
     records = tuple(
         Record(f"{own.id}_{index}", "", kind, encode_example(_ids(own) | features))
@@ -77,9 +67,7 @@ def _top_results(found: StarSearch) -> list[dict[str, Value]]:
         {
             "round": np.array([peak.round for peak in found.peaks]),
             "period_days": np.array([event.period_days for event in events]),
-            "epoch_bjd_float64": to_bjd(
-                np.array([event.epoch for event in events], "<f8")
-            ).tobytes(),
+            "epoch_bjd_float64": to_bjd(np.array([event.epoch for event in events], "<f8")).tobytes(),
             "duration_days": np.array([event.duration_days for event in events]),
             "snr": np.array([peak.box.snr for peak in found.peaks]),
             "sde": np.array([peak.sde for peak in found.peaks]),
@@ -88,8 +76,4 @@ def _top_results(found: StarSearch) -> list[dict[str, Value]]:
     ]
 
 
-_FEATURES = {
-    "light_curves": _light_curves,
-    "periodograms": _periodograms,
-    "top_results": _top_results,
-}
+_FEATURES = {"light_curves": _light_curves, "periodograms": _periodograms, "top_results": _top_results}

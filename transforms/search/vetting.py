@@ -52,9 +52,7 @@ def measure_transits(dips: Dips, event: Ephemeris, red_noise: float, observed: F
     inside = np.abs(phase) < event.duration_days / 2
     points = dips.select(inside)
     numbers, which, counts = np.unique(
-        np.rint((points.time - event.epoch) / event.period_days),
-        return_inverse=True,
-        return_counts=True,
+        np.rint((points.time - event.epoch) / event.period_days), return_inverse=True, return_counts=True
     )
     middle = event.epoch + numbers * event.period_days
     gaps = np.flatnonzero(np.diff(observed) > _GAP_DAYS)
@@ -83,11 +81,7 @@ def objection(transits: Transits, fewest: int) -> str | None:
     mean_depth = transits.signal.sum() / transits.weight.sum()
     # With just enough transits, every one of them has to be there.
     lacking = np.count_nonzero(transits.covered & (depth > 0.4 * mean_depth)) < fewest
-    if (
-        lacking
-        or not transits.holds_up(~strongest)
-        or median(depth[transits.covered]) < 0.5 * mean_depth
-    ):
+    if lacking or not transits.holds_up(~strongest) or median(depth[transits.covered]) < 0.5 * mean_depth:
         return "it rests on a few of its transits"
     if transits.median_over_mean < 0.5:
         return "it rests on a few cadences"

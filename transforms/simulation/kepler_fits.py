@@ -2,6 +2,7 @@
 
 import io
 from datetime import datetime, timedelta
+from typing import Any
 
 import numpy as np
 from astropy.io import fits
@@ -9,6 +10,7 @@ from exobeam.transforms.lightcurves.curve import Piece
 from exobeam.transforms.missions import ZERO_BJD, Star
 from exobeam.transforms.numerics.jit import Ints
 from exobeam.transforms.simulation.survey import CADENCE_DAYS
+from numpy.typing import NDArray
 
 
 def archive_path(star: Star, piece: Piece) -> tuple[str, str, str]:
@@ -40,7 +42,7 @@ def to_fits(star: Star, piece: Piece, quality: Ints) -> bytes:
     )
     flux = piece.flux.astype("f4")
     error = np.sqrt(flux / 1800)
-    columns = {
+    columns: dict[str, NDArray[Any]] = {
         "TIME": piece.time,
         "CADENCENO": piece.cadence.astype("i4"),
         "SAP_FLUX": flux,
@@ -52,12 +54,11 @@ def to_fits(star: Star, piece: Piece, quality: Ints) -> bytes:
         "MOM_CENTR2": piece.centroids[1],
     }
     table = fits.BinTableHDU(
-        np.rec.fromarrays(list(columns.values()), names=list(columns)), name="LIGHTCURVE"
+        np.rec.fromarrays(list(columns.values()), [(name, x.dtype) for name, x in columns.items()]),
+        name="LIGHTCURVE",
     )
     zero = int(ZERO_BJD["bkjd"])
-    table.header.update(
-        target, BJDREFI=zero, BJDREFF=0.0, TIMESYS="TDB", TIMEUNIT="d", TIMEDEL=CADENCE_DAYS
-    )
+    table.header.update(target, BJDREFI=zero, BJDREFF=0.0, TIMESYS="TDB", TIMEUNIT="d", TIMEDEL=CADENCE_DAYS)
     buffer = io.BytesIO()
     fits.HDUList([primary, table]).writeto(buffer)
     return buffer.getvalue()

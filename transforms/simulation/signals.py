@@ -34,9 +34,7 @@ def transit_flux(
     orbit.inc, orbit.ecc, orbit.w = np.degrees(np.arccos(impact / orbit_radii)), 0.0, 90.0
     orbit.limb_dark, orbit.u = "quadratic", list(LIMB_DARKENING)
     samples = min(int(exposure_days / _LONGEST_SUBEXPOSURE_DAYS) + 1, 15)
-    model = batman.TransitModel(
-        orbit, phase_days, supersample_factor=samples, exp_time=exposure_days
-    )
+    model = batman.TransitModel(orbit, phase_days, supersample_factor=samples, exp_time=exposure_days)
     return np.asarray(model.light_curve(orbit))
 
 
@@ -99,10 +97,7 @@ def draw_signal(
     # A planet's radius follows from its depth; 0.92 allows for limb darkening.
     ratio = random.uniform(0.1, 0.45) if binary else 0.92 * np.sqrt(depth)
     secondary = {"binary": (0.1, 0.6), "twin": (0.5, 0.9)}.get(kind, (0.0, 0.0))
-    distance, angle = (
-        random.uniform(0.5, 3.0) * (kind == "background"),
-        random.uniform(0, 2 * np.pi),
-    )
+    distance, angle = (random.uniform(0.5, 3.0) * (kind == "background"), random.uniform(0, 2 * np.pi))
     return Signal(
         kind=kind,
         period_days=period,

@@ -50,16 +50,14 @@ def simulate_star(index: int, quarters: int, seed: int) -> SimulatedStar:
     waves = [(log_uniform(random, 4, 40), log_uniform(random, 1e-4, 8e-3), random.uniform(0, 40))]
     signals, events = _draw_events(random, kind, noise)
     if kind == "variable":  # A pulsation too quick for the trend, whose troughs pass for transits.
-        waves.append(
-            (events[0].ephemeris.period_days, events[0].depth_ppm / 2e6, events[0].ephemeris.epoch)
-        )
+        waves.append((events[0].ephemeris.period_days, events[0].depth_ppm / 2e6, events[0].ephemeris.epoch))
 
     pieces = []
     for quarter in range(1, quarters + 1):
         first = (quarter - 1) * (_QUARTER_CADENCES + _CADENCES_BETWEEN_QUARTERS)
         cadence = first + np.arange(_QUARTER_CADENCES)
         time = START + cadence * CADENCE_DAYS
-        flux = 1 - sum(
+        flux = np.ones(time.size) - sum(
             size * np.cos(2 * np.pi * (time - low) / period) for period, size, low in waves
         )
         if kind == "junk":
@@ -91,20 +89,14 @@ def _draw_events(
         period = log_uniform(random, 0.5, 1.5) if kind == "variable" else log_uniform(random, 2, 25)
         duration = period * 0.25 if kind == "variable" else random.uniform(0.08, 0.4)
         ephemeris = Ephemeris(period, START + random.uniform(0, period), duration)
-        return [], [
-            SimulatedEvent(ephemeris, 1e6 * noise * log_uniform(random, 1, 10), _LABELS[kind], kind)
-        ]
+        return [], [SimulatedEvent(ephemeris, 1e6 * noise * log_uniform(random, 1, 10), _LABELS[kind], kind)]
     depths = (1.5e6 * noise, 150_000.0 if kind == "binary" else 15_000.0)
     count = 1 + (kind == "planet" and random.random() < 0.25)
     signals = [
-        draw_signal(
-            random, binary=kind == "binary", period_days=periods, depth_ppm=depths, start=START
-        )
+        draw_signal(random, binary=kind == "binary", period_days=periods, depth_ppm=depths, start=START)
         for periods in ([(1.0, 25.0)] if count == 1 else [(1.0, 6.0), (9.0, 25.0)])
     ]
-    return signals, [
-        SimulatedEvent(x.ephemeris, 1e6 * x.depth, _LABELS[kind], x.kind) for x in signals
-    ]
+    return signals, [SimulatedEvent(x.ephemeris, 1e6 * x.depth, _LABELS[kind], x.kind) for x in signals]
 
 
 def _glitches(random: np.random.Generator, time: Floats, event: SimulatedEvent) -> Floats:
@@ -113,11 +105,7 @@ def _glitches(random: np.random.Generator, time: Floats, event: SimulatedEvent) 
     starts = np.arange(event.ephemeris.epoch, time[-1], period) - duration / 2
     starts = starts[(starts > time[0]) & (random.random(starts.size) < 0.6)]
     since = time - (starts + random.normal(0, duration / 4, starts.size))[:, None]
-    return (
-        1e-6
-        * event.depth_ppm
-        * np.where(since > 0, np.exp(-np.abs(since) / duration), 0).sum(axis=0)
-    )
+    return 1e-6 * event.depth_ppm * np.where(since > 0, np.exp(-np.abs(since) / duration), 0).sum(axis=0)
 
 
 def _observe(random: np.random.Generator, piece: Piece, noise: float) -> Ints:

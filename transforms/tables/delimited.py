@@ -15,12 +15,7 @@ _RULE = re.compile(r"[-=+|:\s]+")
 
 
 def parse_delimited(
-    data: bytes,
-    path: str,
-    known: Collection[str],
-    *,
-    max_rows: int,
-    decimal_mark: str | None = None,
+    data: bytes, path: str, known: Collection[str], *, max_rows: int, decimal_mark: str | None = None
 ) -> RawTable:
     """Read a text table whose header is the line with the most `known` column keys."""
     content = text.decode(data)

@@ -34,9 +34,7 @@ def binary_format(data: bytes) -> str | None:
         return "votable"
     if start.startswith(b"\xd0\xcf\x11\xe0"):
         return "xls"
-    return (
-        "ascii.ipac" if start[:1] in (b"\\", b"|") and _IPAC.match(data[: 2**20].lstrip()) else None
-    )
+    return "ascii.ipac" if start[:1] in (b"\\", b"|") and _IPAC.match(data[: 2**20].lstrip()) else None
 
 
 def parse_table(
@@ -62,9 +60,7 @@ def parse_table(
     except InputError:
         raise
     except Exception as error:  # Each library has its own errors for a damaged file.
-        raise InputError(
-            f"{path} cannot be read as {name.removeprefix('ascii.')}: {error}"
-        ) from None
+        raise InputError(f"{path} cannot be read as {name.removeprefix('ascii.')}: {error}") from None
 
 
 def _text(value: Any) -> str:
@@ -81,9 +77,7 @@ def _refuse_if_larger(size: int, path: str, limits: Limits) -> None:
         )
 
 
-def _xlsx(
-    data: bytes, path: str, known: Collection[str], sheet: str | None, limits: Limits
-) -> _Rows:
+def _xlsx(data: bytes, path: str, known: Collection[str], sheet: str | None, limits: Limits) -> _Rows:
     import openpyxl
 
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -115,9 +109,7 @@ def _parquet(data: bytes, path: str, limits: Limits) -> _Rows:
         for batch in file.iter_batches(4096)
         for row in zip(*(column.to_pylist() for column in batch.columns), strict=True)
     )
-    names = [
-        name if not name.startswith("__index_level") else "" for name in file.schema_arrow.names
-    ]
+    names = [name if not name.startswith("__index_level") else "" for name in file.schema_arrow.names]
     return names, enumerate(rows, 1)
 
 

@@ -13,20 +13,7 @@ from exobeam.errors import InputError
 
 _MISSING = frozenset(
     spelling
-    for word in (
-        "na",
-        "n/a",
-        "#n/a",
-        "nan",
-        "NaN",
-        "null",
-        "none",
-        "-",
-        "--",
-        "\u2013",
-        "\u2014",
-        "\\N",
-    )
+    for word in ("na", "n/a", "#n/a", "nan", "NaN", "null", "none", "-", "--", "\u2013", "\u2014", "\\N")
     for spelling in (word, word.upper(), word.title())
 )
 _EXPONENT = r"(?:[eEdD][-+]?\d+)?"
@@ -39,9 +26,7 @@ _WRITTEN_WITH = {
     )
     for mark, other in ((".", ","), (",", "."))
 }
-_TYPOGRAPHY = str.maketrans(
-    {"\u2212": "-", "\u2013": "-", "\xa0": " ", "\u202f": " ", "\u2009": " "}
-)
+_TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\xa0": " ", "\u202f": " ", "\u2009": " "})
 _PADDING = " \t\n\xa0\u200b\u202f\u3000"
 _ROWS_SAMPLED = 300
 
@@ -102,9 +87,7 @@ class RawTable:
         if self.decimal_mark:
             return self.decimal_mark
         votes = Counter(
-            mark
-            for cells in self.columns.values()
-            for mark in map(_only_mark, cells[:_ROWS_SAMPLED])
+            mark for cells in self.columns.values() for mark in map(_only_mark, cells[:_ROWS_SAMPLED])
         )
         return max(".,", key=votes.__getitem__) if votes["."] or votes[","] else None
 
@@ -116,9 +99,7 @@ class RawTable:
         clear = [_only_mark(cell) for cell in cells]
         seen = set(filter(None, clear))
         # `1,234` follows its column, or else its table. In a column of both styles it is unreadable.
-        fallback = self.decimal_mark or (
-            None if len(seen) > 1 else next(iter(seen), self._usual_mark)
-        )
+        fallback = self.decimal_mark or (None if len(seen) > 1 else next(iter(seen), self._usual_mark))
         values = np.full(len(cells), np.nan)
         for row, (cell, own) in enumerate(zip(cells, clear, strict=True)):
             mark = self.decimal_mark or own or fallback
@@ -177,9 +158,7 @@ def build_table(
         if not any(cells) or is_comment(cells[0]) or cells == names:
             continue
         if len(lines) == max_rows:
-            raise InputError(
-                f"{path} has more than {max_rows:,} rows (see the settings under limits)"
-            )
+            raise InputError(f"{path} has more than {max_rows:,} rows (see the settings under limits)")
         if any(cells[len(names) :]):
             malformed[len(lines)] = "the row has more cells than the header"
         cells += [""] * (len(names) - len(cells))

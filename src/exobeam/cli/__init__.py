@@ -16,10 +16,7 @@ from exobeam.cli.logs import configure_logging
 from exobeam.errors import ExobeamError, Terminated
 
 app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
 for group in (data, models, candidates, jobs):
     app.add_typer(group.app)
@@ -36,9 +33,7 @@ def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
-    json_logs: Annotated[
-        bool, typer.Option("--json-logs", help="Log one JSON object a line.")
-    ] = False,
+    json_logs: Annotated[bool, typer.Option("--json-logs", help="Log one JSON object a line.")] = False,
     debug: Annotated[bool, typer.Option("--debug", help="Log more, with tracebacks.")] = False,
 ) -> None:
     """Light curves to sharded TFRecords to a trained planet classifier."""

@@ -32,11 +32,7 @@ def search(
         "beam_args": context.args,
     }
     result = exobeam.search(
-        output_dir=output_dir,
-        stars=stars,
-        data_dir=data_dir,
-        config=o.settings(config, overrides),
-        **options,
+        output_dir=output_dir, stars=stars, data_dir=data_dir, config=o.settings(config, overrides), **options
     )
     if (found := result.manifest) is None:
         lines = o.submitted(result.job_id, result.folder)
@@ -45,7 +41,8 @@ def search(
         lines = [
             f"{found.detections:,} detections on {found.stars_with_detections:,} of {counts.examples:,} stars"
             f"{' (simulated)' * found.simulated}: {result.events}",
-            f"Nothing found on {counts.examples - found.stars_with_detections:,}; {counts.failed_stars:,} failed.",
+            f"Nothing found on {counts.examples - found.stars_with_detections:,}; "
+            f"{counts.failed_stars:,} failed.",
         ]
     o.show(result, lines, as_json)
 
@@ -57,9 +54,7 @@ def predict(
     output: Annotated[str | None, o.path("--output", "The CSV of scores.")] = None,
     events: o.Events = None,
     data_dir: o.DataDir = None,
-    data: Annotated[
-        list[str] | None, o.path("--data", "Score these shards instead. Repeatable.")
-    ] = None,
+    data: Annotated[list[str] | None, o.path("--data", "Score these shards instead. Repeatable.")] = None,
     split: Annotated[str | None, typer.Option(help="With --data: only this split.")] = None,
     star_id: Annotated[str | None, typer.Option(help="One event: its star.")] = None,
     period_days: Annotated[float | None, typer.Option(help="One event: its period.")] = None,
@@ -83,16 +78,12 @@ def predict(
         "exporter": exporter,
         "config": o.settings(config, overrides),
     }
-    event = {
-        "star_id": star_id,
-        "period_days": period_days,
-        "epoch": epoch,
-        "duration_hours": duration_hours,
-    }
+    event = {"star_id": star_id, "period_days": period_days, "epoch": epoch, "duration_hours": duration_hours}
     if picture or any(value is not None for value in event.values()):
         if None in event.values() or events or data or context.args:
             raise InputError(
-                "one event takes --star-id, --period-days, --epoch and --duration-hours, and no table, shards or Beam flags"
+                "one event takes --star-id, --period-days, --epoch and --duration-hours, and no "
+                "table, shards or Beam flags"
             )
         one = exobeam.predict_event(picture=picture, **event, **common)
         note = " (model trained on simulated data)" * one.simulated
@@ -124,7 +115,8 @@ def predict(
         ]
     else:
         lines = [
-            f"Scored {result.scored:,} events{' (simulated)' * result.simulated}; {result.failed:,} failed: {result.output}"
+            f"Scored {result.scored:,} events{' (simulated)' * result.simulated}; {result.failed:,} "
+            f"failed: {result.output}"
         ]
     o.show(result, lines, as_json)
 
@@ -134,9 +126,7 @@ def report(
     output: Annotated[str, o.path("--output", "The HTML file.")] = "report.html",
     data: Annotated[str | None, o.path("--data", "A dataset.")] = None,
     model_dir: Annotated[str | None, o.path("--model-dir", "A model.")] = None,
-    candidates: Annotated[
-        str | None, o.path("--candidates", "The CSV from predict or search.")
-    ] = None,
+    candidates: Annotated[str | None, o.path("--candidates", "The CSV from predict or search.")] = None,
     data_dir: o.DataDir = None,
     config: o.ConfigFlag = None,
     overrides: o.SetFlags = None,
@@ -145,11 +135,6 @@ def report(
     """Write one HTML file on a dataset, a model, candidates, or all three."""
     chosen = o.settings(config, overrides)
     result = exobeam.report(
-        output=output,
-        data=data,
-        model_dir=model_dir,
-        candidates=candidates,
-        data_dir=data_dir,
-        config=chosen,
+        output=output, data=data, model_dir=model_dir, candidates=candidates, data_dir=data_dir, config=chosen
     )
     o.show(result, [f"Wrote {result.output}"], as_json)

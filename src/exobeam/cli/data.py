@@ -70,9 +70,7 @@ def _dataset_lines(result: Any) -> list[str]:
     if (manifest := result.manifest) is None:
         return o.submitted(result.job_id, result.folder)
     totals = manifest.counts
-    lines = [
-        f"Wrote {totals.examples:,} examples{' (simulated)' * manifest.simulated} to {result.folder}"
-    ]
+    lines = [f"Wrote {totals.examples:,} examples{' (simulated)' * manifest.simulated} to {result.folder}"]
     for name, split in manifest.splits.items():
         labels = f": {o.counts(split.labels)}" if split.labels and manifest.kind == "events" else ""
         lines.append(f"  {name:<5} {split.examples:>7,} from {split.stars:,} stars{labels}")
@@ -105,21 +103,15 @@ def simulate(
 
 @app.command()
 def validate(
-    table: Annotated[
-        str | None, typer.Argument(help="The event table, instead of --events.")
-    ] = None,
+    table: Annotated[str | None, typer.Argument(help="The event table, instead of --events.")] = None,
     events: o.Events = None,
-    strict: Annotated[
-        bool, typer.Option("--strict", help="Refuse the table if any row is bad.")
-    ] = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Refuse the table if any row is bad.")] = False,
     config: o.ConfigFlag = None,
     overrides: o.SetFlags = None,
     as_json: o.Json = False,
 ) -> None:
     """Check an event table as prepare would."""
-    result = exobeam.validate(
-        events=table or events, strict=strict, config=o.settings(config, overrides)
-    )
+    result = exobeam.validate(events=table or events, strict=strict, config=o.settings(config, overrides))
     o.show(result, [f"{result.kind} table: {o.counts(result.labels)}", result.report], as_json)
 
 
@@ -181,16 +173,12 @@ def _outline(values: dict[str, Any], indent: str = "") -> list[str]:
 
 @app.command()
 def convert(
-    data: Annotated[
-        str, o.path("--data", "A folder of shards or of .rec files, or one .rec file.")
-    ],
+    data: Annotated[str, o.path("--data", "A folder of shards or of .rec files, or one .rec file.")],
     output_dir: o.OutputDir,
     to: Annotated[str, typer.Option(help="tfrecord, npz, parquet or recordio.")] = "tfrecord",
     sample: Annotated[float | None, typer.Option(help="The share of each split to keep.")] = None,
     seed: Annotated[int | None, typer.Option(help="Seeds the order and the sample.")] = None,
-    features: Annotated[
-        str | None, typer.Option(help="The features to keep, with commas between.")
-    ] = None,
+    features: Annotated[str | None, typer.Option(help="The features to keep, with commas between.")] = None,
     config: o.ConfigFlag = None,
     overrides: o.SetFlags = None,
     overwrite: o.Overwrite = False,
@@ -211,6 +199,4 @@ def convert(
         config=chosen,
         overwrite=overwrite,
     )
-    o.show(
-        result, [f"Wrote {result.format} to {result.folder}: {o.counts(result.examples)}"], as_json
-    )
+    o.show(result, [f"Wrote {result.format} to {result.folder}: {o.counts(result.examples)}"], as_json)

@@ -15,9 +15,7 @@ app = typer.Typer()
 @app.command(context_settings=o.PIPELINE)
 def run(
     context: typer.Context,
-    config: Annotated[
-        str, typer.Option("--config", metavar="FILE", help="The job's YAML or JSON file.")
-    ],
+    config: Annotated[str, typer.Option("--config", metavar="FILE", help="The job's YAML or JSON file.")],
     output_dir: Annotated[
         str | None, o.path("--output-dir", "The job's folder, instead of job.output_dir.")
     ] = None,
@@ -29,10 +27,7 @@ def run(
     if not sys.stderr.isatty():
         configure_logging(as_json=True)
     result = exobeam.run(
-        config=o.settings(config, overrides),
-        output_dir=output_dir,
-        workers=workers,
-        beam_args=context.args,
+        config=o.settings(config, overrides), output_dir=output_dir, workers=workers, beam_args=context.args
     )
     o.show(
         result,
@@ -43,9 +38,7 @@ def run(
 
 @app.command()
 def status(
-    folder: Annotated[
-        str | None, typer.Argument(help="A batch job's folder, or a model's.")
-    ] = None,
+    folder: Annotated[str | None, typer.Argument(help="A batch job's folder, or a model's.")] = None,
     config: o.ConfigFlag = None,
     overrides: o.SetFlags = None,
     as_json: o.Json = False,
@@ -65,6 +58,4 @@ def _line(stage: Any, state: str) -> str:
     details = stage.error or ", ".join(
         f"{name} {f'{x:.4g}' if isinstance(x, float) else x}" for name, x in stage.counts.items()
     )
-    return (
-        f"{stage.stage:<9} {state:<12} {stage.ended or stage.started or '':<26}{details}".rstrip()
-    )
+    return f"{stage.stage:<9} {state:<12} {stage.ended or stage.started or '':<26}{details}".rstrip()

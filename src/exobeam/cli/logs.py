@@ -16,8 +16,7 @@ class _Stderr(logging.Handler):
         if self.as_json:  # Cloud Logging reads these three names.
             time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
             line = json.dumps(
-                {"time": time, "severity": record.levelname, "message": line}
-                | getattr(record, "fields", {})
+                {"time": time, "severity": record.levelname, "message": line} | getattr(record, "fields", {})
             )
         elif record.levelno >= logging.WARNING:
             line = f"{record.levelname.lower()}: {line}"
@@ -26,9 +25,7 @@ class _Stderr(logging.Handler):
 
 
 def configure_logging(*, as_json: bool = False, debug: bool | None = None) -> None:
-    logging.basicConfig(
-        handlers=[_Stderr(as_json)], format="%(message)s", level=logging.ERROR, force=True
-    )
+    logging.basicConfig(handlers=[_Stderr(as_json)], format="%(message)s", level=logging.ERROR, force=True)
     if debug is not None:
         logging.getLogger("exobeam").setLevel(logging.DEBUG if debug else logging.INFO)
         # Beam logs the traceback of any error that it then raises to us.

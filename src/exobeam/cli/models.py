@@ -36,23 +36,15 @@ def train(
     """
     chosen = _training_settings(config, overrides, data)
     result = exobeam.train(
-        data=data,
-        model_dir=model_dir,
-        config=chosen,
-        overwrite=overwrite,
-        evaluate=not no_evaluation,
+        data=data, model_dir=model_dir, config=chosen, overwrite=overwrite, evaluate=not no_evaluation
     )
     o.show(result, _training_lines(result), as_json)
 
 
 def _training_lines(result: Any) -> list[str]:
     if result.export is None:
-        return [
-            f"Trained to step {result.step:,}. `exobeam evaluate --follow` makes the final export."
-        ]
-    metrics = ", ".join(
-        f"{name} {value:.4f}" for name, value in result.metrics.items() if value is not None
-    )
+        return [f"Trained to step {result.step:,}. `exobeam evaluate --follow` makes the final export."]
+    metrics = ", ".join(f"{name} {value:.4f}" for name, value in result.metrics.items() if value is not None)
     opening = "Already trained" if result.already_done else "Trained"
     return [
         f"{opening} to step {result.step:,}: {result.export}",
@@ -84,9 +76,7 @@ def evaluate(
         o.show(followed, _training_lines(followed), as_json)
         return
     chosen = o.settings(config or model_config(model_dir), overrides)
-    result = exobeam.evaluate(
-        model_dir=model_dir, data=data, split=split, exporter=exporter, config=chosen
-    )
+    result = exobeam.evaluate(model_dir=model_dir, data=data, split=split, exporter=exporter, config=chosen)
     o.show(result, _evaluation_lines(result), as_json)
 
 
@@ -95,14 +85,8 @@ def _evaluation_lines(result: Any) -> list[str]:
     lines = [f"{result.split}: {result.examples:,} examples on {result.stars:,} stars.{note}"]
     for name, value in result.metrics.items():
         low_high = result.intervals.get(name)
-        interval = (
-            f"  (95%: {low_high[0]:.4f} to {low_high[1]:.4f})"
-            if low_high and value == value
-            else ""
-        )
-        lines.append(
-            f"  {name:<26}{f'{value:.4f}' if value == value else 'needs both classes'}{interval}"
-        )
+        interval = f"  (95%: {low_high[0]:.4f} to {low_high[1]:.4f})" if low_high and value == value else ""
+        lines.append(f"  {name:<26}{f'{value:.4f}' if value == value else 'needs both classes'}{interval}")
     for name, row in result.confusion.items():
         lines.append(f"  true {name}, predicted: {o.counts(row)}")
     if result.recall_by_label:
@@ -146,7 +130,8 @@ def tune(
     result = exobeam.tune(data=data, output_dir=output_dir, config=chosen)
     lines = [
         f"Trials: {o.counts(result.trials)}",
-        f"Best: trial {result.best_trial}, {result.metric} {result.value:.5g} on val{' (simulated)' * result.simulated}",
+        f"Best: trial {result.best_trial}, {result.metric} {result.value:.5g} on "
+        f"val{' (simulated)' * result.simulated}",
         *(f"  {key}: {value}" for key, value in result.settings.items()),
         f"Train it with --config {result.best_config}",
     ]

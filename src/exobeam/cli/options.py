@@ -17,15 +17,11 @@ def path(flag: str, help: str) -> Any:
 
 ConfigFlag = Annotated[
     str | None,
-    typer.Option(
-        "--config", metavar="PRESET_OR_FILE", help="A preset's name, or a YAML or JSON file."
-    ),
+    typer.Option("--config", metavar="PRESET_OR_FILE", help="A preset's name, or a YAML or JSON file."),
 ]
 SetFlags = Annotated[
     list[str] | None,
-    typer.Option(
-        "--set", metavar="KEY=VALUE", help="Change one setting, by its dotted key. Repeatable."
-    ),
+    typer.Option("--set", metavar="KEY=VALUE", help="Change one setting, by its dotted key. Repeatable."),
 ]
 Events = Annotated[str | None, path("--events", "The event table.")]
 Stars = Annotated[str | None, path("--stars", "Star ids, one a line, or any event table.")]
@@ -33,13 +29,9 @@ DataDir = Annotated[str | None, path("--data-dir", "The folder of light curves, 
 OutputDir = Annotated[str, path("--output-dir", "Where the results go.")]
 ModelDir = Annotated[str, path("--model-dir", "The model's folder.")]
 Datasets = Annotated[list[str], path("--data", "A folder of shards. Repeatable.")]
-SkipMissing = Annotated[
-    bool, typer.Option("--skip-missing", help="Leave out stars that have no files.")
-]
+SkipMissing = Annotated[bool, typer.Option("--skip-missing", help="Leave out stars that have no files.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is in the way.")]
-Workers = Annotated[
-    int | None, typer.Option("--workers", min=1, help="Cores to use; all unless given.")
-]
+Workers = Annotated[int | None, typer.Option("--workers", min=1, help="Cores to use; all unless given.")]
 Exporter = Annotated[str, typer.Option("--exporter", help="Whose newest export to use.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
