@@ -138,6 +138,7 @@ def _fetch_star(star: Star, sources: list[archives.Archive], client: Client, fol
     """Try each archive in turn, until one has listed the star and given all its files."""
     outcomes: dict[str, str] = {}
     error: FetchError | None = None
+    listed = False
     for source in sources:
         try:
             files, trouble = source.files(star), None
@@ -157,7 +158,9 @@ def _fetch_star(star: Star, sources: list[archives.Archive], client: Client, fol
                 trouble = file_error if not isinstance(file_error, NotFoundError) or file.size else trouble
         if files and not trouble:
             return Counter(outcomes.values())
-        error = trouble or error
+        # An archive that answers and has nothing outweighs an earlier one that did not answer.
+        error = trouble or (error if listed else None)
+        listed |= bool(files)
     if error:
         raise error
     return Counter(outcomes.values())

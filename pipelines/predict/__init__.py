@@ -162,7 +162,7 @@ def _publish(items: Iterable[rows.ScoredEvent | StarSummary], staging: str) -> N
     verdict = "" if scored else "no event could be scored"
     if draft.plan:
         counts, failures = publishing.tally(
-            draft.plan, (x for x in items if isinstance(x, StarSummary)), scored
+            draft.plan, (x for x in items if isinstance(x, StarSummary)), len(events)
         )
         failures = [failure for failure in failures if failure.stage != SKIPPED_FILE]
         if scored and not publishing.is_complete(counts, draft.plan):

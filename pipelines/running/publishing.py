@@ -12,7 +12,7 @@ from exobeam.transforms.stars import FAILURE_COLUMNS, SKIPPED_FILE, Failure, Sta
 from pydantic import BaseModel
 
 from exobeam import storage, text
-from exobeam.errors import IncompleteDatasetError, InputError, StorageError
+from exobeam.errors import ExobeamError, IncompleteDatasetError, InputError, StorageError
 
 _ANY_SHARD = re.compile(r"[a-z_]+-\d{5}-of-\d{5}")
 _KEPT_ASIDE = "incomplete"
@@ -62,6 +62,10 @@ def tally(plan: Plan, problems: Iterable[StarSummary], examples: int) -> tuple[C
         stars=plan.stars,
         failed_stars=len(plan.missing | {summary.star for summary in problems if summary.failed}),
     )
+    if lost := counts.rows - counts.examples - counts.failed - plan.filtered.total():
+        raise ExobeamError(
+            f"the runner lost or repeated {abs(lost):,} of the input's rows; nothing was published"
+        )
     return counts, failures
 
 

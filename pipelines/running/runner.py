@@ -14,7 +14,7 @@ from exobeam.configs import Settings
 from exobeam.pipelines.running import dataflow
 from exobeam.transforms.beam.steps import COUNTER_NAMESPACE
 
-from exobeam.errors import ExobeamError, InputError, did_you_mean
+from exobeam.errors import ExobeamError, InputError, Terminated, did_you_mean
 
 _log = logging.getLogger(__name__)
 # Beam's own DirectRunner first tries to download the Prism binary.
@@ -50,7 +50,8 @@ class Runner:
         self.name = _runner_name(runner)
         self.workers = workers or given.get("direct_num_workers") or _usable_cores()
         # Threads over kernels that release the GIL: no start-up cost, and no port is opened.
-        self.in_process = self.name in _LOCAL and given.get("direct_running_mode", "in_memory") == "in_memory"
+        in_memory = given.get("direct_running_mode", "in_memory") == "in_memory"
+        self.in_process = self.name in _LOCAL and in_memory and not given.get("direct_runner_bundle_repeat")
         self._options: dict[str, Any] = {"runner": runner, "pipeline_type_check": False}
         if self.name in _LOCAL:
             self._options |= {"runner": "FnApiRunner", "direct_num_workers": self.workers}
@@ -78,6 +79,10 @@ class Runner:
         except ExobeamError as error:
             raise type(error)(re.sub(r" \[while running .*", "", str(error))) from None
         except RuntimeError as error:
+            # Beam wraps an interruption that lands inside a step.
+            for interruption in (KeyboardInterrupt, Terminated):
+                if str(error).partition(" [")[0].endswith(interruption.__name__):
+                    raise interruption from None
             if self.in_process:
                 raise
             raise ExobeamError(f"the pipeline failed: {str(error).strip().splitlines()[-1]}") from error

@@ -247,7 +247,8 @@ def read_with_generation(path: str) -> tuple[bytes, int]:
     with _remote_errors(path):
         blob = _blob(path)
         blob.reload()
-        return blob.download_as_bytes(), int(blob.generation)
+        generation = int(blob.generation)
+        return blob.download_as_bytes(), generation
 
 
 @contextmanager

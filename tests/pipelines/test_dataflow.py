@@ -23,9 +23,9 @@ from support.tools import command, configured, csv_rows, shard_bytes, upload, wr
 REPLAY = """
 import sys
 from apache_beam.options.pipeline_options import PipelineOptions
-from apache_beam.portability.api.beam_runner_api_pb2 import Pipeline
+from apache_beam.portability.api import beam_runner_api_pb2
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
-graph = Pipeline.FromString(sys.stdin.buffer.read())
+graph = beam_runner_api_pb2.Pipeline.FromString(sys.stdin.buffer.read())
 for environment in graph.components.environments.values():
     environment.urn, environment.payload = "beam:env:embedded_python:v1", b""
     del environment.dependencies[:]

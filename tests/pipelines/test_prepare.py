@@ -253,8 +253,18 @@ def test_a_stopped_run_resumes(survey, tmp_path, job, stop):
     config = configured("search.min_period_days=5", "search.max_detections=1", "search.records=top_results")
     (tmp_path / "c.json").write_bytes(config.to_json())
     flags = [word for name, value in inputs.items() for word in (f"--{name.replace('_', '-')}", value)]
+    # A shell starts background jobs with Ctrl-C ignored, and the tests may be one.
+    heed_ctrl_c = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     process = start(
-        job, *flags, "--config", tmp_path / "c.json", "--output-dir", tmp_path / "out", "--workers", 1
+        job,
+        *flags,
+        "--config",
+        tmp_path / "c.json",
+        "--output-dir",
+        tmp_path / "out",
+        "--workers",
+        1,
+        **heed_ctrl_c,
     )
     wait_until(lambda: len(list(tmp_path.glob("out/.work/stars/2*"))) >= 3, process)
     process.send_signal(stop)
@@ -300,7 +310,7 @@ def test_combined_sets(survey, tmp_path):
         {
             "star_id": f"KIC {x['kepid']}",
             "period_days": 3,
-            "epoch_bjd": 2454970,
+            "epoch_bjd": 2454970.25,
             "duration_hours": 2,
             "label": "PC",
             "tce_depth": "n/k",
