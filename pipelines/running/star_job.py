@@ -5,6 +5,7 @@ import json
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.utils.shared import Shared
 from exobeam.configs import Settings
+from exobeam.errors import ExobeamError
 from exobeam.pipelines.running.plan import Plan
 from exobeam.pipelines.running.runner import Outcome, Runner
 from exobeam.pipelines.running.work_folder import WorkFolder, stage, staged
@@ -83,10 +85,14 @@ def run_star_job(
                 summaries[name] = tasks | f"Stars {name}".strip() >> each
             write(summaries)
 
-        try:
+        if not runner.in_process:
             return runner.run(build)
-        finally:
-            queues.stop.set()
+        # Signals reach only the main thread. Inside a step, Ctrl-C could pass for a star's own error.
+        with ThreadPoolExecutor(1) as beside:
+            try:
+                return beside.submit(runner.run, build).result()
+            finally:
+                queues.stop.set()
 
 
 class _Queues:
@@ -102,15 +108,16 @@ def _not_in_this_process() -> _Queues:
 
 def _take(_worker: int, handle: Shared, name: str) -> Iterator[StarTask]:
     queues = handle.acquire(_not_in_this_process)
-    try:
-        while not queues.stop.is_set():
+    while not queues.stop.is_set():
+        try:
             yield queues.tasks[name].popleft()
-            queues.advance()  # The steps are fused to this one, so the star is done by now.
-    except IndexError:
-        return
-    except GeneratorExit:  # A later step raised: the other workers should stop too.
-        queues.stop.set()
-        raise
+        except IndexError:
+            return
+        except GeneratorExit:  # A later step raised, so the other workers need not go on.
+            queues.tasks[name].clear()
+            raise
+        queues.advance()  # The steps are fused to this one, so the star is done by now.
+    raise ExobeamError("the run was interrupted")
 
 
 def _stage_tasks(tasks: list[StarTask], staging: str, set_name: str) -> list[str]:

@@ -136,8 +136,13 @@ def test_the_staged_graph_gives_the_local_result(job, survey, few, bucket, tmp_p
     )
     assert worker.returncode == 0, worker.stderr.decode()
     assert shard_bytes(f"{bucket}/out") == shard_bytes(tmp_path / "out")
-    if job in ("search", "predict"):
+    if job == "search":
         assert csv_rows(f"{bucket}/out/events.csv") == csv_rows(tmp_path / "out/events.csv") != []
+    if job == "predict":  # A score's last digits depend on its place in a batch.
+        theirs, ours = (
+            [float(x["score"]) for x in csv_rows(f"{at}/out/events.csv")] for at in (bucket, tmp_path)
+        )
+        assert len(ours) == 4 and theirs == pytest.approx(ours, abs=1e-6)
     assert storage.exists(f"{bucket}/out/manifest.json") == (job != "predict")
 
 

@@ -53,8 +53,6 @@ class StarStep(beam.DoFn):
         except LightCurveError as error:
             reason = str(error)
         except Exception as error:
-            if error.__cause__ and not isinstance(error.__cause__, Exception):
-                raise error.__cause__ from None  # Ctrl-C inside a kernel arrives wrapped.
             _log.debug("Unexpected error on %s", task.star, exc_info=True)
             reason = f"unexpected {type(error).__name__}: {error}"
         if not any(file.path in reason for file in task.files):
