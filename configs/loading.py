@@ -79,8 +79,8 @@ def with_flags(config: Config, flags: Mapping[str, Any]) -> Settings:
 
 
 def _resolve(name: str, chain: tuple[str, ...]) -> dict[str, Any]:
-    if name in preset_names():
-        path = str(_PRESETS / f"{name}.yaml")
+    if name.lower() in preset_names():
+        path = str(_PRESETS / f"{name.lower()}.yaml")
     else:
         path = storage.canonical(name, relative_to=os.path.dirname(chain[-1]) if chain else None)
         if not storage.exists(path):
@@ -110,6 +110,8 @@ def _split(override: str) -> tuple[str, Any]:
     key, equals, value = override.partition("=")
     if not equals or not key.strip():
         raise SettingsError(f"--set takes dotted.key=value, got {override!r}")
+    if value.strip() == ",":  # A decimal mark, and not valid YAML.
+        return key.strip(), ","
     return key.strip(), parse(value, f"--set {key}")
 
 

@@ -53,7 +53,7 @@ def parse(text: str, source: str) -> Any:
 
 def _parse(text: str) -> Any:
     try:
-        return json.loads(text, object_pairs_hook=_unique_pairs)
+        return json.loads(re.sub(r"(?m)^\s*//.*", "", text), object_pairs_hook=_unique_pairs)
     except json.JSONDecodeError:
         pass
     # Editors and web pages bring tabs and no-break spaces, which YAML forbids in indentation.

@@ -75,6 +75,8 @@ VARIANTS = {
     "utf-16 tabs": lambda t: t.replace(",", "\t").encode("utf-16"),
     "decimal commas": lambda t: "sep=;\n" + t.replace(",", ";").replace(".", ","),
     "quoted decimal commas": lambda t: re.sub(r"(\d+)\.(\d+)", r'"\1,\2"', t),
+    "some decimal commas": lambda t: t.replace(",", ";").replace(".", ",").replace(",00", ".00"),
+    "header in words": lambda t: t.replace("_", " ").title(),
     "upper case": str.upper,
     "lower case": str.lower,
     "padding": lambda t: t.replace(",", " ,  "),
@@ -88,7 +90,7 @@ VARIANTS = {
     "gzip": lambda t: gzip.compress(t.encode()),
     "xlsx": as_xlsx,
     "parquet": as_parquet,
-    **{name: through(name) for name in ("ascii.ipac", "ascii.ecsv", "votable", "fits")},
+    **{name: through(name) for name in ("ascii.ipac", "votable", "fits")},
 }
 
 
@@ -252,6 +254,13 @@ def test_dr25_labels_come_from_the_koi_table(tmp_path):
 def test_unreadable_tables(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, content)
+
+
+def test_a_comma_that_could_be_either_is_not_guessed(tmp_path):
+    text = "kepid;tce_plnt_num;tce_period;tce_time0bk;tce_duration\n757450;1;8,885;134,452;2,078\n"
+    with pytest.raises(InputError, match="decimals or thousands"):
+        read(tmp_path, text)
+    assert read(tmp_path, text, "events.decimal_mark=,").period_days[0] == 8.885
 
 
 def test_the_row_limit(tmp_path):

@@ -42,7 +42,7 @@ def stored_columns(
     same_as_ours = {"star_id": columns.star, "label": columns.label, "period_days": columns.period}
     stored = []
     for column in table.columns:
-        name = spelling.get(column, column.lower() if lower_case else column)
+        name = spelling.get(column, re.sub(r"\s+", "_", column.lower()) if lower_case else column)
         if same_as_ours.get(name) == column or name == "mission":
             continue
         name = f"table_{name}" if name in reserved else name

@@ -73,43 +73,46 @@ class RawTable:
 
     def is_numeric(self, name: str) -> bool:
         """Whether every cell is blank or a number in the table's own style."""
-        cells, pattern = self.columns[name], _WRITTEN_WITH[self._usual_mark or "."]
-        if self._usual_mark != "," and _plain_floats(cells) is not None:
+        cells = self.columns[name]
+        if "." in (marks := self._marks or ".") and _plain_floats(cells) is not None:
             return True
-        return all(pattern.fullmatch(cell.translate(_TYPOGRAPHY)) for cell in cells if cell)
+        written = [cell.translate(_TYPOGRAPHY) for cell in cells if cell]
+        return all(any(_WRITTEN_WITH[mark].fullmatch(cell) for mark in marks) for cell in written)
 
     @cached_property
     def _by_key(self) -> dict[str, str]:
         return {column_key(name): name for name in reversed(self.columns)}
 
     @cached_property
-    def _usual_mark(self) -> str | None:
+    def _marks(self) -> str:
+        """The decimal marks in use. A spreadsheet may convert some columns and leave others."""
         if self.decimal_mark:
             return self.decimal_mark
         votes = Counter(
             mark for cells in self.columns.values() for mark in map(_only_mark, cells[:_ROWS_SAMPLED])
         )
-        return max(".,", key=votes.__getitem__) if votes["."] or votes[","] else None
+        # One column of lists, such as sectors `1,27`, is no decimal comma.
+        return "".join(mark for mark in ".," if 5 * votes[mark] > max(votes["."], votes[","]))
 
     def _parse(self, name: str) -> tuple[Floats, Bools]:
         cells = self.columns[name]
-        if self._usual_mark != "," and (values := _plain_floats(cells)) is not None:
+        if self._marks != "," and (values := _plain_floats(cells)) is not None:
             return values, np.zeros(len(cells), bool)
         cells = [cell.translate(_TYPOGRAPHY) for cell in cells]
         clear = [_only_mark(cell) for cell in cells]
-        seen = set(filter(None, clear))
-        # `1,234` follows its column, or else its table. In a column of both styles it is unreadable.
-        fallback = self.decimal_mark or (None if len(seen) > 1 else next(iter(seen), self._usual_mark))
+        in_column = "".join(set(filter(None, clear)))
         values = np.full(len(cells), np.nan)
         for row, (cell, own) in enumerate(zip(cells, clear, strict=True)):
-            mark = self.decimal_mark or own or fallback
-            if mark is None and not seen and "," in cell and _WRITTEN_WITH[","].fullmatch(cell):
-                raise InputError(
-                    f"{self.path}, line {self.lines[row]}: {name} is {cell}, whose comma could mark "
-                    "decimals or thousands. Say which: --set events.decimal_mark=, (or .)"
-                )
-            if mark is None and (not seen or not re.search("[.,]", cell)):
-                mark = "."
+            mark, written = self.decimal_mark or own, "," if "," in cell else "."
+            # `1,234` follows its column, or else its table. In a column of both styles it is unreadable.
+            if mark is None and (len(in_column) < 2 or written not in cell):
+                marks = in_column or self._marks
+                if not marks and written == "," and _WRITTEN_WITH[","].fullmatch(cell):
+                    raise InputError(
+                        f"{self.path}, line {self.lines[row]}: {name} is {cell}, whose comma could mark "
+                        "decimals or thousands. Say which: --set events.decimal_mark=, (or .)"
+                    )
+                mark = marks if len(marks) == 1 else written
             if mark and _WRITTEN_WITH[mark].fullmatch(cell):
                 digits = re.sub(rf"[^-+\deEdD{mark}]", "", cell)
                 values[row] = float(re.sub("[dD]", "e", digits.replace(",", ".")))
