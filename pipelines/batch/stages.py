@@ -92,19 +92,9 @@ class Job:
         period = time.time() // options.download_every_secs if options.download_every_secs else None
 
         def run() -> Counts:
-            # Tables first: the list of stars may be one of them.
-            tables = (
-                exobeam.download(
-                    output_dir=paths.data_dir,
-                    table=options.tables,
-                    config=load_settings(self.settings, {"paths.events": None, "paths.stars": None}),
-                ).tables
-                if options.tables
-                else []
-            )
-            result = exobeam.download(output_dir=paths.data_dir, config=self.settings)
+            result = exobeam.download(output_dir=paths.data_dir, table=options.tables, config=self.settings)
             return {
-                "tables": len(tables),
+                "tables": len(result.tables),
                 "stars": result.stars,
                 "downloaded": result.downloaded,
                 "already_there": result.already_there,

@@ -1,7 +1,7 @@
 """`exobeam predict`: scores for a table of events, or for existing shards."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import apache_beam as beam
@@ -25,7 +25,7 @@ from exobeam.transforms.beam.shards import refs_of
 from exobeam.transforms.records.example import decode_example, spec_of
 from exobeam.transforms.records.tfrecord import read_records
 from exobeam.transforms.saved_results import load_record
-from exobeam.transforms.stars import SKIPPED_FILE, Failure, StarSummary
+from exobeam.transforms.stars import SKIPPED_FILE, Failure, RecordRef, StarSummary
 
 from exobeam import storage, text
 from exobeam.errors import ExobeamError, InputError
@@ -110,7 +110,7 @@ def _from_table(
     stage(work.staging, "draft", _Draft(output, card, simulated, plan.without_tasks()))
 
     def write(summaries: dict[str, beam.PCollection]) -> None:
-        records = summaries[""] | "Records" >> beam.FlatMap(refs_of) | "Load" >> beam.Map(load_record)
+        records = summaries[""] | "Records" >> beam.FlatMap(refs_of) | "Load" >> beam.Map(_saved_record)
         problems = summaries[""] | "Problems" >> beam.Filter(_has_failures)
         (records | ScoreExamples(export, card), problems) | "Publish" >> Finally(_publish, work.staging)
 
@@ -143,10 +143,19 @@ def _from_shards(
     stage(work.staging, "draft", draft)
 
     def build(pipeline: beam.Pipeline) -> None:
-        records = pipeline | "Shards" >> beam.Create(paths) | "Read" >> beam.FlatMap(read_records)
+        records = pipeline | "Shards" >> beam.Create(paths) | "Read" >> beam.FlatMap(_shard_records)
         (records | ScoreExamples(export, card),) | "Publish" >> Finally(_publish, work.staging)
 
     return runner.run(build), draft
+
+
+def _saved_record(ref: RecordRef) -> rows.PlacedRecord:
+    return "", load_record(ref)
+
+
+def _shard_records(path: str) -> Iterator[rows.PlacedRecord]:
+    for index, record in enumerate(read_records(path)):
+        yield f"{os.path.basename(path)}:{index}", record
 
 
 def _has_failures(summary: StarSummary) -> bool:

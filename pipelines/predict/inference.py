@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import apache_beam as beam
 from apache_beam.ml.inference.base import ModelHandler, RunInference
 from exobeam.configs.model_card import ModelCard
-from exobeam.pipelines.predict.rows import ScoredEvent, score_records
+from exobeam.pipelines.predict.rows import PlacedRecord, ScoredEvent, score_records
 
 if TYPE_CHECKING:
     from exobeam.trainer.loading import LoadedModel
@@ -26,15 +26,18 @@ class ExportHandler(ModelHandler):
         return LoadedModel(self.export)
 
     def run_inference(
-        self, batch: Sequence[bytes], model: "LoadedModel", inference_args: dict[str, Any] | None = None
+        self,
+        batch: Sequence[PlacedRecord],
+        model: "LoadedModel",
+        inference_args: dict[str, Any] | None = None,
     ) -> Iterable[ScoredEvent]:
         return score_records(batch, self.card, model.score_features)
 
     def batch_elements_kwargs(self) -> dict[str, Any]:
         return {"min_batch_size": 64, "max_batch_size": 64}
 
-    def get_num_bytes(self, batch: Sequence[bytes]) -> int:
-        return sum(map(len, batch))
+    def get_num_bytes(self, batch: Sequence[PlacedRecord]) -> int:
+        return sum(len(record) for _, record in batch)
 
 
 class ScoreExamples(beam.PTransform):

@@ -66,7 +66,7 @@ def predict_event(
 
     from exobeam.trainer.loading import LoadedModel
 
-    (scored,) = rows.score_records([record], card, LoadedModel(export).score_features)
+    (scored,) = rows.score_records([("", record)], card, LoadedModel(export).score_features)
     picture, output = (storage.canonical(path) if path else None for path in (picture, output))
     if picture:
         title = (

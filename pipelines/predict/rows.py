@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from exobeam import text
 
+PlacedRecord = tuple[str, bytes]
 Arrays = Mapping[str, NDArray[Any]]
 
 
@@ -34,6 +35,7 @@ class ScoredEvent:
     score: float | str = ""
     spread: float | str = ""
     failure: str = ""
+    record: str = ""  # From shards: the file and the place in it, for records that have no ids.
     probabilities: tuple[float, ...] = ()
 
 
@@ -62,15 +64,17 @@ def model_inputs(features: Arrays, card: ModelCard) -> dict[str, NDArray[np.floa
 
 
 def score_records(
-    records: Sequence[bytes], card: ModelCard, score: Callable[[Arrays], Arrays]
+    records: Sequence[PlacedRecord], card: ModelCard, score: Callable[[Arrays], Arrays]
 ) -> list[ScoredEvent]:
     failed, events, inputs = [], [], []
-    for features in map(decode_example, records):
+    for place, record in records:
+        features = decode_example(record, place)
+        event = replace(_describe(features), record=place)
         try:
             inputs.append(model_inputs(features, card))
-            events.append(_describe(features))
+            events.append(event)
         except ValueError as error:
-            failed.append(replace(_describe(features), failure=str(error)))
+            failed.append(replace(event, failure=str(error)))
     outputs = score({name: np.stack([one[name] for one in inputs]) for name in inputs[0]}) if inputs else {}
     for at, event in enumerate(events):
         classes = outputs["probabilities"][at].tolist() if card.inputs.task == "multiclass" else ()
@@ -118,7 +122,12 @@ def scores_csv(
     )
     ranked = sorted(
         (*events, *lost),
-        key=lambda x: (-x.score if isinstance(x.score, float) else math.inf, str(x.star_id), x.event_id),
+        key=lambda x: (
+            -x.score if isinstance(x.score, float) else math.inf,
+            str(x.star_id),
+            x.event_id,
+            x.record,
+        ),
     )
     classes = (
         [f"probability_{labels[0]}" for labels in card.inputs.classes]

@@ -140,9 +140,13 @@ def writing(path: str) -> Iterator[None]:
 def move(source: str, target: str) -> None:
     """Move a file within one disk or one bucket, replacing the target."""
     if is_remote(source):
+        from google.cloud.storage.retry import DEFAULT_RETRY
+
         with _remote_errors(source):
             blob = _blob(source)
-            blob.bucket.rename_blob(blob, _blob(target).name)
+            # The library does not retry a copy unless told that it is safe to repeat.
+            blob.bucket.copy_blob(blob, blob.bucket, _blob(target).name, retry=DEFAULT_RETRY)
+        remove(source)
     else:
         with writing(target):
             os.makedirs(os.path.dirname(target), exist_ok=True)
@@ -224,7 +228,7 @@ def _client() -> Any:
 
     if os.environ.get("STORAGE_EMULATOR_HOST"):
         return Client(project="emulator", credentials=AnonymousCredentials())
-    return Client()
+    return Client(project=None)
 
 
 def _blob(path: str) -> Any:

@@ -83,6 +83,8 @@ def test_search_feeds_prepare_and_predict(survey, model, tmp_path):
 def test_scores_from_fits_equal_those_from_shards_and_evaluate(from_fits, dataset, model, tmp_path):
     exobeam.predict(model_dir=model, data=dataset, output=tmp_path / "shards.csv")
     assert scores(from_fits) == pytest.approx(scores(tmp_path / "shards.csv"), abs=1e-6)
+    first_of_val = next(x for x in csv_rows(tmp_path / "shards.csv") if x["record"] == "val-00000-of-00001:0")
+    assert first_of_val["event_id"] == next(iter(by_event(dataset, "val")))
     evaluated = scores(exobeam.evaluate(model_dir=model, data=dataset, split="val").scores_file)
     assert {event: scores(from_fits)[event] for event in evaluated} == pytest.approx(evaluated, abs=1e-6)
     rows = csv_rows(from_fits)

@@ -9,7 +9,7 @@ import exobeam
 from exobeam import storage
 from exobeam.errors import ExobeamError, InputError
 from support.servers import serving
-from support.tools import command, configured, csv_rows
+from support.tools import command, configured, csv_rows, start, wait_until
 
 FITS = b"SIMPLE  =".ljust(2880)
 KEPLER = [f"0007/000757450/kplr000757450-200916604325{n}_llc.fits" for n in range(5)]
@@ -132,6 +132,26 @@ def test_download_then_prepare(survey, tmp_path):
         events=tmp_path / "dr24-tce.csv", data_dir=tmp_path, output_dir=tmp_path / "out", config="astronet"
     )
     assert made.manifest.counts.examples == len(csv_rows(survey / "events.csv"))
+
+
+def test_a_batch_job_killed_while_downloading_resumes(survey, tmp_path):
+    files = {f"kepler/{path.relative_to(survey)}": path.read_bytes() for path in survey.glob("*/*/*")}
+    archive = Archive(faults=["stall"], files=files, table=(survey / "events.csv").read_bytes())
+    with served(archive) as url:
+        config = configured(
+            f"download={{mirror_url: '{url}', mast_url: null, tables_url: '{url}/tap', backoff_secs: 0}}",
+            f"job={{stages: [download, validate], tables: [dr24-tce], output_dir: '{tmp_path}'}}",
+        )
+        (tmp_path / "job.json").write_bytes(config.to_json())
+        process = start("run", "--config", tmp_path / "job.json")
+        wait_until(lambda: any(tmp_path.glob("data/kepler/*/*/kplr*")), process)
+        process.kill()
+        process.communicate()
+        archive.faults = ()
+        counts = exobeam.run(config=config).stages[0].counts
+        assert exobeam.run(config=config).ran == []
+    assert counts["already_there"] > 0 and counts["downloaded"] > 0
+    assert {name: (tmp_path / "data" / name).read_bytes() for name in files} == files
 
 
 def test_an_error_page_is_not_saved_as_a_table(tmp_path):
