@@ -70,7 +70,11 @@ def vetting_sheet(
             axes[name], found, name, title if "nan" not in title else f"{title.partition(':')[0]}: no data"
         )
     with suppress(LightCurveError):  # Too short for any period.
-        _draw_periodogram(axes["periodogram"], curve, detrended, event, others, settings)
+        # One far deeper dip, such as another planet's late transit, would drown this event's peak.
+        floor = 1 - 1e-6 * (3 * np.fmax(found["transit_depth_ppm"], 0) + 4 * found["noise_ppm"])
+        _draw_periodogram(
+            axes["periodogram"], curve, detrended.select(detrended.flux > floor), event, others, settings
+        )
     facts = {words: round(float(found[name]), 1) for name, words in _FACTS.items()}
     return figures.to_data_url(figure), facts
 
