@@ -105,14 +105,12 @@ class Settings(Section):
         used: dict[str, Any] = {
             f"exporters.{name}": options for name, options in self.exporters.items() if options
         }
-        for key, options in (
-            used
-            | {
-                "training.early_stopping": self.training.early_stopping,
-                "tuning": self.tuning,
-                "job.gate": self.job.gate,
-            }
-        ).items():
+        used |= {
+            "training.early_stopping": self.training.early_stopping,
+            "tuning": self.tuning,
+            "job.gate": self.job.gate,
+        }
+        for key, options in used.items():
             if options.metric not in usable:
                 raise ValueError(
                     f"{key}.metric: a {task.type} task has {', '.join(usable)}, not {options.metric}"
