@@ -9,8 +9,9 @@ import apache_beam as beam
 from exobeam.configs import Settings
 from exobeam.configs.fields import SPLITS
 from exobeam.configs.labels import LabelScheme
-from exobeam.configs.manifest import CONFIG, FAILURES, Counts, Manifest, Split, read_manifest
+from exobeam.configs.manifest import CONFIG, FAILURES, MANIFEST, Counts, Manifest, Split, read_manifest
 from exobeam.configs.settings import COMBINED
+from exobeam.errors import InputError
 from exobeam.pipelines.running import publishing
 from exobeam.pipelines.running.plan import Plan
 from exobeam.pipelines.running.runner import Runner
@@ -60,6 +61,8 @@ def make_dataset(
     """Write one dataset for the plan named "", or one for each named plan and a combined one."""
     members = {name: [name] for name in plans} | ({} if "" in plans else {COMBINED: list(plans)})
     places = {name: _within(folder, name) for name in members}
+    if COMBINED in places and storage.exists(storage.join(folder, MANIFEST)):
+        raise InputError(f"{folder} holds a single dataset, which would hide the sets: choose another folder")
     with WorkFolder(storage.join(folder, ".work")).held(runner.job) as work:
         for name, place in ({"": folder} | places).items():
             config = (plans[name].settings if name in plans else settings).to_json()

@@ -215,6 +215,11 @@ def test_a_rerun_with_other_shard_counts_leaves_nothing_stale(survey, reference,
     assert len(shard_bytes(used)) == 5 and sides(used) == sides(reference)
 
 
+def test_sets_do_not_go_behind_a_single_dataset(survey, reference):
+    with pytest.raises(InputError, match="would hide the sets"):
+        prepare(survey, reference, "sets={real: {}}")
+
+
 def test_other_peoples_shards_are_not_replaced_unasked(survey, tmp_path):
     (tmp_path / "train-00000-of-00001").write_bytes(b"theirs")
     with pytest.raises(InputError, match="--overwrite"):
