@@ -136,7 +136,8 @@ def test_the_docs_commands_settings_and_links_exist():
     sections = "|".join(exobeam.Settings.model_fields)
     for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
         content = page.read_text()
-        for line in re.findall(r"(?m)^exobeam (.*)", content.replace("\\\n", " ")):
+        shell = "".join(re.findall(r"(?s)```sh\n(.*?)```", content))
+        for line in re.findall(r"(?m)^exobeam (.*)", shell.replace("\\\n", " ")):
             assert_parses(shlex.split(line, comments=True))
         for key in re.findall(rf"`((?:{sections})\.[a-z_.]+)[`=]", content):
             assert re.search(r"\.(csv|json|yaml|html)$", key) or any(

@@ -205,10 +205,9 @@ def test_a_separate_evaluator(data, tmp_path):
     progress, arrays = checkpoints.load_checkpoint(last, ["model", "optimizer"])
     progress.step += 2
     checkpoints.save_checkpoint(str(folder / "checkpoints"), progress, arrays, tiny().training)
-    (folder / "model.json").write_text(
-        json.dumps(json.loads((folder / "model.json").read_text()) | {"total_steps": progress.step - 1})
-    )
-    assert exobeam.follow_checkpoints(data=data, model_dir=folder).step == progress.step
+    limited = exobeam.load_settings(folder / "config.json", {"training.num_steps": progress.step - 1})
+    (folder / "config.json").write_bytes(limited.to_json())
+    assert exobeam.follow_checkpoints(data=data, model_dir=folder, timeout_secs=60).step == progress.step
     steps = [step for step, _ in calls(log)]
     assert len(steps) == len(set(steps)) and [x for x in calls(log) if x[1]] == [(progress.step, True)]
     assert (

@@ -157,10 +157,8 @@ def test_the_papers_split(real):
 
 def test_the_split_by_star_follows_its_fractions_and_seed():
     stars = [Star("kepler", number) for number in range(5000)]
-    first, other = (
-        [make_splitter(configured(f"split.seed={seed}").split, ())(star, "", 0) for star in stars]
-        for seed in (0, 1)
-    )
+    splitters = (make_splitter(configured(f"split.seed={seed}").split, ()) for seed in (0, 1))
+    first, other = ([splitter(star, "", 0) for star in stars] for splitter in splitters)
     assert [first.count(name) / 5000 for name in ("train", "val", "test")] == pytest.approx(
         [0.8, 0.1, 0.1], abs=0.02
     )

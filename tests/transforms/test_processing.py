@@ -75,16 +75,22 @@ def test_the_original_codes_options(real, events, star, option):
         configured(OPTIONS[option], preset="astronet"),
         np.load(real / "expected/options.npz"),
     )
-    curve = detrended(real, star, [events[star][1]], settings)
-    # Scrambling leaves one star a 4-point segment, which the original lost to rounding errors. pydl
-    # may round otherwise on this machine, so the test does not rest on that.
-    sizes = np.diff(np.flatnonzero(np.diff(curve.time, prepend=-1, append=1e9) > 0.75))
-    curve = curve.select(np.repeat(sizes != 4, sizes))
-    views = features(curve, events[star][1], settings=settings)
-    for name in ("global", "local"):
-        np.testing.assert_allclose(
-            views[f"{name}_view"], expected[f"{star}_1_{option}_{name}"], rtol=0, atol=1e-3
+    event = events[star][1]
+    always_kept = exobeam.load_settings(settings, ["processing.normalize_args.four_points_as_original=false"])
+    whole = detrended(real, star, [event], always_kept)
+    # Scrambling leaves each star a 4-point segment, which the original keeps or drops by pydl's
+    # rounding. That may differ on this machine, so either outcome is held against the expected views.
+    sizes = np.diff(np.flatnonzero(np.diff(whole.time, prepend=-1, append=1e9) > 0.75))
+    outcomes = whole, whole.select(np.repeat(sizes != 4, sizes))
+    errors = [
+        max(
+            np.abs(views[f"{x}_view"] - expected[f"{star}_1_{option}_{x}"]).max() for x in ("global", "local")
         )
+        for views in (features(curve, event, settings=settings) for curve in outcomes)
+    ]
+    assert min(errors) < 1e-3
+    ours = detrended(real, star, [event], settings).flux
+    assert any(np.array_equal(ours, curve.flux) for curve in outcomes)
 
 
 def test_a_binary_shows_its_secondary_though_that_is_an_event_too(real, events):

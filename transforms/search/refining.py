@@ -35,7 +35,8 @@ def _scan(
         totals.append(
             np.array([running[width : width + bins] - running[:bins] for width in widths.astype(int)])
         )
-    return totals[0] / np.sqrt(np.maximum(totals[1], 1e-3 * dips.weight[0]))
+    # Boxes that hold the same points tie. Rounded, the first of them wins on every machine.
+    return np.round(totals[0] / np.sqrt(np.maximum(totals[1], 1e-3 * dips.weight[0])), 6)
 
 
 def best_box(
