@@ -10,6 +10,7 @@ import common  # First: it limits BLAS to one thread.
 # isort: split
 import baseline
 import numpy as np
+
 from exobeam.configs import load_settings
 from exobeam.transforms import examples
 from exobeam.transforms.events.event import Ephemeris, Event

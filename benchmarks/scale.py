@@ -6,6 +6,7 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import common
+
 from exobeam.transforms.records.tfrecord import read_records, write_shard
 
 

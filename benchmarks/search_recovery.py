@@ -9,6 +9,8 @@ import common  # First: it limits BLAS to one thread.
 
 # isort: split
 import numpy as np
+from search_speed import astropy_power
+
 from exobeam.configs import Settings, load_settings
 from exobeam.transforms.events.event import Ephemeris
 from exobeam.transforms.events.table import read_event_table
@@ -22,7 +24,6 @@ from exobeam.transforms.search.detection import StarSearch
 from exobeam.transforms.search.grid import Density, period_grid
 from exobeam.transforms.search.periodogram import Periodogram, box_periodogram
 from exobeam.transforms.simulation.signals import draw_signal, inject
-from search_speed import astropy_power
 
 # The stars that are not binaries or pulsators.
 HOSTS = (757450, 2019477, 2985767, 6541920, 6850504, 11442793)

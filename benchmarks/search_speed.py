@@ -7,6 +7,7 @@ import common  # First: it limits BLAS to one thread.
 # isort: split
 import numpy as np
 from astropy.timeseries import BoxLeastSquares
+
 from exobeam.configs import Settings
 from exobeam.transforms.lightcurves.finding import FoundFile
 from exobeam.transforms.lightcurves.reading import read_light_curve

@@ -3,6 +3,7 @@
 import time
 
 import common
+
 from exobeam.configs import load_settings
 from exobeam.configs.shard_sets import shard_sets
 from exobeam.trainer.data.records import local_data

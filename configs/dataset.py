@@ -2,6 +2,8 @@
 
 from typing import Annotated, Any, Literal, Self
 
+from pydantic import Field, model_validator
+
 from exobeam.configs.fields import (
     SPLITS,
     AnyCase,
@@ -16,8 +18,6 @@ from exobeam.configs.fields import (
     Section,
     Seed,
 )
-from pydantic import Field, model_validator
-
 from exobeam.errors import InputError
 
 Bins = Annotated[Count, Field(ge=2, le=1_000_000)]

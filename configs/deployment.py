@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any, Literal, get_args
 
+from pydantic import Field
+
 from exobeam.configs.fields import Count, Listed, Names, Path, PositiveSeconds, Section
 from exobeam.configs.training import Metric
-from pydantic import Field
 
 
 class DataflowSettings(Section):

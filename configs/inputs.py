@@ -2,6 +2,8 @@
 
 from typing import Annotated, Any, Literal, Self, get_args
 
+from pydantic import BeforeValidator, Field, model_validator
+
 from exobeam.configs.fields import (
     AnyCase,
     Count,
@@ -18,7 +20,6 @@ from exobeam.configs.fields import (
     TimeSystem,
     UpperCase,
 )
-from pydantic import BeforeValidator, Field, model_validator
 
 Product = Literal[
     "kepler-long",

@@ -2,8 +2,9 @@
 
 from typing import Self
 
-from exobeam.configs.fields import Names, Section
 from pydantic import model_validator
+
+from exobeam.configs.fields import Names, Section
 
 
 def canonical_label(label: str) -> str:

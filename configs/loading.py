@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
-from exobeam.configs.fields import Section
-from exobeam.configs.parsing import MAX_CONFIG_BYTES, parse
-from exobeam.configs.settings import Settings
 from pydantic import ValidationError
 
 from exobeam import storage, text
+from exobeam.configs.fields import Section
+from exobeam.configs.parsing import MAX_CONFIG_BYTES, parse
+from exobeam.configs.settings import Settings
 from exobeam.errors import SettingsError, did_you_mean
 
 Config = Settings | storage.PathLike | None

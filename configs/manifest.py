@@ -3,10 +3,10 @@
 import re
 from typing import Literal
 
-from exobeam.configs.labels import LabelScheme
 from pydantic import BaseModel, ValidationError
 
 from exobeam import storage
+from exobeam.configs.labels import LabelScheme
 from exobeam.errors import DatasetError
 
 FORMAT_VERSION = 1

@@ -3,6 +3,8 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
 from exobeam.configs.fields import (
     AnyCase,
     Count,
@@ -14,7 +16,6 @@ from exobeam.configs.fields import (
     Positive,
     Section,
 )
-from pydantic import AfterValidator, Field, field_validator, model_validator
 
 BUILT_IN_ARCHITECTURES = ("convolutional", "dense", "linear", "wavenet")
 Rate = Annotated[NonNegative, Field(lt=1)]

@@ -2,10 +2,10 @@
 
 from typing import Any, Literal
 
-from exobeam.configs.labels import LabelScheme
 from pydantic import BaseModel, ValidationError
 
 from exobeam import storage
+from exobeam.configs.labels import LabelScheme
 from exobeam.errors import InputError
 
 FORMAT_VERSION = 1

@@ -2,9 +2,8 @@
 
 import json
 
-from exobeam.configs.manifest import CONFIG
-
 from exobeam import storage
+from exobeam.configs.manifest import CONFIG
 from exobeam.errors import InputError
 
 STATUS = "status.json"

@@ -2,8 +2,9 @@
 
 from typing import Annotated, Literal, Self
 
-from exobeam.configs.fields import AnyCase, Count, Days, Index, Listed, NonNegative, Positive, Section
 from pydantic import Field, model_validator
+
+from exobeam.configs.fields import AnyCase, Count, Days, Index, Listed, NonNegative, Positive, Section
 
 RecordKind = Literal["light_curves", "periodograms", "top_results"]
 

@@ -3,6 +3,8 @@
 import re
 from typing import Any, Self
 
+from pydantic import Field, field_validator, model_validator
+
 from exobeam.configs.dataset import (
     InjectionSettings,
     OutputSettings,
@@ -33,7 +35,6 @@ from exobeam.configs.training import (
     TrainingSettings,
     TuningSettings,
 )
-from pydantic import Field, field_validator, model_validator
 
 COMBINED = "combined"
 TRAINER_SECTIONS = {"labels", "task", "model", "training", "evaluation", "exporters"}

@@ -5,11 +5,10 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from exobeam import storage
 from exobeam.configs.loading import Config, load_settings
 from exobeam.configs.manifest import CONFIG, INCOMPLETE, SHARD_NAME, Manifest, read_manifest
 from exobeam.configs.settings import COMBINED, Settings
-
-from exobeam import storage
 from exobeam.errors import DatasetError, InputError
 
 DataArgument = storage.PathLike | Sequence[storage.PathLike]

@@ -2,6 +2,8 @@
 
 from typing import Annotated, Any, Literal, Self
 
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
 from exobeam.configs.fields import (
     AnyCase,
     Count,
@@ -17,7 +19,6 @@ from exobeam.configs.fields import (
     Seed,
 )
 from exobeam.configs.model import built_in_or_import_path
-from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 Metric = Literal["loss", "auc", "average_precision", "accuracy", "calibration_error", "mse", "rmse", "mae"]
 _CLASS_METRICS = ("loss", "auc", "average_precision", "accuracy", "calibration_error")

@@ -4,9 +4,10 @@ import json
 from collections.abc import Iterator
 from typing import get_args, get_origin
 
+from pydantic_core import to_jsonable_python
+
 from exobeam.configs import Settings
 from exobeam.configs.fields import Section
-from pydantic_core import to_jsonable_python
 
 INTRODUCTION = """# Settings
 

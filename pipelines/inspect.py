@@ -7,11 +7,14 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+
+from exobeam import storage
 from exobeam.configs import Config, Settings, load_settings
 from exobeam.configs.labels import SCHEMES_BY_FEATURE
 from exobeam.configs.manifest import MANIFEST, FeatureSpec
 from exobeam.configs.model_card import CARD, CARD_IN_EXPORT, STAR_FEATURES, read_card
 from exobeam.configs.shard_sets import open_shard_set
+from exobeam.errors import InputError, LightCurveError
 from exobeam.transforms.events.table import read_event_table
 from exobeam.transforms.files import read_start
 from exobeam.transforms.lightcurves.fits import primary_header
@@ -19,9 +22,6 @@ from exobeam.transforms.lightcurves.reading import check_points, read_piece
 from exobeam.transforms.missions import to_bjd
 from exobeam.transforms.records.example import decode_example, first_value, spec_of
 from exobeam.transforms.records.tfrecord import read_records
-
-from exobeam import storage
-from exobeam.errors import InputError, LightCurveError
 
 Summary = dict[str, Any]
 

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import apache_beam as beam
+
+from exobeam import storage, text
 from exobeam.configs import Config, Settings
 from exobeam.configs.loading import with_flags
 from exobeam.configs.manifest import CONFIG, FAILURES, MANIFEST, SearchManifest
@@ -17,8 +19,6 @@ from exobeam.transforms.beam.shards import WriteShards, WrittenShard, refs_of
 from exobeam.transforms.beam.steps import ReadLightCurve, SearchForTransits, StarStep
 from exobeam.transforms.search.results import EVENT_COLUMNS
 from exobeam.transforms.stars import StarSummary
-
-from exobeam import storage, text
 from exobeam.version import versions
 
 EVENTS, STARS = "events.csv", "stars.csv"

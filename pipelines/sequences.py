@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from exobeam import storage
 from exobeam.configs import Config, Settings
 from exobeam.configs.loading import with_flags
 from exobeam.pipelines.running.datasets import DatasetResult, make_dataset
@@ -9,8 +10,6 @@ from exobeam.pipelines.running.plan import plan_stars
 from exobeam.pipelines.running.runner import Runner
 from exobeam.transforms.beam.steps import GenerateSequence, ReadLightCurve, StarStep
 from exobeam.transforms.examples import SEQUENCE_FEATURES
-
-from exobeam import storage
 
 
 def sequences(

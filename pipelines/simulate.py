@@ -3,14 +3,13 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from exobeam import storage, text
 from exobeam.configs import Config
 from exobeam.configs.loading import with_flags
-from exobeam.transforms.simulation.kepler_fits import archive_path, to_fits
-from exobeam.transforms.simulation.survey import simulate_star
-
-from exobeam import storage, text
 from exobeam.errors import InputError
 from exobeam.progress import progress
+from exobeam.transforms.simulation.kepler_fits import archive_path, to_fits
+from exobeam.transforms.simulation.survey import simulate_star
 
 _COLUMNS = (
     *("kepid", "tce_plnt_num", "tce_period", "tce_time0bk", "tce_duration", "tce_depth"),

@@ -3,12 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from exobeam import storage
 from exobeam.configs import Config
 from exobeam.configs.loading import with_flags
 from exobeam.transforms.events.table import read_event_table
 from exobeam.transforms.events.validation import Violation
-
-from exobeam import storage
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
-from exobeam.configs.training import TrainingSettings
 
 from exobeam import storage
+from exobeam.configs.training import TrainingSettings
 from exobeam.errors import ExobeamError
 
 _NAME = re.compile(r"step-(\d+)\.npz")

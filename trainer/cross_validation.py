@@ -9,18 +9,18 @@ from dataclasses import dataclass
 
 import numpy as np
 import tensorflow as tf
+
+from exobeam import storage, text
 from exobeam.configs import Config, load_settings
 from exobeam.configs.manifest import shard_name
 from exobeam.configs.shard_sets import DataArgument, default_training_config, shard_sets
+from exobeam.errors import InputError
 from exobeam.trainer.data.records import Data, local_data, record_batches
 from exobeam.trainer.evaluation import Evaluation, score_labelled, summarise
 from exobeam.trainer.loading import LoadedModel
 from exobeam.trainer.metrics import Scored
 from exobeam.trainer.session import check_data
 from exobeam.trainer.training import train
-
-from exobeam import storage, text
-from exobeam.errors import InputError
 
 
 @dataclass(frozen=True)

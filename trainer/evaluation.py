@@ -3,11 +3,13 @@
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 
+from exobeam import storage, text
 from exobeam.configs import Config, Settings, load_settings
 from exobeam.configs import model_layout as layout
 from exobeam.configs.fields import SPLITS
 from exobeam.configs.model_card import Schema
 from exobeam.configs.shard_sets import DataArgument, shard_sets
+from exobeam.errors import InputError, StorageError
 from exobeam.trainer.data import discovery
 from exobeam.trainer.data.records import Data, local_data
 from exobeam.trainer.data.scan import Scan, check_labels, scan_split
@@ -15,9 +17,6 @@ from exobeam.trainer.loading import LoadedModel
 from exobeam.trainer.metrics import Array, Scored
 from exobeam.trainer.scoring import against_truth, score_split
 from exobeam.trainer.session import warn_of_shared_stars
-
-from exobeam import storage, text
-from exobeam.errors import InputError, StorageError
 
 
 @dataclass(frozen=True)

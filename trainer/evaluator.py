@@ -8,6 +8,8 @@ import time
 from typing import Any
 
 import tensorflow as tf
+
+from exobeam import storage, text
 from exobeam.configs import model_layout as layout
 from exobeam.trainer.checkpoints import step_of
 from exobeam.trainer.exporters import make_exporters
@@ -15,8 +17,6 @@ from exobeam.trainer.model_folder import ModelFolder
 from exobeam.trainer.saved_model import Exportable
 from exobeam.trainer.session import Session
 from exobeam.trainer.user_code import blamed_on
-
-from exobeam import storage, text
 
 _log = logging.getLogger(__name__)
 _LOGGED = ("loss", "auc", "average_precision", "rmse")

@@ -5,15 +5,14 @@ import os
 from collections.abc import Mapping
 from typing import Protocol
 
+from exobeam import storage
 from exobeam.configs import Settings
 from exobeam.configs.model_card import CARD_IN_EXPORT, read_card
 from exobeam.configs.model_layout import export_versions
 from exobeam.configs.training import ExporterSettings, gain
+from exobeam.errors import ModelError, SettingsError
 from exobeam.trainer.saved_model import Exportable
 from exobeam.trainer.user_code import blamed_on, load_user_object
-
-from exobeam import storage
-from exobeam.errors import ModelError, SettingsError
 
 
 class Exporter(Protocol):

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import tensorflow as tf
-from exobeam.configs.model_card import CARD_IN_EXPORT, read_card
 from numpy.typing import NDArray
 
 from exobeam import storage
+from exobeam.configs.model_card import CARD_IN_EXPORT, read_card
 from exobeam.errors import InputError
 
 

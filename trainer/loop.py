@@ -10,8 +10,11 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+
 from exobeam.configs import model_layout as layout
 from exobeam.configs.training import gain
+from exobeam.errors import ExobeamError, Terminated
+from exobeam.progress import progress
 from exobeam.trainer import checkpoints
 from exobeam.trainer.checkpoints import DamagedCheckpointError, Progress
 from exobeam.trainer.model_folder import ModelFolder
@@ -19,9 +22,6 @@ from exobeam.trainer.networks.events import EventLearner
 from exobeam.trainer.optimizers import make_optimizer
 from exobeam.trainer.session import Session
 from exobeam.trainer.user_code import blamed_on
-
-from exobeam.errors import ExobeamError, Terminated
-from exobeam.progress import progress
 
 _log = logging.getLogger(__name__)
 # Steps run inside TensorFlow in stretches of about this long, between looks at the clock.

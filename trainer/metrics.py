@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from exobeam.configs.model_card import Schema
 from numpy.typing import NDArray
 from sklearn import metrics as sk
+
+from exobeam.configs.model_card import Schema
 
 Array = NDArray[Any]
 Metrics = dict[str, float]

@@ -8,15 +8,14 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any, Literal
 
+from exobeam import storage, text
 from exobeam.configs import Settings, load_settings
 from exobeam.configs import model_layout as layout
 from exobeam.configs.manifest import CONFIG, FAILURES, MANIFEST
 from exobeam.configs.model_card import CARD, ModelCard, read_card
 from exobeam.configs.settings import TRAINER_SECTIONS, differences
-from exobeam.trainer.checkpoints import list_checkpoints
-
-from exobeam import storage, text
 from exobeam.errors import InputError
+from exobeam.trainer.checkpoints import list_checkpoints
 
 State = Literal["pending", "running", "succeeded", "failed"]
 _SCRATCH = ".partial"

@@ -5,6 +5,7 @@ from typing import Any
 
 import keras
 import tensorflow as tf
+
 from exobeam.configs.training import Optimizer
 
 

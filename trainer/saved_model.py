@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 import keras
 import tensorflow as tf
-from exobeam.configs.model_card import CARD_IN_EXPORT, ModelCard
-from exobeam.trainer.networks.learner import Learner
 from google.protobuf import text_format
 from tensorflow.core.protobuf import saved_model_pb2
 
 from exobeam import storage
+from exobeam.configs.model_card import CARD_IN_EXPORT, ModelCard
 from exobeam.errors import StorageError
+from exobeam.trainer.networks.learner import Learner
 
 
 @dataclass(frozen=True)

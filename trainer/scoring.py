@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 import numpy as np
 import tensorflow as tf
+
 from exobeam.configs.model_card import Schema
+from exobeam.errors import ExobeamError
 from exobeam.trainer.data.parsing import Tensors, parse_inputs
 from exobeam.trainer.data.records import Data, record_batches
 from exobeam.trainer.data.scan import Scan
 from exobeam.trainer.metrics import Array, Scored
-
-from exobeam.errors import ExobeamError
 
 Serve = Callable[[tf.Tensor], Tensors]
 _ONE_PER_EXAMPLE = ("score", "spread", "probabilities", "points")

@@ -10,9 +10,12 @@ from typing import Any
 
 import keras
 import tensorflow as tf
+
 from exobeam.configs import Settings
 from exobeam.configs.model import BUILT_IN_ARCHITECTURES
 from exobeam.configs.model_card import ModelCard, Schema
+from exobeam.errors import DatasetError
+from exobeam.text import plural
 from exobeam.trainer.data import discovery
 from exobeam.trainer.data.batches import TrainingData
 from exobeam.trainer.data.parsing import Annotations
@@ -24,9 +27,6 @@ from exobeam.trainer.networks.learner import Learner
 from exobeam.trainer.networks.wavenet import SequenceLearner
 from exobeam.trainer.scoring import against_truth, score_split
 from exobeam.trainer.user_code import blamed_on
-
-from exobeam.errors import DatasetError
-from exobeam.text import plural
 from exobeam.version import versions
 
 _log = logging.getLogger(__name__)

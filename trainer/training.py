@@ -7,20 +7,20 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
 import tensorflow as tf
+
+from exobeam import locks, storage
 from exobeam.configs import Config, Settings, load_settings
 from exobeam.configs import model_layout as layout
 from exobeam.configs.manifest import CONFIG
 from exobeam.configs.model_card import CARD, CARD_IN_EXPORT, read_card
 from exobeam.configs.shard_sets import DataArgument, default_training_config, shard_sets
+from exobeam.errors import ExobeamError, InputError, StorageError, Terminated
 from exobeam.trainer import checkpoints
 from exobeam.trainer.data.records import local_data
 from exobeam.trainer.evaluator import Evaluator
 from exobeam.trainer.loop import TrainingLoop
 from exobeam.trainer.model_folder import ModelFolder, open_model_folder
 from exobeam.trainer.session import Session, data_checksum, open_session
-
-from exobeam import locks, storage
-from exobeam.errors import ExobeamError, InputError, StorageError, Terminated
 
 _log = logging.getLogger(__name__)
 _POLL_SECONDS = 1.0

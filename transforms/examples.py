@@ -4,8 +4,10 @@ import json
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
+
 from exobeam.configs import Settings
 from exobeam.configs.manifest import FeatureSpec
+from exobeam.errors import LightCurveError
 from exobeam.transforms.events.event import Event
 from exobeam.transforms.lightcurves.curve import LightCurve, StellarParameters
 from exobeam.transforms.lightcurves.reading import read_light_curve
@@ -18,8 +20,6 @@ from exobeam.transforms.processing.sequence import whole_light_curve
 from exobeam.transforms.records.example import Value, encode_example
 from exobeam.transforms.simulation.signals import inject
 from exobeam.transforms.stars import SKIPPED_FILE, Failure, Record, StarResult, StarTask
-
-from exobeam.errors import LightCurveError
 
 _BYTES, _INT, _FLOAT = (FeatureSpec(type="bytes"), FeatureSpec(type="int64"), FeatureSpec(type="float"))
 _ANY_LENGTH = (-1,)

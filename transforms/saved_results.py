@@ -7,11 +7,10 @@ import io
 import json
 from dataclasses import astuple
 
-from exobeam.transforms.records.tfrecord import frame, unframe
-from exobeam.transforms.stars import Failure, Record, RecordRef, StarResult, StarTask
-
 from exobeam import storage
 from exobeam.errors import DatasetError
+from exobeam.transforms.records.tfrecord import frame, unframe
+from exobeam.transforms.stars import Failure, Record, RecordRef, StarResult, StarTask
 
 
 def save_result(result: StarResult, folder: str) -> None:

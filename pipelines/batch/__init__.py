@@ -5,14 +5,13 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from exobeam import locks, storage, text
 from exobeam.configs import Config
 from exobeam.configs.deployment import STAGES
 from exobeam.configs.loading import with_flags
+from exobeam.errors import InputError
 from exobeam.pipelines.batch.stages import Job
 from exobeam.pipelines.batch.status import StageStatus, read_stage, recording, write_stage
-
-from exobeam import locks, storage, text
-from exobeam.errors import InputError
 from exobeam.version import code_fingerprint
 
 _log = logging.getLogger(__name__)

@@ -4,11 +4,10 @@ import json
 import logging
 from typing import Any
 
+from exobeam import locks, storage, text
 from exobeam.configs import Settings, load_settings
 from exobeam.configs.model_layout import CURRENT, model_config
 from exobeam.configs.training import gain
-
-from exobeam import locks, storage, text
 from exobeam.errors import InputError
 
 _log = logging.getLogger(__name__)

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import exobeam  # Its jobs load on first use, so a run with nothing to do needs no Beam or TensorFlow.
+from exobeam import storage, text
 from exobeam.configs import Settings, load_settings
 from exobeam.configs import model_layout as layout
 from exobeam.configs.loading import settings_of_set
@@ -13,13 +15,10 @@ from exobeam.configs.manifest import MANIFEST
 from exobeam.configs.model_card import CARD_IN_EXPORT
 from exobeam.configs.settings import COMBINED, TRAINER_SECTIONS
 from exobeam.configs.shard_sets import open_shard_set
+from exobeam.errors import InputError
 from exobeam.pipelines.batch.promotion import MODELS, promote_if_better
 from exobeam.transforms.events.star_list import read_star_list
 from exobeam.transforms.lightcurves.finding import FileIndex
-
-import exobeam  # Its jobs load on first use, so a run with nothing to do needs no Beam or TensorFlow.
-from exobeam import storage, text
-from exobeam.errors import InputError
 from exobeam.version import code_fingerprint
 
 _READING = ("events", "validation", "labels", "light_curves", "limits")

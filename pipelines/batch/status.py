@@ -10,11 +10,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+from exobeam import storage, text
 from exobeam.configs import Config, load_settings
 from exobeam.configs import model_layout as layout
 from exobeam.configs.deployment import STAGES
-
-from exobeam import storage, text
 from exobeam.errors import InputError, StorageError, Terminated
 
 _log = logging.getLogger(__name__)

@@ -5,17 +5,16 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from exobeam import storage
 from exobeam.configs import Config
 from exobeam.configs.fields import SPLITS
 from exobeam.configs.loading import with_flags
 from exobeam.configs.manifest import MANIFEST
 from exobeam.configs.shard_sets import open_shard_set
+from exobeam.errors import InputError
 from exobeam.pipelines.convert import arrays, sagemaker, tfrecords
 from exobeam.pipelines.convert.shuffling import Shuffled
 from exobeam.transforms.records.tfrecord import read_records
-
-from exobeam import storage
-from exobeam.errors import InputError
 
 FORMATS = ("tfrecord", "npz", "parquet", "recordio")
 _EXPORTS = {

@@ -7,13 +7,13 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+
+from exobeam import storage
 from exobeam.configs.labels import SCHEMES_BY_FEATURE, canonical_label
 from exobeam.configs.manifest import FeatureSpec, Manifest
 from exobeam.pipelines.convert.shuffling import Shuffled
 from exobeam.transforms.records.example import decode_example, first_value
-from numpy.typing import NDArray
-
-from exobeam import storage
 
 # An added column: 1 for the positive class, 0 for the negative, -1 for neither.
 TARGET = "target"

@@ -5,16 +5,16 @@ import os
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+
+from exobeam import storage
 from exobeam.configs.fields import SPLITS
 from exobeam.configs.manifest import Manifest
 from exobeam.configs.model_card import STAR_FEATURES
+from exobeam.errors import InputError
 from exobeam.pipelines.convert.arrays import target_of
 from exobeam.pipelines.convert.shuffling import Shuffled
 from exobeam.transforms.records import recordio
 from exobeam.transforms.records.example import Value, decode_example, encode_example, first_value
-
-from exobeam import storage
-from exobeam.errors import InputError
 
 _DEFAULT_FEATURES = ("global_view", "local_view")
 

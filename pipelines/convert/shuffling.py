@@ -3,9 +3,8 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 
-from exobeam.transforms.records.example import keep_features
-
 from exobeam import storage
+from exobeam.transforms.records.example import keep_features
 
 
 class Shuffled:

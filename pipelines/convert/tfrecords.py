@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from exobeam import storage
 from exobeam.configs import Settings
 from exobeam.configs.labels import GENERIC, SCHEMES_BY_FEATURE, canonical_label
 from exobeam.configs.manifest import (
@@ -16,14 +17,12 @@ from exobeam.configs.manifest import (
     shard_name,
 )
 from exobeam.configs.model_card import STAR_FEATURES
+from exobeam.errors import InputError, did_you_mean
 from exobeam.pipelines.convert.shuffling import Shuffled
 from exobeam.pipelines.running import publishing
 from exobeam.pipelines.running.work_folder import WorkFolder
 from exobeam.transforms.records.example import decode_example, first_value, spec_of
 from exobeam.transforms.records.tfrecord import write_shard
-
-from exobeam import storage
-from exobeam.errors import InputError, did_you_mean
 from exobeam.version import versions
 
 _WIDTH = {"int64": 0, "float": 1, "bytes": 2}

@@ -6,17 +6,16 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
+from exobeam import storage, text
 from exobeam.configs import Config, Settings
 from exobeam.configs.loading import with_flags
+from exobeam.errors import ExobeamError, InputError
 from exobeam.pipelines.download import archives, tables
 from exobeam.pipelines.download.http import Client, FetchError, NotFoundError
+from exobeam.progress import progress
 from exobeam.transforms.events.star_list import read_star_list
 from exobeam.transforms.events.table import read_event_table, rows_filtered_out
 from exobeam.transforms.missions import NATIVE_TIME_SYSTEM, Star
-
-from exobeam import storage, text
-from exobeam.errors import ExobeamError, InputError
-from exobeam.progress import progress
 
 _log = logging.getLogger(__name__)
 FAILURES = "download_failures.csv"

@@ -8,10 +8,9 @@ from typing import ClassVar
 from xml.etree import ElementTree
 
 from exobeam.configs import Settings
+from exobeam.errors import SettingsError
 from exobeam.pipelines.download.http import Client, FetchError, NotFoundError
 from exobeam.transforms.missions import Star
-
-from exobeam.errors import SettingsError
 
 _MOST_PAGES = 10_000
 # A whole file name for each product, with the star's id to fill in. Only a name that matches one of

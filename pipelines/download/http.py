@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 import requests
-from exobeam.configs.inputs import DownloadSettings
 
+from exobeam.configs.inputs import DownloadSettings
 from exobeam.errors import ExobeamError
 from exobeam.version import versions
 

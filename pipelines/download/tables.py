@@ -1,8 +1,7 @@
 """The NASA Exoplanet Archive's tables, by short name."""
 
-from exobeam.pipelines.download.http import Client, FetchError
-
 from exobeam.errors import InputError, did_you_mean
+from exobeam.pipelines.download.http import Client, FetchError
 
 NAMES = {
     "dr24-tce": "q1_q17_dr24_tce",

@@ -5,11 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import apache_beam as beam
+
+from exobeam import storage, text
 from exobeam.configs import Config, Settings
 from exobeam.configs.fields import SPLITS
 from exobeam.configs.loading import with_flags
 from exobeam.configs.model_card import ModelCard
 from exobeam.configs.shard_sets import DataArgument, shard_sets
+from exobeam.errors import ExobeamError, InputError
 from exobeam.pipelines.predict import rows
 from exobeam.pipelines.predict.inference import ScoreExamples
 from exobeam.pipelines.predict.model import check_inputs, event_model, settings_for
@@ -26,9 +29,6 @@ from exobeam.transforms.records.example import decode_example, spec_of
 from exobeam.transforms.records.tfrecord import read_records
 from exobeam.transforms.saved_results import load_record
 from exobeam.transforms.stars import SKIPPED_FILE, Failure, RecordRef, StarSummary
-
-from exobeam import storage, text
-from exobeam.errors import ExobeamError, InputError
 
 
 @dataclass(frozen=True)

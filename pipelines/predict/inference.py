@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import apache_beam as beam
 from apache_beam.ml.inference.base import ModelHandler, RunInference
+
 from exobeam.configs.model_card import ModelCard
 from exobeam.pipelines.predict.rows import PlacedRecord, ScoredEvent, score_records
 

@@ -4,12 +4,11 @@ import logging
 import math
 from collections.abc import Mapping
 
+from exobeam import storage
 from exobeam.configs import Settings, load_settings
 from exobeam.configs.manifest import FeatureSpec
 from exobeam.configs.model_card import CARD_IN_EXPORT, ModelCard, read_card
 from exobeam.configs.model_layout import find_export
-
-from exobeam import storage
 from exobeam.errors import InputError
 
 _log = logging.getLogger(__name__)

@@ -3,8 +3,10 @@
 import math
 from dataclasses import dataclass
 
+from exobeam import storage
 from exobeam.configs import Config, Settings
 from exobeam.configs.loading import with_flags
+from exobeam.errors import InputError
 from exobeam.pipelines.predict import rows
 from exobeam.pipelines.predict.model import check_inputs, event_model, settings_for
 from exobeam.pipelines.report import figures
@@ -23,9 +25,6 @@ from exobeam.transforms.missions import (
 from exobeam.transforms.processing.features import needs_centroids
 from exobeam.transforms.records.example import decode_example, encode_example
 from exobeam.transforms.stars import StarTask
-
-from exobeam import storage
-from exobeam.errors import InputError
 
 
 @dataclass(frozen=True)

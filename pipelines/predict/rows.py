@@ -7,14 +7,14 @@ from dataclasses import astuple, dataclass, fields, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+
+from exobeam import text
 from exobeam.configs.labels import SCHEMES_BY_FEATURE
 from exobeam.configs.model_card import OTHER_NAMES, STAR_FEATURES, ModelCard
 from exobeam.transforms.missions import ZERO_BJD
 from exobeam.transforms.records.example import decode_example, first_value
 from exobeam.transforms.stars import Failure
-from numpy.typing import NDArray
-
-from exobeam import text
 
 PlacedRecord = tuple[str, bytes]
 Arrays = Mapping[str, NDArray[Any]]

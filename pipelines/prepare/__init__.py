@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from exobeam import storage
 from exobeam.configs import Config, Settings
 from exobeam.configs.loading import settings_of_set, with_flags
 from exobeam.pipelines.prepare.events import plan_events
@@ -11,8 +12,6 @@ from exobeam.pipelines.running.datasets import DatasetResult, make_dataset
 from exobeam.pipelines.running.runner import Runner
 from exobeam.transforms.beam.steps import GenerateExamples, ProcessLightCurve, ReadLightCurve, StarStep
 from exobeam.transforms.processing.features import needs_centroids
-
-from exobeam import storage
 
 
 def prepare(

@@ -3,8 +3,11 @@
 from dataclasses import fields, replace
 
 import numpy as np
+
+from exobeam import text
 from exobeam.configs import Settings, labels
 from exobeam.configs.manifest import FeatureSpec
+from exobeam.errors import InputError
 from exobeam.pipelines.prepare.events import checked_table
 from exobeam.pipelines.running.plan import Plan, plan_stars
 from exobeam.transforms.events.event import Cell, Event
@@ -12,9 +15,6 @@ from exobeam.transforms.events.star_list import read_star_list
 from exobeam.transforms.examples import event_feature_specs
 from exobeam.transforms.missions import to_bjd
 from exobeam.transforms.simulation.signals import Signal, draw_signal
-
-from exobeam import text
-from exobeam.errors import InputError
 
 # Injected events are numbered from here, clear of the star's real ones.
 _FIRST_NUMBER = 101

@@ -6,10 +6,9 @@ from dataclasses import replace
 
 from exobeam.configs.labels import LabelScheme
 from exobeam.configs.manifest import FeatureSpec
+from exobeam.errors import InputError
 from exobeam.pipelines.running.plan import Plan
 from exobeam.transforms.events.event import Cell, Event
-
-from exobeam.errors import InputError
 
 _CONVERT: dict[str, Callable[[Cell], Cell]] = {"float": float, "bytes": lambda x: str(x) if x == x else ""}
 

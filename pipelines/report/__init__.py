@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import jinja2
-from exobeam.configs import Config
-from exobeam.configs.loading import with_flags
 
 from exobeam import storage
+from exobeam.configs import Config
+from exobeam.configs.loading import with_flags
 from exobeam.errors import InputError
 from exobeam.version import versions
 

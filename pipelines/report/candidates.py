@@ -4,15 +4,15 @@ import math
 from typing import Any
 
 import numpy as np
+
+from exobeam import storage
 from exobeam.configs import Settings
+from exobeam.errors import LightCurveError
 from exobeam.pipelines.report.sheet import vetting_sheet
+from exobeam.progress import progress
 from exobeam.transforms.events.table import EventTable, is_simulated, read_event_table
 from exobeam.transforms.lightcurves.finding import FileIndex
 from exobeam.transforms.missions import Star, to_bjd
-
-from exobeam import storage
-from exobeam.errors import LightCurveError
-from exobeam.progress import progress
 
 _RANKED_BY = ("score", "snr", "tce_model_snr", "koi_model_snr")
 _ALSO_SHOWN = ("score", "spread", "snr", "sde", "depth_ppm", "transits")

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import chain, islice, zip_longest
 from typing import Any
 
+from exobeam import storage
 from exobeam.configs.labels import SCHEMES_BY_FEATURE
 from exobeam.configs.manifest import FAILURES
 from exobeam.configs.model_card import STAR_FEATURES
@@ -15,8 +16,6 @@ from exobeam.pipelines.inspect import inspect
 from exobeam.pipelines.report import figures
 from exobeam.transforms.records.example import decode_example, first_value
 from exobeam.transforms.records.tfrecord import read_records
-
-from exobeam import storage
 
 _FAILURES_SHOWN = 100
 _RECORDS_SAMPLED = 300

@@ -4,18 +4,18 @@ import json
 from typing import Any
 
 import numpy as np
-from exobeam.configs import model_layout as layout
-from exobeam.configs.model_card import CARD, read_card
-from exobeam.configs.shard_sets import open_shard_set
-from exobeam.pipelines.report import figures
-from exobeam.pipelines.report.dataset import examples_in, read_csv
-from exobeam.pipelines.report.figures import ACCENT, FAINT, INK, SECOND
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 from sklearn import calibration, metrics
 
 from exobeam import storage
+from exobeam.configs import model_layout as layout
+from exobeam.configs.model_card import CARD, read_card
+from exobeam.configs.shard_sets import open_shard_set
 from exobeam.errors import InputError
+from exobeam.pipelines.report import figures
+from exobeam.pipelines.report.dataset import examples_in, read_csv
+from exobeam.pipelines.report.figures import ACCENT, FAINT, INK, SECOND
 
 
 def model_section(model_dir: str, data: storage.PathLike | None, samples: int) -> dict[str, Any]:

@@ -5,8 +5,12 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
 from exobeam.configs import Settings
 from exobeam.configs.dataset import ViewSettings
+from exobeam.errors import LightCurveError
 from exobeam.pipelines.report import figures
 from exobeam.pipelines.report.figures import ACCENT, FAINT, INK, SECOND
 from exobeam.transforms.events.event import Ephemeris
@@ -23,10 +27,6 @@ from exobeam.transforms.processing.masks import MOST_REMOVED, in_transits
 from exobeam.transforms.search.dips import to_dips
 from exobeam.transforms.search.grid import Density, period_grid
 from exobeam.transforms.search.periodogram import box_periodogram
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-
-from exobeam.errors import LightCurveError
 
 _LAYOUT = [
     ["curve"] * 3,

@@ -9,11 +9,11 @@ from typing import Any
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
-from exobeam.configs.deployment import DataflowSettings
-from exobeam.pipelines.running.worker_package import build_worker_wheel
 
 from exobeam import storage
+from exobeam.configs.deployment import DataflowSettings
 from exobeam.errors import ExobeamError, InputError
+from exobeam.pipelines.running.worker_package import build_worker_wheel
 
 _log = logging.getLogger(__name__)
 _FORMS = {

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import apache_beam as beam
+
+from exobeam import storage
 from exobeam.configs import Settings
 from exobeam.configs.fields import SPLITS
 from exobeam.configs.labels import LabelScheme
@@ -21,8 +23,6 @@ from exobeam.transforms.beam.last_step import Finally
 from exobeam.transforms.beam.shards import WriteShards, WrittenShard, refs_of
 from exobeam.transforms.beam.steps import StarStep
 from exobeam.transforms.stars import StarSummary
-
-from exobeam import storage
 from exobeam.version import versions
 
 Kind = Literal["events", "sequences"]

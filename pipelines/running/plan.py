@@ -7,15 +7,14 @@ from dataclasses import dataclass, field, replace
 from exobeam.configs import Settings
 from exobeam.configs.labels import LabelScheme
 from exobeam.configs.manifest import FeatureSpec, Source
+from exobeam.errors import InputError
+from exobeam.text import plural
 from exobeam.transforms.events.splitting import make_splitter
 from exobeam.transforms.events.star_list import read_star_list
 from exobeam.transforms.lightcurves.finding import FileIndex, FoundFile
 from exobeam.transforms.lightcurves.reading import usable_files
 from exobeam.transforms.missions import Star
 from exobeam.transforms.stars import Failure, StarTask
-
-from exobeam.errors import InputError
-from exobeam.text import plural
 
 _log = logging.getLogger(__name__)
 

@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import astuple
 
-from exobeam.configs.manifest import CONFIG, FAILURES, INCOMPLETE, MANIFEST, SHARD_NAME, Counts
-from exobeam.configs.model_layout import STATUS
-from exobeam.configs.shard_sets import is_our_config
-from exobeam.pipelines.running.plan import Plan
-from exobeam.transforms.stars import FAILURE_COLUMNS, SKIPPED_FILE, Failure, StarSummary
 from pydantic import BaseModel
 
 from exobeam import storage, text
+from exobeam.configs.manifest import CONFIG, FAILURES, INCOMPLETE, MANIFEST, SHARD_NAME, Counts
+from exobeam.configs.model_layout import STATUS
+from exobeam.configs.shard_sets import is_our_config
 from exobeam.errors import ExobeamError, IncompleteDatasetError, InputError, StorageError
+from exobeam.pipelines.running.plan import Plan
+from exobeam.transforms.stars import FAILURE_COLUMNS, SKIPPED_FILE, Failure, StarSummary
 
 _ANY_SHARD = re.compile(r"[a-z_]+-\d{5}-of-\d{5}")
 _KEPT_ASIDE = "incomplete"

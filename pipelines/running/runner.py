@@ -10,11 +10,11 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.metrics import MetricsFilter
 from apache_beam.options.pipeline_options import PipelineOptions
+
 from exobeam.configs import Settings
+from exobeam.errors import ExobeamError, InputError, Terminated, did_you_mean
 from exobeam.pipelines.running import dataflow
 from exobeam.transforms.beam.steps import COUNTER_NAMESPACE
-
-from exobeam.errors import ExobeamError, InputError, Terminated, did_you_mean
 
 _log = logging.getLogger(__name__)
 # Beam's own DirectRunner first tries to download the Prism binary.

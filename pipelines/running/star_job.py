@@ -12,16 +12,16 @@ from typing import Any
 
 import apache_beam as beam
 from apache_beam.utils.shared import Shared
+
+from exobeam import storage
 from exobeam.configs import Settings
+from exobeam.errors import ExobeamError
 from exobeam.pipelines.running.plan import Plan
 from exobeam.pipelines.running.runner import Outcome, Runner
 from exobeam.pipelines.running.work_folder import WorkFolder, stage, staged
+from exobeam.progress import progress
 from exobeam.transforms.beam.steps import DoEachStar, StarStep
 from exobeam.transforms.stars import StarTask
-
-from exobeam import storage
-from exobeam.errors import ExobeamError
-from exobeam.progress import progress
 from exobeam.version import code_fingerprint
 
 _TASKS_PER_FILE = 500

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from exobeam.pipelines.running.plan import Plan
-
 from exobeam import locks, storage
+from exobeam.pipelines.running.plan import Plan
 
 
 class WorkFolder:

@@ -13,11 +13,11 @@ from contextlib import suppress
 
 import pytest
 import typer.main
-from exobeam.configs.shard_sets import open_shard_set
 
 import exobeam
 from exobeam import storage
 from exobeam.cli import app
+from exobeam.configs.shard_sets import open_shard_set
 from support.tools import ROOT, command, csv_rows, upload, write_rows
 
 COMMANDS = typer.main.get_command(app).commands

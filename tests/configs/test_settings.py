@@ -2,11 +2,11 @@ import json
 from pathlib import Path
 
 import pytest
-from exobeam.configs import Settings, load_settings, preset_names
-from exobeam.configs.parsing import parse
 from hypothesis import given
 from hypothesis import strategies as st
 
+from exobeam.configs import Settings, load_settings, preset_names
+from exobeam.configs.parsing import parse
 from exobeam.errors import SettingsError
 from support.tools import configured
 

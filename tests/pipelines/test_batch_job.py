@@ -82,6 +82,18 @@ def test_killed_in_each_stage_it_ends_as_if_it_had_not_been(job, tmp_path):
     assert len(list(tmp_path.glob("models/*/export/final/*"))) == 1
 
 
+def test_killed_while_validating(survey, tmp_path):
+    row = csv_rows(survey / "events.csv")[0]
+    table = write_rows(tmp_path / "long.csv", [row | {"kepid": star} for star in range(1, 50_001)])
+    config = write_job(tmp_path / "job.yaml", table, survey, table, job={"stages": ["validate"]})
+    process = start("run", "--config", config, "--output-dir", tmp_path)
+    wait_until(lambda: state_of(tmp_path, "validate") == "running", process)
+    process.kill()
+    process.communicate()
+    result = exobeam.run(config=config, output_dir=tmp_path)
+    assert (result.ran, result.stages[0].counts) == (["validate"], {"rows": 50_000, "bad_rows": 0})
+
+
 def test_a_new_row_or_file_costs_one_star(survey, tmp_path):
     data, rows = shutil.copytree(survey, tmp_path / "curves"), csv_rows(survey / "events.csv")
     table = write_rows(tmp_path / "t.csv", [row for row in rows if row["kepid"] != "20000007"])

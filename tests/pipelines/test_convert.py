@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from exobeam.configs.shard_sets import open_shard_set
-from exobeam.transforms.records import recordio
 from pyarrow import parquet
 
 import exobeam
+from exobeam.configs.shard_sets import open_shard_set
 from exobeam.errors import InputError
+from exobeam.transforms.records import recordio
 from support.tools import by_event, configured, shard_bytes
 
 

@@ -11,12 +11,12 @@ from importlib import metadata
 
 import pytest
 import requests
-from exobeam.pipelines.running.star_job import run_star_job
 from packaging.requirements import Requirement
 
 import exobeam
 from exobeam import storage
 from exobeam.errors import InputError
+from exobeam.pipelines.running.star_job import run_star_job
 from support.servers import serving
 from support.tools import command, configured, csv_rows, shard_bytes, upload, write_rows
 

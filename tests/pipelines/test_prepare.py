@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from astropy.io import fits
-from exobeam.configs.shard_sets import open_shard_set
 
 import exobeam
+from exobeam.configs.shard_sets import open_shard_set
 from exobeam.errors import DatasetError, IncompleteDatasetError, InputError, StorageError
 from support.tools import (
     by_event,

@@ -7,14 +7,13 @@ import sys
 import time
 from pathlib import Path
 
+import exobeam
+from exobeam import storage
 from exobeam.transforms.lightcurves.finding import FileIndex
 from exobeam.transforms.lightcurves.reading import read_light_curve
 from exobeam.transforms.missions import Star
 from exobeam.transforms.records.example import decode_example
 from exobeam.transforms.records.tfrecord import read_records
-
-import exobeam
-from exobeam import storage
 
 ROOT = Path(__file__).parents[2]
 

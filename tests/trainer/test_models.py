@@ -1,17 +1,17 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from exobeam.configs.model import BoostedTrees
-from exobeam.configs.model_card import Schema
-from exobeam.trainer.loading import LoadedModel
-from exobeam.trainer.metrics import Scored
-from exobeam.trainer.networks.trees import Trees
-from exobeam.trainer.networks.view_statistics import COUNT, view_statistics
 from sklearn import metrics
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 import exobeam
+from exobeam.configs.model import BoostedTrees
+from exobeam.configs.model_card import Schema
 from exobeam.errors import DatasetError
+from exobeam.trainer.loading import LoadedModel
+from exobeam.trainer.metrics import Scored
+from exobeam.trainer.networks.trees import Trees
+from exobeam.trainer.networks.view_statistics import COUNT, view_statistics
 from support.shards import make_examples, tiny, write_shards
 from support.tools import configured, csv_rows
 

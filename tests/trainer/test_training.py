@@ -5,11 +5,11 @@ import sys
 
 import numpy as np
 import pytest
-from exobeam.trainer import checkpoints
 
 import exobeam
 from exobeam import storage
 from exobeam.errors import ExobeamError, InputError, ModelError
+from exobeam.trainer import checkpoints
 from support.shards import make_examples, serialize, tiny, write_shards
 from support.tools import command, csv_rows, start, wait_until
 

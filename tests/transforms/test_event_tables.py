@@ -5,16 +5,16 @@ import re
 import numpy as np
 import pytest
 from astropy.table import Table
-from exobeam.transforms.events.splitting import make_splitter
-from exobeam.transforms.events.star_list import read_star_list
-from exobeam.transforms.events.stored_columns import stored_columns
-from exobeam.transforms.events.table import read_event_table, rows_filtered_out
-from exobeam.transforms.missions import Star, parse_star_id, to_bjd
 from hypothesis import given
 from hypothesis import strategies as st
 
 import exobeam
 from exobeam.errors import InputError
+from exobeam.transforms.events.splitting import make_splitter
+from exobeam.transforms.events.star_list import read_star_list
+from exobeam.transforms.events.stored_columns import stored_columns
+from exobeam.transforms.events.table import read_event_table, rows_filtered_out
+from exobeam.transforms.missions import Star, parse_star_id, to_bjd
 from support.tools import configured
 
 CLEAN = """kepid,tce_plnt_num,tce_period,tce_time0bk,tce_duration,tce_steff,av_training_set

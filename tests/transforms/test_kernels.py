@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
 from exobeam.configs.dataset import NormalizeArgs
+from exobeam.errors import LightCurveError
 from exobeam.transforms.numerics.binning import fold, median_bins
 from exobeam.transforms.numerics.medians import median
 from exobeam.transforms.numerics.robust import robust_keep
 from exobeam.transforms.processing.trend import spline_trend
 from exobeam.transforms.processing.views import normalise
-from hypothesis import given
-from hypothesis import strategies as st
-
-from exobeam.errors import LightCurveError
 from support import plain
 
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)

@@ -5,15 +5,15 @@ import warnings
 import numpy as np
 import pytest
 from astropy.io import fits
+from hypothesis import given
+from hypothesis import strategies as st
+
+from exobeam.errors import InputError, LightCurveError
 from exobeam.transforms.lightcurves.finding import FileIndex
 from exobeam.transforms.lightcurves.fits_piece import read_fits_piece
 from exobeam.transforms.lightcurves.products import quality_bits
 from exobeam.transforms.lightcurves.reading import read_piece
 from exobeam.transforms.missions import Star, to_bjd
-from hypothesis import given
-from hypothesis import strategies as st
-
-from exobeam.errors import InputError, LightCurveError
 from support.tools import configured, curve_of
 
 STAR = 20000001

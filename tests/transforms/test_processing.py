@@ -4,6 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+
+import exobeam
+from exobeam.errors import InputError, LightCurveError
 from exobeam.transforms.events.event import Ephemeris
 from exobeam.transforms.events.table import read_event_table
 from exobeam.transforms.lightcurves.curve import StellarParameters
@@ -12,9 +15,6 @@ from exobeam.transforms.processing.detrending import process_light_curve
 from exobeam.transforms.processing.features import event_features, feature_shapes
 from exobeam.transforms.processing.sequence import whole_light_curve
 from exobeam.transforms.simulation.signals import Signal, inject
-
-import exobeam
-from exobeam.errors import InputError, LightCurveError
 from support.tools import configured, csv_rows, curve_of
 
 OPTIONS = {

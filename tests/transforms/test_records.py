@@ -3,9 +3,6 @@ import struct
 
 import numpy as np
 import pytest
-from exobeam.transforms.records import recordio
-from exobeam.transforms.records.example import decode_example, encode_example
-from exobeam.transforms.records.tfrecord import frame, unframe
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
@@ -13,6 +10,9 @@ from scipy import sparse
 
 from exobeam.errors import DatasetError, InputError
 from exobeam.text import to_csv
+from exobeam.transforms.records import recordio
+from exobeam.transforms.records.example import decode_example, encode_example
+from exobeam.transforms.records.tfrecord import frame, unframe
 
 MAGIC = struct.pack("<I", 0xCED7230A)
 

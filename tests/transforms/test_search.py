@@ -2,6 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+
+import exobeam
 from exobeam.transforms.events.event import Ephemeris
 from exobeam.transforms.lightcurves.curve import Piece, StellarParameters
 from exobeam.transforms.lightcurves.transforming import finite_pieces
@@ -11,8 +13,6 @@ from exobeam.transforms.search.grid import Density, period_grid
 from exobeam.transforms.search.periodogram import bands, box_periodogram
 from exobeam.transforms.search.vetting import repeats
 from exobeam.transforms.simulation.signals import Signal, inject
-
-import exobeam
 from support import plain
 from support.tools import configured, csv_rows, curve_of
 

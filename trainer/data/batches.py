@@ -5,15 +5,15 @@ from collections import Counter
 
 import numpy as np
 import tensorflow as tf
+
 from exobeam.configs import Settings
 from exobeam.configs.labels import canonical_label
 from exobeam.configs.model_card import Schema
+from exobeam.errors import SettingsError
 from exobeam.trainer.data import parsing
 from exobeam.trainer.data.parsing import Annotations, Tensors
 from exobeam.trainer.data.records import Data, record_dataset
 from exobeam.trainer.data.scan import Scan
-
-from exobeam.errors import SettingsError
 
 # Inputs, targets (class numbers or values) and weights.
 Batch = tuple[Tensors, tf.Tensor, tf.Tensor]

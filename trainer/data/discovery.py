@@ -9,10 +9,9 @@ from exobeam.configs import Settings
 from exobeam.configs.labels import GENERIC, SCHEMES_BY_FEATURE, LabelScheme
 from exobeam.configs.model import features_in
 from exobeam.configs.model_card import OTHER_NAMES, STAR_FEATURES, FeatureType, Schema
+from exobeam.errors import DatasetError, did_you_mean
 from exobeam.trainer.data.parsing import Annotations
 from exobeam.trainer.data.records import Data, features_of, record_batches
-
-from exobeam.errors import DatasetError, did_you_mean
 
 _NUMBER_FEATURES = ("event_id", "tce_plnt_num", "row_id")
 _RECORDS_SAMPLED = 32

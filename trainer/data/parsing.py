@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import tensorflow as tf
+
 from exobeam.configs.model_card import FeatureType, Schema
 
 Tensors = dict[str, tf.Tensor]

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import tensorflow as tf
-from exobeam.configs.shard_sets import ShardSet
 
 from exobeam import storage
+from exobeam.configs.shard_sets import ShardSet
 from exobeam.errors import DatasetError
 
 

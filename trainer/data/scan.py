@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import tensorflow as tf
+from numpy.typing import NDArray
+
 from exobeam.configs.labels import canonical_label
 from exobeam.configs.model_card import Schema
+from exobeam.errors import DatasetError
 from exobeam.trainer.data import parsing
 from exobeam.trainer.data.parsing import Annotations
 from exobeam.trainer.data.records import Data, features_of, record_batches
-from numpy.typing import NDArray
-
-from exobeam.errors import DatasetError
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,12 @@
 from typing import Any
 
 import keras
-from exobeam.configs import Settings
-from exobeam.configs.model import BUILT_IN_ARCHITECTURES, Column, ModelSettings, features_in
-from exobeam.trainer.user_code import blamed_on, load_user_object
 from keras import layers, ops
 
+from exobeam.configs import Settings
+from exobeam.configs.model import BUILT_IN_ARCHITECTURES, Column, ModelSettings, features_in
 from exobeam.errors import ModelError, SettingsError
+from exobeam.trainer.user_code import blamed_on, load_user_object
 
 SCALARS = "scalars"
 

@@ -5,18 +5,18 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
+from numpy.typing import NDArray
+
 from exobeam.configs import Settings
 from exobeam.configs.model import features_in
 from exobeam.configs.model_card import Schema
+from exobeam.errors import SettingsError
 from exobeam.trainer.data.batches import Batch, TrainingData
 from exobeam.trainer.data.parsing import Tensors
 from exobeam.trainer.networks import rank_scaler, view_statistics
 from exobeam.trainer.networks.architectures import SCALARS, build_member
 from exobeam.trainer.networks.learner import Learner
 from exobeam.trainer.networks.trees import Trees
-from numpy.typing import NDArray
-
-from exobeam.errors import SettingsError
 
 # Scales and trees are fitted on a random sample of this size, which bounds their memory.
 _MOST_EXAMPLES_FITTED = 200_000

@@ -4,6 +4,7 @@ from typing import Any
 
 import keras
 import tensorflow as tf
+
 from exobeam.configs import Settings
 from exobeam.configs.model_card import Schema
 from exobeam.trainer.data.batches import TrainingData

@@ -5,9 +5,9 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
-from exobeam.configs.model import BoostedTrees
 from numpy.typing import NDArray
 
+from exobeam.configs.model import BoostedTrees
 from exobeam.errors import ExobeamError
 
 

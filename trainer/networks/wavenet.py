@@ -10,13 +10,14 @@ import math
 import keras
 import numpy as np
 import tensorflow as tf
+from keras import layers
+
 from exobeam.configs import Settings
 from exobeam.configs.model import WaveNet
 from exobeam.configs.model_card import Schema
 from exobeam.trainer.data.batches import TrainingData
 from exobeam.trainer.data.parsing import Tensors, parse_inputs
 from exobeam.trainer.networks.learner import Learner
-from keras import layers
 
 _SCATTER_MEMORY = 128
 _LEVEL_MEMORY = 16

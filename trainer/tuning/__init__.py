@@ -9,19 +9,19 @@ from typing import Any
 
 import optuna
 import yaml
-from exobeam.configs import Config, Settings
-from exobeam.configs.loading import with_flags
-from exobeam.configs.shard_sets import DataArgument, default_training_config, shard_sets
-from exobeam.configs.training import LOWER_IS_BETTER
-from exobeam.trainer.data.records import local_data
-from exobeam.trainer.session import data_checksum
-from exobeam.trainer.tuning import space
-from exobeam.trainer.tuning.trials import RunningTrial, slot_environments
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 
 from exobeam import locks, storage
+from exobeam.configs import Config, Settings
+from exobeam.configs.loading import with_flags
+from exobeam.configs.shard_sets import DataArgument, default_training_config, shard_sets
+from exobeam.configs.training import LOWER_IS_BETTER
 from exobeam.errors import ExobeamError, InputError, SettingsError
+from exobeam.trainer.data.records import local_data
+from exobeam.trainer.session import data_checksum
+from exobeam.trainer.tuning import space
+from exobeam.trainer.tuning.trials import RunningTrial, slot_environments
 
 _log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.5

@@ -4,10 +4,10 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from exobeam.configs import Settings, load_settings
-from exobeam.configs.training import SearchRange
 from optuna import distributions as kinds
 
+from exobeam.configs import Settings, load_settings
+from exobeam.configs.training import SearchRange
 from exobeam.errors import SettingsError
 
 _SEARCHABLE = ("model", "task", "training")

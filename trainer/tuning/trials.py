@@ -10,12 +10,12 @@ from typing import Any
 
 import optuna
 import tensorflow as tf
-from exobeam.configs import Settings, load_settings
-from exobeam.configs import model_layout as layout
-from exobeam.configs.training import TuningSettings
 from optuna.trial import TrialState
 
 from exobeam import storage
+from exobeam.configs import Settings, load_settings
+from exobeam.configs import model_layout as layout
+from exobeam.configs.training import TuningSettings
 from exobeam.errors import SettingsError
 
 _log = logging.getLogger(__name__)

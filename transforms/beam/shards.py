@@ -6,14 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import apache_beam as beam
+
+from exobeam import storage
 from exobeam.configs.manifest import Shard, shard_name
 from exobeam.transforms.events.splitting import stable_hash
 from exobeam.transforms.missions import Star
 from exobeam.transforms.records.tfrecord import write_shard
 from exobeam.transforms.saved_results import load_record
 from exobeam.transforms.stars import RecordRef, StarSummary
-
-from exobeam import storage
 
 _READ_AHEAD = 16
 

@@ -12,15 +12,15 @@ from typing import Any, ClassVar
 
 import apache_beam as beam
 from apache_beam.metrics import Metrics
+
+from exobeam import storage
 from exobeam.configs import Settings
+from exobeam.errors import LightCurveError, StorageError
 from exobeam.transforms import examples
 from exobeam.transforms.examples import ProcessedStar, ReadStar
 from exobeam.transforms.saved_results import load_result, save_result
 from exobeam.transforms.search.results import search_star
 from exobeam.transforms.stars import RecordRef, StarResult, StarSummary, StarTask, failures_of
-
-from exobeam import storage
-from exobeam.errors import LightCurveError, StorageError
 
 _log = logging.getLogger(__name__)
 COUNTER_NAMESPACE = "exobeam"

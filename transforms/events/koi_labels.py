@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 
 import numpy as np
+
 from exobeam.configs.inputs import EventSettings, Limits
 from exobeam.configs.labels import canonical_label
+from exobeam.errors import InputError
 from exobeam.transforms.events.kinds import KNOWN_KEYS
 from exobeam.transforms.events.recognition import require_column
 from exobeam.transforms.files import read_whole
 from exobeam.transforms.missions import parse_star_id
 from exobeam.transforms.numerics.jit import Floats
 from exobeam.transforms.tables.formats import parse_table
-
-from exobeam.errors import InputError
 
 
 def labels_from_koi_table(

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+
 from exobeam.configs.inputs import EventSettings
+from exobeam.errors import InputError, did_you_mean
 from exobeam.transforms.events.kinds import KINDS, OWN, STAR_COLUMNS, TableKind
 from exobeam.transforms.missions import FULL_BJD_ABOVE, ZERO_BJD
 from exobeam.transforms.tables.raw import RawTable, column_key
-
-from exobeam.errors import InputError, did_you_mean
 
 _PER_DAY = {"days": 1, "hours": 24, "minutes": 1440, "seconds": 86400}
 _MAPPED = replace(OWN, name="mapped columns", remedy="")

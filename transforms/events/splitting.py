@@ -5,13 +5,13 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
-from exobeam.configs.dataset import SplitSettings
-from exobeam.configs.fields import SPLITS
-from exobeam.transforms.missions import Star, parse_star_id
-from exobeam.transforms.tables.raw import clean_cell, is_comment
 
 from exobeam import storage, text
+from exobeam.configs.dataset import SplitSettings
+from exobeam.configs.fields import SPLITS
 from exobeam.errors import InputError
+from exobeam.transforms.missions import Star, parse_star_id
+from exobeam.transforms.tables.raw import clean_cell, is_comment
 
 _PAPER_SEED = 123
 _EVENT_ID = re.compile(r"0*(\d+)_0*(\d+)")

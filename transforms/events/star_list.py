@@ -6,7 +6,10 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
+
+from exobeam import text
 from exobeam.configs import Settings
+from exobeam.errors import InputError
 from exobeam.transforms.events.kinds import STAR_COLUMNS
 from exobeam.transforms.events.recognition import require_column
 from exobeam.transforms.events.table import NO_STAR, header_keys, is_simulated, read_star_column
@@ -15,9 +18,6 @@ from exobeam.transforms.files import read_whole
 from exobeam.transforms.missions import parse_star_id
 from exobeam.transforms.tables.formats import binary_format, parse_table
 from exobeam.transforms.tables.raw import RawTable, build_table, clean_cell, column_key, is_comment
-
-from exobeam import text
-from exobeam.errors import InputError
 
 _log = logging.getLogger(__name__)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+
 from exobeam.transforms.events.event import Cell
 from exobeam.transforms.events.recognition import Columns
 from exobeam.transforms.tables.raw import RawTable, column_key

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+
 from exobeam.configs import Settings, labels
 from exobeam.configs.labels import LabelScheme, canonical_label
+from exobeam.errors import InputError
 from exobeam.transforms.events.event import Ephemeris
 from exobeam.transforms.events.kinds import KEPLER_TCE, KNOWN_KEYS, STAR_COLUMNS, STELLAR_COLUMNS
 from exobeam.transforms.events.koi_labels import labels_from_koi_table
@@ -20,8 +22,6 @@ from exobeam.transforms.missions import CATALOGUES, FIRST_K2_ID, ZERO_BJD, from_
 from exobeam.transforms.numerics.jit import Bools, Floats
 from exobeam.transforms.tables.formats import parse_table
 from exobeam.transforms.tables.raw import RawTable, column_key
-
-from exobeam.errors import InputError
 
 NO_STAR = -1
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 from decimal import Decimal, InvalidOperation
 
 import numpy as np
+
 from exobeam.configs.inputs import ColumnRule, ValidationSettings
 from exobeam.configs.labels import canonical_label
+from exobeam.errors import InputError
 from exobeam.transforms.missions import FULL_BJD_ABOVE, ZERO_BJD
 from exobeam.transforms.numerics.jit import Bools, Floats
 from exobeam.transforms.tables.raw import RawTable
-
-from exobeam.errors import InputError
 
 # Epochs in an offset system: the mission's years and one either side. A full BJD may come from any
 # other telescope, so it only has to be modern.

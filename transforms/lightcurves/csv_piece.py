@@ -1,15 +1,15 @@
 """A plain table of time and flux, from any telescope, to one piece of a light curve."""
 
 import numpy as np
+
 from exobeam.configs.inputs import LightCurveSettings, Limits
+from exobeam.errors import LightCurveError
 from exobeam.transforms.lightcurves.curve import Piece
 from exobeam.transforms.lightcurves.products import quality_bits
 from exobeam.transforms.missions import FULL_BJD_ABOVE, NATIVE_TIME_SYSTEM, ZERO_BJD, from_zero
 from exobeam.transforms.numerics.jit import Floats
 from exobeam.transforms.tables.delimited import parse_delimited
 from exobeam.transforms.tables.raw import RawTable, column_key
-
-from exobeam.errors import LightCurveError
 
 _TIME_SYSTEMS: dict[str, str | None] = {
     **{f"{prefix}{system}": system for system in ZERO_BJD for prefix in ("", "time")},

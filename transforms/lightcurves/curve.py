@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+
 from exobeam.transforms.missions import Star
 from exobeam.transforms.numerics.jit import Bools, Floats, Ints
 

@@ -9,14 +9,13 @@ from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from exobeam import storage
+from exobeam.errors import InputError
+from exobeam.text import plural
 from exobeam.transforms.files import read_start
 from exobeam.transforms.lightcurves.fits import primary_header
 from exobeam.transforms.lightcurves.products import star_of
 from exobeam.transforms.missions import MISSION_BY_PREFIX, Star
-
-from exobeam import storage
-from exobeam.errors import InputError
-from exobeam.text import plural
 
 _log = logging.getLogger(__name__)
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 
 import numpy as np
+
 from exobeam.configs.inputs import LightCurveSettings
+from exobeam.errors import LightCurveError, did_you_mean
 from exobeam.transforms.lightcurves import products
 from exobeam.transforms.lightcurves.curve import Piece, StellarParameters
 from exobeam.transforms.lightcurves.fits import Header, Table, open_fits
 from exobeam.transforms.missions import FULL_BJD_ABOVE, NATIVE_TIME_SYSTEM, ZERO_BJD, from_zero
 from exobeam.transforms.numerics.jit import Floats
-
-from exobeam.errors import LightCurveError, did_you_mean
 
 
 def read_fits_piece(

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
+
 from exobeam.configs.inputs import LightCurveSettings, Limits
+from exobeam.errors import InputError, LightCurveError
 from exobeam.transforms.files import read_whole
 from exobeam.transforms.lightcurves.csv_piece import read_csv_piece
 from exobeam.transforms.lightcurves.curve import LightCurve, Piece
@@ -11,8 +13,6 @@ from exobeam.transforms.lightcurves.finding import FoundFile
 from exobeam.transforms.lightcurves.fits_piece import read_fits_piece
 from exobeam.transforms.missions import Star
 from exobeam.transforms.numerics.jit import Floats
-
-from exobeam.errors import InputError, LightCurveError
 
 Span = tuple[float, float]
 

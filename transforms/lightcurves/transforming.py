@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
+
 from exobeam.configs.inputs import LightCurveSettings
+from exobeam.errors import LightCurveError
 from exobeam.transforms.lightcurves.curve import LightCurve, Piece
 from exobeam.transforms.numerics.medians import median
-
-from exobeam.errors import LightCurveError
 
 # Kepler DR25's orders of the quarters.
 QUARTER_ORDERS = {

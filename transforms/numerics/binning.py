@@ -1,6 +1,7 @@
 """Folding on a period, and medians in bins that may overlap."""
 
 import numpy as np
+
 from exobeam.transforms.numerics.jit import WORD, Floats, Ints, exact_kernel
 from exobeam.transforms.numerics.medians import median_in_place
 

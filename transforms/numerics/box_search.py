@@ -6,6 +6,7 @@ shifts and adds the chunks. With r rows that takes about 2 sqrt(r) additions a b
 """
 
 import numpy as np
+
 from exobeam.transforms.numerics.jit import Floats, Ints, Singles, finite_helper, kernel
 
 # Loops run over a multiple of this many bins, so that none ends in slow single steps.

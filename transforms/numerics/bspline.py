@@ -6,6 +6,7 @@ A point joins or leaves the fit by being added to or taken from them.
 """
 
 import numpy as np
+
 from exobeam.transforms.numerics.jit import Floats, Ints, helper
 
 MOMENTS = 11

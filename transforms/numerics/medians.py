@@ -1,6 +1,7 @@
 """Exact medians without sorting."""
 
 import numpy as np
+
 from exobeam.transforms.numerics.jit import WORD, Floats, bits_below, count_bits, helper, kernel, lowest_bit
 
 _ONE = np.uint64(1)

@@ -1,6 +1,7 @@
 """The robust cut: which values lie within so many sigma of the median, outliers aside."""
 
 import numpy as np
+
 from exobeam.transforms.numerics.jit import WORD, Bools, Floats, helper, kernel
 from exobeam.transforms.numerics.medians import median, median_near
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+
 from exobeam.transforms.numerics import bspline
 from exobeam.transforms.numerics.jit import (
     WORD,

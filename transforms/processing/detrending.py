@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
+
 from exobeam.configs.dataset import ProcessingSettings
+from exobeam.errors import LightCurveError
 from exobeam.transforms.events.event import Ephemeris
 from exobeam.transforms.lightcurves.curve import Piece
 from exobeam.transforms.numerics.jit import Bools, Floats, Ints
@@ -14,8 +16,6 @@ from exobeam.transforms.numerics.medians import median
 from exobeam.transforms.numerics.robust import robust_keep
 from exobeam.transforms.processing.masks import in_transits
 from exobeam.transforms.processing.trend import Trend, biweight_trend, spline_trend
-
-from exobeam.errors import LightCurveError
 
 _FITS = {"spline": spline_trend, "biweight": biweight_trend}
 

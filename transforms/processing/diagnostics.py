@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+
 from exobeam.configs.dataset import DoublePeriodView, LocalView, SingleTransitViews
 from exobeam.transforms.events.event import Ephemeris
 from exobeam.transforms.numerics.binning import fold

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 import numpy as np
+
 from exobeam.configs.dataset import ViewSettings
+from exobeam.errors import LightCurveError
 from exobeam.transforms.events.event import Ephemeris
 from exobeam.transforms.lightcurves.curve import StellarParameters
 from exobeam.transforms.numerics.binning import fold
@@ -14,8 +16,6 @@ from exobeam.transforms.numerics.robust import MAD_TO_SIGMA
 from exobeam.transforms.processing.detrending import Detrended
 from exobeam.transforms.processing.diagnostics import Diagnostics
 from exobeam.transforms.processing.views import bin_globally, bin_locally, normalise
-
-from exobeam.errors import LightCurveError
 
 Features = dict[str, Floats | float]
 

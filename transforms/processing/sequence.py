@@ -3,14 +3,14 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+
 from exobeam.configs import Settings
+from exobeam.errors import LightCurveError
 from exobeam.transforms.lightcurves.curve import LightCurve, Piece
 from exobeam.transforms.lightcurves.transforming import finite_pieces
 from exobeam.transforms.numerics.jit import Bools, Floats, Ints
 from exobeam.transforms.numerics.medians import median
 from exobeam.transforms.numerics.robust import MAD_TO_SIGMA
-
-from exobeam.errors import LightCurveError
 
 
 @dataclass(frozen=True)

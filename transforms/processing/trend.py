@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+
 from exobeam.configs.dataset import NormalizeArgs
+from exobeam.errors import LightCurveError
 from exobeam.transforms.numerics.jit import Floats, Ints
 from exobeam.transforms.numerics.medians import median
 from exobeam.transforms.numerics.robust import robust_keep
 from exobeam.transforms.numerics.spline_search import FEWEST_POINTS, fit_segments
-
-from exobeam.errors import LightCurveError
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,14 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
-from exobeam.configs.labels import SCHEMES_BY_FEATURE
-from exobeam.configs.manifest import FeatureSpec
-from exobeam.configs.model_card import STAR_FEATURES
-from exobeam.transforms.records.protos import Field, message_classes
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
+from exobeam.configs.labels import SCHEMES_BY_FEATURE
+from exobeam.configs.manifest import FeatureSpec
+from exobeam.configs.model_card import STAR_FEATURES
 from exobeam.errors import DatasetError
+from exobeam.transforms.records.protos import Field, message_classes
 
 Value = int | float | str | bytes | NDArray[Any]
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 import numpy as np
-from exobeam.transforms.records.protos import Field, message_classes
 from google.protobuf.message import DecodeError
 from numpy.typing import ArrayLike, NDArray
 
 from exobeam.errors import InputError
+from exobeam.transforms.records.protos import Field, message_classes
 
 CONTENT_TYPE = "application/x-recordio-protobuf"
 _MAGIC = struct.pack("<I", 0xCED7230A)

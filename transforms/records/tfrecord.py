@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 import google_crc32c
-from exobeam.configs.manifest import Shard
 
 from exobeam import storage
+from exobeam.configs.manifest import Shard
 from exobeam.errors import DatasetError
 
 

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 import numpy as np
+
 from exobeam.configs import Settings
+from exobeam.errors import LightCurveError
 from exobeam.transforms.events.event import Ephemeris
 from exobeam.transforms.lightcurves.curve import Piece, StellarParameters
 from exobeam.transforms.numerics.binning import fold
@@ -18,8 +20,6 @@ from exobeam.transforms.search.dips import Dips, to_dips
 from exobeam.transforms.search.grid import Density, fewest_transits, period_grid
 from exobeam.transforms.search.periodogram import Periodogram, box_periodogram
 from exobeam.transforms.search.refining import Box, NoiseCurve, TransitFit, best_box, fit_transit
-
-from exobeam.errors import LightCurveError
 
 _FEWEST_POINTS = 100
 _PEAKS_EXAMINED = 12

@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+
 from exobeam.transforms.numerics.jit import Bools, Floats
 from exobeam.transforms.numerics.medians import median
 from exobeam.transforms.numerics.robust import robust_sigma

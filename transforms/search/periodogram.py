@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+
 from exobeam.transforms.numerics.box_search import box_power, box_widths
 from exobeam.transforms.numerics.jit import Floats
 from exobeam.transforms.numerics.medians import median

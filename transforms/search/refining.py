@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+
 from exobeam.transforms.events.event import Ephemeris
 from exobeam.transforms.numerics.binning import fold
 from exobeam.transforms.numerics.jit import Floats

@@ -1,6 +1,7 @@
 """One star's search as rows of tables and, on request, as records."""
 
 import numpy as np
+
 from exobeam.configs import Settings
 from exobeam.transforms.events.event import Cell
 from exobeam.transforms.examples import ReadStar

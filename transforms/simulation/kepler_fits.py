@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 from astropy.io import fits
+from numpy.typing import NDArray
+
 from exobeam.transforms.lightcurves.curve import Piece
 from exobeam.transforms.missions import ZERO_BJD, Star
 from exobeam.transforms.numerics.jit import Ints
 from exobeam.transforms.simulation.survey import CADENCE_DAYS
-from numpy.typing import NDArray
 
 
 def archive_path(star: Star, piece: Piece) -> tuple[str, str, str]:

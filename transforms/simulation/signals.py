@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+
 from exobeam.transforms.events.event import Ephemeris
 from exobeam.transforms.lightcurves.curve import Piece
 from exobeam.transforms.numerics.binning import fold

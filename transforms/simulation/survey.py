@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+
 from exobeam.transforms.events.event import Ephemeris
 from exobeam.transforms.lightcurves.curve import Piece, StellarParameters
 from exobeam.transforms.missions import Star

@@ -4,10 +4,9 @@ import csv
 import re
 from collections.abc import Collection, Iterator
 
-from exobeam.transforms.tables.raw import RawTable, build_table, header_score, is_comment
-
 from exobeam import text
 from exobeam.errors import InputError
+from exobeam.transforms.tables.raw import RawTable, build_table, header_score, is_comment
 
 _DELIMITERS = ",\t;| "
 _LINES_SEARCHED = 1000

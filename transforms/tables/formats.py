@@ -10,10 +10,9 @@ from itertools import chain, islice
 from typing import Any
 
 from exobeam.configs.inputs import EventSettings, Limits
+from exobeam.errors import InputError
 from exobeam.transforms.tables.delimited import parse_delimited
 from exobeam.transforms.tables.raw import RawTable, build_table, header_score
-
-from exobeam.errors import InputError
 
 _Rows = tuple[Sequence[str], Iterable[tuple[int, Sequence[Any]]]]
 _IPAC = re.compile(

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from exobeam.transforms.numerics.jit import Bools, Floats
 
 from exobeam.errors import InputError
+from exobeam.transforms.numerics.jit import Bools, Floats
 
 _MISSING = frozenset(
     spelling
