@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import apache_beam as beam
 
 from exobeam import storage, text
-from exobeam.configs import Config, Settings
+from exobeam.configs import Config
 from exobeam.configs.loading import with_flags
 from exobeam.configs.manifest import CONFIG, FAILURES, MANIFEST, SearchManifest
 from exobeam.pipelines.running import publishing
@@ -16,9 +16,9 @@ from exobeam.pipelines.running.star_job import run_star_job
 from exobeam.pipelines.running.work_folder import WorkFolder, stage, staged
 from exobeam.transforms.beam.last_step import Finally
 from exobeam.transforms.beam.shards import WriteShards, WrittenShard, refs_of
-from exobeam.transforms.beam.steps import ReadLightCurve, SearchForTransits, StarStep
 from exobeam.transforms.search.results import EVENT_COLUMNS
 from exobeam.transforms.stars import StarSummary
+from exobeam.transforms.steps import search_steps
 from exobeam.version import versions
 
 EVENTS, STARS = "events.csv", "stars.csv"
@@ -65,17 +65,13 @@ def search(
                 outputs.append(refs | "Shards" >> WriteShards(work.staging, counts, settings.split.seed))
             tuple(outputs) | "Publish" >> Finally(_publish, work.staging, folder)
 
-        outcome = run_star_job(runner, work, {"": plan}, _steps, write)
+        outcome = run_star_job(runner, work, {"": plan}, search_steps, write)
         manifest = None
         if outcome.finished:
             publishing.raise_if_incomplete(folder, settings.output.max_failed_star_fraction)
             work.tidy([plan], keep_results=settings.output.keep_star_results)
             manifest = SearchManifest.model_validate_json(storage.read_bytes(storage.join(folder, MANIFEST)))
     return SearchResult(folder, storage.join(folder, EVENTS), manifest, outcome.counters, outcome.job_id)
-
-
-def _steps(settings: Settings) -> list[StarStep]:
-    return [ReadLightCurve(settings), SearchForTransits(settings)]
 
 
 def _publish(items: Iterable[StarSummary | WrittenShard], staging: str, folder: str) -> None:

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from exobeam import storage
-from exobeam.configs import Config, Settings
+from exobeam.configs import Config
 from exobeam.configs.loading import with_flags
 from exobeam.pipelines.running.datasets import DatasetResult, make_dataset
 from exobeam.pipelines.running.plan import plan_stars
 from exobeam.pipelines.running.runner import Runner
-from exobeam.transforms.beam.steps import GenerateSequence, ReadLightCurve, StarStep
 from exobeam.transforms.examples import SEQUENCE_FEATURES
+from exobeam.transforms.steps import sequence_steps
 
 
 def sequences(
@@ -30,8 +30,6 @@ def sequences(
     runner.check_paths([folder, settings.paths.data_dir])
     plan = plan_stars(settings, settings.paths.require("stars"))
     plan.features = SEQUENCE_FEATURES
-    return make_dataset("sequences", runner, settings, {"": plan}, _steps, folder, overwrite=overwrite)
-
-
-def _steps(settings: Settings) -> list[StarStep]:
-    return [ReadLightCurve(settings, cadence=True), GenerateSequence(settings)]
+    return make_dataset(
+        "sequences", runner, settings, {"": plan}, sequence_steps, folder, overwrite=overwrite
+    )

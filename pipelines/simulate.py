@@ -33,7 +33,7 @@ def simulate(
     options = with_flags(config, {"simulation.stars": stars, "simulation.seed": seed}).simulation
     folder = storage.canonical(output_dir)
     table = storage.join(folder, "events.csv")
-    if storage.exists(table) and storage.read_bytes(table, at_most=len(_NOTICE)) != _NOTICE:
+    if storage.exists(table) and storage.read_range(table, 0, len(_NOTICE)) != _NOTICE:
         raise InputError(f"{table} is not a simulated table and would be replaced: choose another folder")
     storage.remove(table)  # Written last, so that it never describes a half-made survey.
     rows = []

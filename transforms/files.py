@@ -42,7 +42,7 @@ def read_whole(path: str, what: str, max_bytes: int) -> bytes:
 def read_start(path: str, size: int) -> bytes:
     """Up to `size` bytes from the start of a plain or gzipped file; none if it is unreadable."""
     try:
-        data = storage.read_bytes(path, at_most=size)
+        data = storage.read_range(path, 0, size)
         return zlib.decompressobj(31).decompress(data, size) if data.startswith(_GZIP) else data
     except (OSError, zlib.error):
         return b""

@@ -39,7 +39,7 @@ def to_bjd(time: Time) -> Time:
     return to_system(time, "bjd")
 
 
-@dataclass(frozen=True, order=True, slots=True)
+@dataclass(frozen=True, order=True)
 class Star:
     mission: str
     id: int

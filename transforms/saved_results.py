@@ -1,15 +1,16 @@
 """Each finished star's result on disk, so that a stopped run loses no work.
 
-A file is a TFRecord: first a JSON description, then the star's records.
+A file is a TFRecord: the star's records, then a JSON description.
 """
 
 import io
 import json
+from collections.abc import Iterator
 from dataclasses import astuple
 
 from exobeam import storage
 from exobeam.errors import DatasetError
-from exobeam.transforms.records.tfrecord import frame, unframe
+from exobeam.transforms.records.tfrecord import FRAME_BYTES, frame, read_records, unframe
 from exobeam.transforms.stars import Failure, Record, RecordRef, StarResult, StarTask
 
 
@@ -19,7 +20,7 @@ def save_result(result: StarResult, folder: str) -> None:
         "rows": result.rows,
         "failures": list(map(astuple, result.failures)),
     }
-    frames = map(frame, (json.dumps(description).encode(), *(x.data for x in result.records)))
+    frames = map(frame, (*(x.data for x in result.records), json.dumps(description).encode()))
     # Checksums catch what a power cut damages, and the star is then done again.
     storage.write_bytes(storage.join(folder, result.task.key), frames, durable=False)
 
@@ -27,8 +28,8 @@ def save_result(result: StarResult, folder: str) -> None:
 def load_result(task: StarTask, folder: str) -> StarResult | None:
     """A task's saved result, or None if it is absent or damaged."""
     try:
-        first, *data = _read(storage.join(folder, task.key))
-        description = json.loads(first)
+        *data, last = read_records(storage.join(folder, task.key))
+        description = json.loads(last)
         records = tuple(
             Record(name, label, split, x)
             for (name, label, split), x in zip(description["records"], data, strict=True)
@@ -39,9 +40,17 @@ def load_result(task: StarTask, folder: str) -> StarResult | None:
     return StarResult(task, records, tuple(map(tuple, description["rows"])), failures)
 
 
+def record_refs(result: StarResult, folder: str, set_name: str) -> Iterator[RecordRef]:
+    """Where `save_result` puts each record."""
+    path, start = storage.join(folder, result.task.key), 0
+    for record in result.records:
+        size = len(record.data) + FRAME_BYTES
+        yield RecordRef(
+            path, start, size, set_name, result.task.star, record.name, record.label, record.split
+        )
+        start += size
+
+
 def load_record(ref: RecordRef) -> bytes:
-    return _read(ref.path)[1 + ref.index]
-
-
-def _read(path: str) -> list[bytes]:
-    return list(unframe(io.BytesIO(storage.read_bytes(path)), path))
+    (record,) = unframe(io.BytesIO(storage.read_range(ref.path, ref.start, ref.size)), ref.path)
+    return record

@@ -49,12 +49,13 @@ class StarResult:
     failed: bool = False  # The whole star, as opposed to some of its events.
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)  # With slots it would pickle several times as slowly.
 class RecordRef:
     """Where a saved record is. Shuffles move these, so that memory does not grow with the records."""
 
     path: str
-    index: int
+    start: int
+    size: int
     set_name: str
     star: Star
     name: str

@@ -16,7 +16,6 @@ from exobeam.errors import ExobeamError, InputError
 from exobeam.pipelines.predict import rows
 from exobeam.pipelines.predict.inference import ScoreExamples
 from exobeam.pipelines.predict.model import check_inputs, event_model, settings_for
-from exobeam.pipelines.prepare import example_steps
 from exobeam.pipelines.prepare.events import plan_events
 from exobeam.pipelines.running import publishing
 from exobeam.pipelines.running.plan import Plan
@@ -29,6 +28,7 @@ from exobeam.transforms.records.example import decode_example, spec_of
 from exobeam.transforms.records.tfrecord import read_records
 from exobeam.transforms.saved_results import load_record
 from exobeam.transforms.stars import SKIPPED_FILE, Failure, RecordRef, StarSummary
+from exobeam.transforms.steps import example_steps
 
 
 @dataclass(frozen=True)

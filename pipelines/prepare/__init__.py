@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 
 from exobeam import storage
-from exobeam.configs import Config, Settings
+from exobeam.configs import Config
 from exobeam.configs.loading import settings_of_set, with_flags
 from exobeam.pipelines.prepare.events import plan_events
 from exobeam.pipelines.prepare.injections import plan_injections, truth_csv
 from exobeam.pipelines.prepare.sets import harmonise
 from exobeam.pipelines.running.datasets import DatasetResult, make_dataset
 from exobeam.pipelines.running.runner import Runner
-from exobeam.transforms.beam.steps import GenerateExamples, ProcessLightCurve, ReadLightCurve, StarStep
-from exobeam.transforms.processing.features import needs_centroids
+from exobeam.transforms.steps import example_steps
 
 
 def prepare(
@@ -58,12 +57,3 @@ def prepare(
     return make_dataset(
         "events", runner, settings, plans, example_steps, folder, overwrite=overwrite, extra_files=truths
     )
-
-
-def example_steps(settings: Settings) -> list[StarStep]:
-    """From a task to its examples. Scoring uses these too, so it cannot drift from training."""
-    return [
-        ReadLightCurve(settings, centroids=needs_centroids(settings.views)),
-        ProcessLightCurve(settings),
-        GenerateExamples(settings),
-    ]

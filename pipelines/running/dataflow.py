@@ -5,15 +5,15 @@ import re
 import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
-
-import apache_beam as beam
-from apache_beam.options.pipeline_options import PipelineOptions
+from typing import TYPE_CHECKING, Any
 
 from exobeam import storage
 from exobeam.configs.deployment import DataflowSettings
 from exobeam.errors import ExobeamError, InputError
 from exobeam.pipelines.running.worker_package import build_worker_wheel
+
+if TYPE_CHECKING:
+    import apache_beam as beam
 
 _log = logging.getLogger(__name__)
 _FORMS = {
@@ -56,9 +56,15 @@ def refuse_local_paths(paths: Iterable[str | None]) -> None:
 
 
 def run(
-    build: Callable[[beam.Pipeline], Any], args: list[str], options: dict[str, Any], scores: bool, wait: bool
+    build: Callable[["beam.Pipeline"], Any],
+    args: list[str],
+    options: dict[str, Any],
+    scores: bool,
+    wait: bool,
 ) -> tuple[str | None, bool]:
     """Stage and submit. Returns the job's id, and whether it has ended."""
+    import apache_beam as beam
+    from apache_beam.options.pipeline_options import PipelineOptions
     from apache_beam.runners.dataflow.dataflow_runner import DataflowRuntimeException
     from google.api_core.exceptions import GoogleAPIError
     from google.auth.exceptions import GoogleAuthError

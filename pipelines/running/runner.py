@@ -1,22 +1,21 @@
-"""Choosing Beam's runner from its flags and the settings, and running a graph on it."""
+"""Choosing Beam's runner from its flags and the settings. Beam is loaded only when needed."""
 
 import logging
+import math
 import os
-import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
-
-import apache_beam as beam
-from apache_beam.metrics import MetricsFilter
-from apache_beam.options.pipeline_options import PipelineOptions
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from exobeam.configs import Settings
-from exobeam.errors import ExobeamError, InputError, Terminated, did_you_mean
+from exobeam.errors import InputError, did_you_mean
 from exobeam.pipelines.running import dataflow
-from exobeam.transforms.beam.steps import COUNTER_NAMESPACE
 
-_log = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    import apache_beam as beam
+
 # Beam's own DirectRunner first tries to download the Prism binary.
 _LOCAL = ("direct", "fnapi", "switchingdirect", "bundlebaseddirect")
 _OTHERS = ("dataflow", "flink", "spark", "portable", "prism")
@@ -49,7 +48,6 @@ class Runner:
         runner = given.get("runner") or ("DataflowRunner" if settings.dataflow.project else "direct")
         self.name = _runner_name(runner)
         self.workers = workers or given.get("direct_num_workers") or _usable_cores()
-        # Threads over kernels that release the GIL: no start-up cost, and no port is opened.
         in_memory = given.get("direct_running_mode", "in_memory") == "in_memory"
         self.in_process = self.name in _LOCAL and in_memory and not given.get("direct_runner_bundle_repeat")
         self._options: dict[str, Any] = {"runner": runner, "pipeline_type_check": False}
@@ -65,37 +63,21 @@ class Runner:
         if self.name == "dataflow":
             dataflow.refuse_local_paths(paths)
 
-    def run(self, build: Callable[[beam.Pipeline], Any]) -> Outcome:
-        try:
-            if self.name == "dataflow":
-                job_id, finished = dataflow.run(build, self._args, self._options, self._scores, self._wait)
-                return Outcome(finished, job_id=job_id)
-            # It warns that threads cannot work in parallel, which does not hold for our kernels.
-            logging.getLogger("apache_beam.runners.portability.fn_api_runner").setLevel(logging.ERROR)
-            pipeline = beam.Pipeline(options=PipelineOptions(self._args, **self._options))
-            build(pipeline)
-            result = pipeline.run()
-            result.wait_until_finish()
-        except ExobeamError as error:
-            raise type(error)(re.sub(r" \[while running .*", "", str(error))) from None
-        except RuntimeError as error:
-            # Beam wraps an interruption that lands inside a step.
-            for interruption in (KeyboardInterrupt, Terminated):
-                if str(error).partition(" [")[0].endswith(interruption.__name__):
-                    raise interruption from None
-            if self.in_process:
-                raise
-            raise ExobeamError(f"the pipeline failed: {str(error).strip().splitlines()[-1]}") from error
-        counters: dict[str, int] = {}
-        for found in result.metrics().query(MetricsFilter().with_namespace(COUNTER_NAMESPACE))["counters"]:
-            counters[found.key.metric.name] = counters.get(found.key.metric.name, 0) + found.result
-        return Outcome(counters=dict(sorted(counters.items())))
+    def run(self, build: Callable[["beam.Pipeline"], Any]) -> Outcome:
+        from exobeam.pipelines.running.execution import run_and_count
+
+        if self.name == "dataflow":
+            job_id, finished = dataflow.run(build, self._args, self._options, self._scores, self._wait)
+            return Outcome(finished, job_id=job_id)
+        return Outcome(counters=run_and_count(build, self._args, self._options, in_process=self.in_process))
 
 
 def _parse_flags(args: list[str]) -> dict[str, Any]:
     """The Beam options that `args` set. A flag that Beam does not know is most likely a typo."""
     if not args:
         return {}
+    from apache_beam.options.pipeline_options import PipelineOptions
+
     try:
         options = PipelineOptions(args)
         logging.getLogger("apache_beam.options.pipeline_options").setLevel(logging.ERROR)
@@ -127,4 +109,9 @@ def _runner_name(runner: str) -> str:
 
 
 def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    # A container sees all of its host's cores, and a process for each could exhaust its memory.
+    with suppress(OSError, ValueError):
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        cores = min(cores, math.ceil(quota / period))
+    return cores

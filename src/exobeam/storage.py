@@ -57,18 +57,22 @@ def size(path: str) -> int | None:
     return None
 
 
-def read_bytes(path: str, *, at_most: int | None = None, limit: int | None = None) -> bytes:
-    """A file's bytes, or its first `at_most`.
-
-    A missing file raises FileNotFoundError, and one larger than `limit` OverflowError.
-    """
-    if is_remote(path) and at_most is not None:
-        with _remote_errors(path):
-            return _blob(path).download_as_bytes(start=0, end=at_most - 1)
+def read_bytes(path: str, *, limit: int | None = None) -> bytes:
+    """A missing file raises FileNotFoundError, and one larger than `limit` OverflowError."""
     with open_for_reading(path) as file:
         if limit is not None and os.fstat(file.fileno()).st_size > limit:
             raise OverflowError
-        return file.read(-1 if at_most is None else at_most)
+        return file.read()
+
+
+def read_range(path: str, start: int, size: int) -> bytes:
+    """Up to `size` bytes of a file, from `start`."""
+    if is_remote(path):
+        with _remote_errors(path):
+            return _blob(path).download_as_bytes(start=start, end=start + size - 1)
+    with open(path, "rb") as file:
+        file.seek(start)
+        return file.read(size)
 
 
 def read_input(path: str, what: str, *, limit: int | None = None) -> bytes:

@@ -162,12 +162,12 @@ def test_a_job_that_does_not_finish_gives_exit_1(survey, few, bucket, state, rea
 
 def test_the_graph_stays_small_and_passes_beams_own_validation(bucket):
     from exobeam.configs.manifest import Source
-    from exobeam.pipelines.prepare import example_steps
     from exobeam.pipelines.running.plan import Plan
     from exobeam.pipelines.running.runner import Runner
     from exobeam.pipelines.running.work_folder import WorkFolder
     from exobeam.transforms.missions import Star
     from exobeam.transforms.stars import StarTask
+    from exobeam.transforms.steps import example_steps
 
     with dataflow(bucket) as (_, block, _):
         settings = configured(block)

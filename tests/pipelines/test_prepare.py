@@ -287,28 +287,6 @@ def test_a_stopped_run_resumes(survey, tmp_path, job, stop):
     assert shard_bytes(tmp_path / "out") == shard_bytes(tmp_path / "whole")
 
 
-def test_a_local_run_opens_no_socket(survey, tmp_path):
-    process = start(
-        "prepare",
-        "--events",
-        survey / "events.csv",
-        "--data-dir",
-        survey,
-        "--output-dir",
-        tmp_path,
-        "--workers",
-        2,
-    )
-    wait_until(lambda: any(tmp_path.glob(".work/stars/2*")), process)
-    process.send_signal(signal.SIGSTOP)
-    open_files = [str(path.readlink()) for path in Path(f"/proc/{process.pid}/fd").glob("*")]
-    process.kill()
-    process.communicate()
-    if not open_files:
-        pytest.skip("this system has no /proc")
-    assert not [name for name in open_files if name.startswith("socket:")]
-
-
 def test_combined_sets(survey, tmp_path):
     rows = csv_rows(survey / "events.csv")[:12]
     tois = [

@@ -82,7 +82,7 @@ def _with_shard(ref: RecordRef, count: int, seed: int) -> _Keyed:
 
 def _write(group: tuple[tuple[str, str], Iterable[RecordRef | None]], folder: str, seed: int) -> WrittenShard:
     (split, name), members = group
-    refs = sorted(filter(None, members), key=lambda ref: (_place(ref, seed), ref.index))
+    refs = sorted(filter(None, members), key=lambda ref: (_place(ref, seed), ref.start))
     shard = write_shard(storage.join(folder, name), _load(refs))
     labels = Counter((ref.set_name, ref.label) for ref in refs)
     return WrittenShard(split, shard, frozenset(ref.star for ref in refs), tuple(labels.items()))

@@ -12,6 +12,8 @@ from exobeam import storage
 from exobeam.configs.manifest import Shard
 from exobeam.errors import DatasetError
 
+FRAME_BYTES = 16
+
 
 def _checksum(data: bytes) -> bytes:
     crc = google_crc32c.value(data)
@@ -31,7 +33,7 @@ def unframe(file: BinaryIO, name: str) -> Iterator[bytes]:
         record = file.read(struct.unpack("<Q", header[:8])[0])
         if file.read(4) != _checksum(record):
             raise DatasetError(f"{name} is damaged or cut off in the record at byte {offset:,}")
-        offset += len(record) + 16
+        offset += len(record) + FRAME_BYTES
         yield record
 
 
