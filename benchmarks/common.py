@@ -54,11 +54,14 @@ def copy_stars(data: Path, folder: Path, count: int) -> Path:
     Copies are hard links to files whose headers name no star, so they take no disk, and are read
     from the page cache.
     """
-    stars, events, rows = real_stars(data), labelled_events(data), []
+    stars = real_stars(data)
+    events = labelled_events(data)
+    rows = []
     own_events = {star: [row for row in events if int(row["kepid"]) == star] for star in stars}
     (originals := folder / ".originals").mkdir(parents=True, exist_ok=True)
     for index in range(count):
-        star, new = list(stars)[index % len(stars)], f"{FIRST_COPY_ID + index:09d}"
+        star = list(stars)[index % len(stars)]
+        new = f"{FIRST_COPY_ID + index:09d}"
         (target := folder / new[:4] / new).mkdir(parents=True, exist_ok=True)
         for path in stars[star]:
             if not (original := originals / path.name).exists():

@@ -27,7 +27,9 @@ def measure_star(star_id: int, paths: list[Path], rows: list[dict[str, str]]) ->
         import lightkurve
         import wotan
 
-    star, settings, seconds = Star("kepler", star_id), load_settings("astronet"), {}
+    star = Star("kepler", star_id)
+    settings = load_settings("astronet")
+    seconds = {}
     timings = [
         Ephemeris(float(x["tce_period"]), float(x["tce_time0bk"]), float(x["tce_duration"]) / 24)
         for x in rows

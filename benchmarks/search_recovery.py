@@ -42,15 +42,11 @@ def without_planets(data: Path, star: int) -> tuple[LightCurve, list[Piece]]:
 def trials(data: Path, star: int) -> list[tuple[int, bool, bool, bool]]:
     """For each injection: its level, and whether the search, our peak and astropy's peak have it."""
     curve, pieces = without_planets(data, star)
-    settings, random, results = (
-        load_settings(None, {"search.max_detections": 2}),
-        np.random.default_rng(star),
-        [],
-    )
-    density, quiet = (
-        Density.of(curve.stellar, settings.search),
-        StarSearch(pieces, curve.stellar, settings).dips(),
-    )
+    settings = load_settings(None, {"search.max_detections": 2})
+    random = np.random.default_rng(star)
+    results = []
+    density = Density.of(curve.stellar, settings.search)
+    quiet = StarSearch(pieces, curve.stellar, settings).dips()
     assert quiet is not None
     grid = period_grid(quiet.span_days, quiet.observed_days, density, settings.search)
     for level in LEVELS * DRAWS:

@@ -35,7 +35,8 @@ def astropy_power(dips: Dips, periods: Floats, density: Density) -> Floats:
 
 
 def main() -> None:
-    settings, paths = Settings(), common.real_stars(common.data_folder())[STAR]
+    settings = Settings()
+    paths = common.real_stars(common.data_folder())[STAR]
     curve = read_light_curve(
         Star("kepler", STAR), [FoundFile(str(x)) for x in paths], settings.light_curves, settings.limits
     )

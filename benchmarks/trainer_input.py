@@ -24,7 +24,8 @@ def measure(preset: str, folder: str, steps: int) -> tuple[float, float]:
     settings = load_settings(preset)
     with local_data(shard_sets(folder), ("train", "val")) as data:
         session = open_session(settings, data, "")
-        learner, optimizer = session.learner, make_optimizer(settings.training.optimizer, None)
+        learner = session.learner
+        optimizer = make_optimizer(settings.training.optimizer, None)
         batches = learner.batches(session.training_data, 0)
         batch = next(iter(batches))
         optimizer.build(learner.trainable_weights)

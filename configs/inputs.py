@@ -1,17 +1,14 @@
-"""Settings for what goes in: event tables and light-curve files."""
+"""Settings for finding, fetching and reading input files."""
 
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field
 
 from exobeam.configs.fields import (
     AnyCase,
     Count,
-    Fraction,
     Index,
     Listed,
-    MissionName,
-    Names,
     Path,
     Positive,
     PositiveSeconds,
@@ -20,6 +17,7 @@ from exobeam.configs.fields import (
     TimeSystem,
     UpperCase,
 )
+from exobeam.errors import InputError
 
 Product = Literal[
     "kepler-long",
@@ -36,80 +34,6 @@ Product = Literal[
     "lightkurve",
     "csv",
 ]
-TimeUnit = Annotated[Literal["days", "hours", "minutes", "seconds"], AnyCase]
-
-
-class ColumnRule(Section):
-    """A condition on one column of the event table."""
-
-    required: bool = False
-    """The cell may not be blank."""
-    min: float | None = None
-    """The lowest value allowed."""
-    max: float | None = None
-    """The highest value allowed."""
-    allowed: Names | None = None
-    """The only values allowed."""
-
-    @model_validator(mode="after")
-    def _check_order(self) -> Self:
-        if self.min is not None and self.max is not None and self.min > self.max:
-            raise ValueError(f"min ({self.min:g}) is above max ({self.max:g})")
-        return self
-
-
-class ColumnMapping(Section):
-    """The columns of a table that is not recognised. Each also overrides a recognised one."""
-
-    star_id: str | None = None
-    """The column of star ids."""
-    planet_number: str | None = None
-    """The column that numbers a star's events. Without one they are numbered in row order."""
-    period: str | None = None
-    """The column of periods."""
-    period_unit: TimeUnit | None = None
-    """The periods' unit; days unless set."""
-    epoch: str | None = None
-    """The column of mid-transit times."""
-    epoch_system: TimeSystem | None = None
-    """The epochs' zero point. Needed with `epoch`, unless the values are full BJD."""
-    duration: str | None = None
-    """The column of transit durations."""
-    duration_unit: TimeUnit | None = None
-    """The durations' unit. Needed with `duration`."""
-    label: str | None = None
-    """The column of labels."""
-
-
-class EventSettings(Section):
-    mission: MissionName | None = None
-    """The stars' mission, where neither the table nor the files settle it."""
-    columns: ColumnMapping = ColumnMapping()
-    sheet: str | None = None
-    """The worksheet of an xlsx file; the first that holds a table unless set."""
-    decimal_mark: Literal[".", ","] | None = None
-    """The decimal mark, where the table's numbers leave it open."""
-    koi_table: Path | None = None
-    """A KOI table that labels a DR25 TCE table. A TCE with no KOI is labelled NOT_KOI."""
-    label: str | None = None
-    """One label for every event. Inverted, scrambled and injected curves get their group's."""
-    any_label: bool = False
-    """Take a label that is in no class as ignored, instead of calling its row bad."""
-    include_unlabelled: bool = True
-    """Write examples for events that are in neither class. They are never trained on."""
-    where: dict[str, ColumnRule] = Field(default_factory=dict)
-    """Keep only the rows that meet these conditions, by column. The rest count as filtered."""
-    skip_missing: bool = False
-    """Filter out stars that have no files, instead of counting them as failed."""
-
-
-class ValidationSettings(Section):
-    rules: dict[str, ColumnRule] = Field(default_factory=dict)
-    """Conditions of your own, by column. A row that breaks one goes to failures.csv."""
-    max_bad_row_fraction: Fraction = 0.1
-    """Refuse the table when more of its rows than this are bad."""
-    strict: bool = False
-    """Refuse the table when any row is bad."""
 
 
 def _quality_mask(value: Any) -> Any:
@@ -182,3 +106,19 @@ class DownloadSettings(Section):
     """Tries per request."""
     backoff_secs: Seconds = 1
     """The wait after the first failure. It doubles after each further one."""
+
+
+class PathSettings(Section):
+    """Where a job reads. The flags of the same names set these."""
+
+    events: Path | None = None
+    """The event table."""
+    stars: Path | None = None
+    """The star list."""
+    data_dir: Path | None = None
+    """The folder of light curves."""
+
+    def require(self, name: Literal["events", "stars", "data_dir"]) -> str:
+        if (path := getattr(self, name)) is None:
+            raise InputError(f"--{name.replace('_', '-')} is required (or paths.{name} in the config)")
+        return str(path)

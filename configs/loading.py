@@ -181,7 +181,8 @@ def _suggestion(location: list[str]) -> str:
     kind: Any = Settings
     for part in location[:-1]:
         kind = _child(kind, part)
-    section, prefix = _section(kind), "".join(f"{part}." for part in location[:-1])
+    section = _section(kind)
+    prefix = "".join(f"{part}." for part in location[:-1])
     everywhere = list(_dotted_keys(Settings))
     if same_name := [key for key in everywhere if key.rpartition(".")[2] == location[-1]]:
         return f" Did you mean {' or '.join(same_name)}?"

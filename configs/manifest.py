@@ -77,9 +77,6 @@ class Manifest(BaseModel, frozen=True):
     sets: dict[str, dict[str, dict[str, int]]] = {}
     versions: dict[str, str]
 
-    def to_json(self) -> bytes:
-        return (self.model_dump_json(indent=2) + "\n").encode()
-
 
 class SearchManifest(BaseModel, frozen=True):
     """Marks a search as complete. In `counts`, the examples are the stars that were searched."""

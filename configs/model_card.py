@@ -51,9 +51,6 @@ class ModelCard(BaseModel, frozen=True):
     # In an export: its step, and its metrics on val.
     evaluation: dict[str, float | None] = {}
 
-    def to_json(self) -> bytes:
-        return (self.model_dump_json(indent=2) + "\n").encode()
-
 
 def read_card(path: str) -> ModelCard:
     try:

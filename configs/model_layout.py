@@ -1,7 +1,5 @@
 """The names in a model's folder, and finding an export there without TensorFlow."""
 
-import json
-
 from exobeam import storage
 from exobeam.configs.manifest import CONFIG
 from exobeam.errors import InputError
@@ -32,9 +30,8 @@ def export_versions(folder: str) -> list[str]:
 
 def model_in_use(folder: str) -> str:
     """`folder`, or the model that its pointer names."""
-    if not storage.exists(pointer := storage.join(folder, CURRENT)):
-        return folder
-    return storage.join(folder, json.loads(storage.read_bytes(pointer))["model"])
+    pointer = storage.read_json(storage.join(folder, CURRENT))
+    return storage.join(folder, pointer["model"]) if pointer else folder
 
 
 def model_config(model_dir: storage.PathLike) -> str | None:

@@ -5,36 +5,20 @@ from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from exobeam.configs.dataset import (
-    InjectionSettings,
-    OutputSettings,
-    PathSettings,
-    ProcessingSettings,
-    SequenceSettings,
-    SetSettings,
-    SimulationSettings,
-    SplitSettings,
-    ViewSettings,
-)
+from exobeam import text
+from exobeam.configs.dataset import OutputSettings, SetSettings, SplitSettings
 from exobeam.configs.deployment import DataflowSettings, JobSettings
+from exobeam.configs.events import EventSettings, ValidationSettings
 from exobeam.configs.fields import Section
-from exobeam.configs.inputs import (
-    DownloadSettings,
-    EventSettings,
-    LightCurveSettings,
-    Limits,
-    ValidationSettings,
-)
+from exobeam.configs.inputs import DownloadSettings, LightCurveSettings, Limits, PathSettings
 from exobeam.configs.labels import LabelSettings
 from exobeam.configs.model import ModelSettings, TaskSettings, features_in
+from exobeam.configs.processing import ProcessingSettings, SequenceSettings
 from exobeam.configs.search import ReportSettings, SearchSettings
-from exobeam.configs.training import (
-    METRICS,
-    EvaluationSettings,
-    ExporterSettings,
-    TrainingSettings,
-    TuningSettings,
-)
+from exobeam.configs.simulation import InjectionSettings, SimulationSettings
+from exobeam.configs.training import METRICS, EvaluationSettings, ExporterSettings, TrainingSettings
+from exobeam.configs.tuning import TuningSettings
+from exobeam.configs.views import ViewSettings
 
 COMBINED = "combined"
 TRAINER_SECTIONS = {"labels", "task", "model", "training", "evaluation", "exporters"}
@@ -126,7 +110,7 @@ class Settings(Section):
         )
 
     def to_json(self) -> bytes:
-        return (self.model_dump_json(indent=2) + "\n").encode()
+        return text.to_json(self)
 
 
 def differences(old: Any, new: Any, key: str = "") -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from exobeam import storage
+from exobeam.configs.fields import SPLITS
 from exobeam.configs.loading import Config, load_settings
 from exobeam.configs.manifest import CONFIG, INCOMPLETE, SHARD_NAME, Manifest, read_manifest
 from exobeam.configs.settings import COMBINED, Settings
@@ -46,6 +47,11 @@ class ShardSet:
         return total.hexdigest()
 
 
+def check_split(split: str) -> None:
+    if split not in SPLITS:
+        raise InputError(f"the split is one of {', '.join(SPLITS)}, not {split}")
+
+
 def open_shard_set(path: storage.PathLike) -> ShardSet:
     """A dataset's shards. A folder of several sets stands for its combined one."""
     folder = storage.canonical(path)
@@ -64,8 +70,8 @@ def open_shard_set(path: storage.PathLike) -> ShardSet:
     found = {match[0] for match in matches}
     if manifest:
         expected = {shard.name for split in manifest.splits.values() for shard in split.shards}
-        for name in sorted(found - expected):
-            raise DatasetError(f"{storage.join(folder, name)} is not in the dataset's manifest")
+        if extra := found - expected:
+            raise DatasetError(f"{storage.join(folder, min(extra))} is not in the dataset's manifest")
     elif not matches:
         raise DatasetError(f"{folder} has no shards: expected files named like train-00000-of-00008")
     else:
@@ -77,8 +83,8 @@ def open_shard_set(path: storage.PathLike) -> ShardSet:
         for split in {x[1] for x in matches}:
             if len({x[3] for x in matches if x[1] == split}) > 1:
                 raise DatasetError(f"{folder} mixes {split} shards from runs with different shard counts")
-    for name in sorted(expected - found):
-        raise DatasetError(f"the shard {storage.join(folder, name)} is missing")
+    if missing := expected - found:
+        raise DatasetError(f"the shard {storage.join(folder, min(missing))} is missing")
     paths: dict[str, list[str]] = {}
     for match in matches:
         paths.setdefault(match[1], []).append(storage.join(folder, match[0]))

@@ -16,6 +16,7 @@ from exobeam.pipelines.running.star_job import run_star_job
 from exobeam.pipelines.running.work_folder import WorkFolder, stage, staged
 from exobeam.transforms.beam.last_step import Finally
 from exobeam.transforms.beam.shards import WriteShards, WrittenShard, refs_of
+from exobeam.transforms.events.star_list import read_star_list
 from exobeam.transforms.search.results import EVENT_COLUMNS
 from exobeam.transforms.stars import StarSummary
 from exobeam.transforms.steps import search_steps
@@ -48,10 +49,11 @@ def search(
 ) -> SearchResult:
     """Search a list of `stars` and write events.csv and stars.csv. Other arguments are as for `prepare`."""
     flags = {"paths.stars": stars, "paths.data_dir": data_dir, "events.skip_missing": skip_missing}
-    settings, folder = with_flags(config, flags), storage.canonical(output_dir)
+    settings = with_flags(config, flags)
+    folder = storage.canonical(output_dir)
     runner = Runner("search", settings, beam_args, workers)
     runner.check_paths([folder, settings.paths.data_dir])
-    plan = plan_stars(settings, settings.paths.require("stars"), split=False)
+    plan = plan_stars(settings, read_star_list(settings.paths.require("stars"), settings), split=False)
     with WorkFolder(storage.join(folder, ".work")).held("search") as work:
         publishing.claim_folder(
             folder, settings.to_json(), "search", overwrite=overwrite, outputs=(EVENTS, STARS)
@@ -80,16 +82,9 @@ def _publish(items: Iterable[StarSummary | WrittenShard], staging: str, folder: 
     summaries = sorted((x for x in items if isinstance(x, StarSummary)), key=lambda x: x.star)
     shards = sorted((x.shard for x in items if isinstance(x, WrittenShard)), key=lambda x: x.name)
     counts, failures = publishing.tally(plan, summaries, sum(not x.failed for x in summaries))
-    events = [(*row, *[1] * plan.simulated) for summary in summaries for row in summary.rows]
-    stars = [
-        (
-            x.star.id,
-            x.star.mission,
-            "failed" if x.failed else "found" if x.rows else "nothing found",
-            len(x.rows),
-        )
-        for x in summaries
-    ] + [(star.id, star.mission, "failed", 0) for star in sorted(plan.missing)]
+    events = [row for summary in summaries for row in summary.rows]
+    stars = [(x.star.id, x.star.mission, _verdict(x), len(x.rows)) for x in summaries]
+    stars += [(star.id, star.mission, "failed", 0) for star in sorted(plan.missing)]
     manifest = SearchManifest(
         simulated=plan.simulated,
         detections=len(events),
@@ -102,10 +97,14 @@ def _publish(items: Iterable[StarSummary | WrittenShard], staging: str, folder: 
     files = {
         CONFIG: plan.settings.to_json(),
         FAILURES: publishing.failures_csv(failures),
-        EVENTS: text.to_csv((*EVENT_COLUMNS, *["simulated"] * plan.simulated), events),
+        EVENTS: text.to_csv(EVENT_COLUMNS, events, simulated=plan.simulated),
         STARS: text.to_csv(("star_id", "mission", "result", "detections"), stars),
     }
     sizes = {shard.name: shard.bytes for shard in shards}
     publishing.publish(
         staging, folder, sizes, files, text.to_json(manifest), publishing.is_complete(counts, plan)
     )
+
+
+def _verdict(summary: StarSummary) -> str:
+    return "failed" if summary.failed else "found" if summary.rows else "nothing found"

@@ -8,6 +8,7 @@ from exobeam.configs.loading import with_flags
 from exobeam.pipelines.running.datasets import DatasetResult, make_dataset
 from exobeam.pipelines.running.plan import plan_stars
 from exobeam.pipelines.running.runner import Runner
+from exobeam.transforms.events.star_list import read_star_list
 from exobeam.transforms.examples import SEQUENCE_FEATURES
 from exobeam.transforms.steps import sequence_steps
 
@@ -25,10 +26,11 @@ def sequences(
 ) -> DatasetResult:
     """Write the light curves of a list of `stars` as shards. Other arguments are as for `prepare`."""
     flags = {"paths.stars": stars, "paths.data_dir": data_dir, "events.skip_missing": skip_missing}
-    settings, folder = with_flags(config, flags), storage.canonical(output_dir)
+    settings = with_flags(config, flags)
+    folder = storage.canonical(output_dir)
     runner = Runner("sequences", settings, beam_args, workers)
     runner.check_paths([folder, settings.paths.data_dir])
-    plan = plan_stars(settings, settings.paths.require("stars"))
+    plan = plan_stars(settings, read_star_list(settings.paths.require("stars"), settings))
     plan.features = SEQUENCE_FEATURES
     return make_dataset(
         "sequences", runner, settings, {"": plan}, sequence_steps, folder, overwrite=overwrite

@@ -26,7 +26,8 @@ settings.load_profile("seeded")
 def pytest_runtest_makereport():
     report = yield
     if report.skipped and os.environ.get("EXOBEAM_TEST_FORBID_SKIPS"):
-        report.outcome, report.longrepr = ("failed", f"this test may not skip here: {report.longrepr}")
+        report.outcome = "failed"
+        report.longrepr = f"this test may not skip here: {report.longrepr}"
     return report
 
 

@@ -65,9 +65,8 @@ def save_checkpoint(
         np.savez(file, allow_pickle=False, progress=json.dumps(asdict(progress)), **named)
         file.flush()
         os.fsync(file.fileno())
-    for old in (
-        list_checkpoints(folder)[: -settings.keep_checkpoint_max] if settings.keep_checkpoint_max else ()
-    ):
+    keep = settings.keep_checkpoint_max
+    for old in list_checkpoints(folder)[:-keep] if keep else ():
         if hours is None or not load_checkpoint(old, ())[0].kept_for_good:
             storage.remove(old)
     return path

@@ -4,22 +4,21 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 
 import numpy as np
-import tensorflow as tf
 
 from exobeam import storage, text
 from exobeam.configs import Config, load_settings
-from exobeam.configs.manifest import shard_name
+from exobeam.configs.manifest import CONFIG
 from exobeam.configs.shard_sets import DataArgument, default_training_config, shard_sets
 from exobeam.errors import InputError
-from exobeam.trainer.data.records import Data, local_data, record_batches
+from exobeam.trainer.data.folds import write_fold
+from exobeam.trainer.data.records import local_data
 from exobeam.trainer.evaluation import Evaluation, score_labelled, summarise
 from exobeam.trainer.loading import LoadedModel
 from exobeam.trainer.metrics import Scored
-from exobeam.trainer.session import check_data
+from exobeam.trainer.session import check_data, preprocessing_of
 from exobeam.trainer.training import train
 
 
@@ -38,7 +37,8 @@ def cross_validate(
     overwrite: bool = False,
 ) -> CrossValidation:
     """Train `folds` models under `model_dir`. Other arguments are as for `train`; the same call resumes."""
-    settings, folder = (load_settings(config or default_training_config(data)), storage.canonical(model_dir))
+    settings = load_settings(config or default_training_config(data))
+    folder = storage.canonical(model_dir)
     if folds < 2:
         raise InputError(f"cross-validation needs at least 2 folds, got {folds}")
     if settings.model.calibrate or settings.training.early_stopping.patience:
@@ -56,14 +56,12 @@ def cross_validate(
             raise InputError(
                 f"{shards} has {text.plural(len(stars), 'training star')}, too few for {folds} folds"
             )
-        fold_of_star = {star: index % folds for index, star in enumerate(stars)}
-        # The folds' shards have no manifest, so the settings must say what the labels mean.
-        if schema.classes:
-            settings = load_settings(settings, {f"labels.{name}": labels for name, labels in schema.scheme})
+        prepared_with = load_settings(settings, preprocessing_of(shards, settings))
         results = []
         for fold in range(folds):
             with tempfile.TemporaryDirectory(prefix="exobeam-fold-") as scratch:
-                _write_fold(shards, [fold_of_star[star] == fold for star in scan.stars], scratch)
+                write_fold(shards, scan, schema, set(stars[fold::folds]), scratch)
+                storage.write_bytes(os.path.join(scratch, CONFIG), prepared_with.to_json())
                 trained = train(
                     data=scratch,
                     model_dir=storage.join(folder, f"fold-{fold}"),
@@ -71,24 +69,12 @@ def cross_validate(
                     overwrite=overwrite,
                 )
                 with local_data(shard_sets(scratch), ("val",)) as held_out:
-                    results.append(
-                        score_labelled(LoadedModel(str(trained.export)), held_out, "val", settings)[2]
-                    )
+                    _, _, scored = score_labelled(LoadedModel(str(trained.export)), held_out, "val", settings)
+                results.append(scored)
     pooled = summarise(_pool(results), settings, folder, str(shards), "train", shards.simulated, 0)
     result = CrossValidation(pooled, [scored.metrics() for scored in results])
     storage.write_bytes(storage.join(folder, "cross_validation.json"), text.to_json(result))
     return result
-
-
-def _write_fold(data: Data, held_out: Sequence[bool], folder: str) -> None:
-    with ExitStack() as stack:
-        writers = [
-            stack.enter_context(tf.io.TFRecordWriter(os.path.join(folder, shard_name(x, 0, 1))))
-            for x in ("train", "val")
-        ]
-        records = (record for _, _, batch in record_batches(data, "train", 64) for record in batch.numpy())
-        for record, is_held_out in zip(records, held_out, strict=True):
-            writers[is_held_out].write(record)
 
 
 def _pool(parts: Sequence[Scored]) -> Scored:

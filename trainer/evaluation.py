@@ -6,11 +6,11 @@ from dataclasses import asdict, dataclass, field, replace
 from exobeam import storage, text
 from exobeam.configs import Config, Settings, load_settings
 from exobeam.configs import model_layout as layout
-from exobeam.configs.fields import SPLITS
 from exobeam.configs.model_card import Schema
-from exobeam.configs.shard_sets import DataArgument, shard_sets
-from exobeam.errors import InputError, StorageError
+from exobeam.configs.shard_sets import DataArgument, check_split, shard_sets
+from exobeam.errors import StorageError
 from exobeam.trainer.data import discovery
+from exobeam.trainer.data.classes import find_scheme
 from exobeam.trainer.data.records import Data, local_data
 from exobeam.trainer.data.scan import Scan, check_labels, scan_split
 from exobeam.trainer.loading import LoadedModel
@@ -54,21 +54,18 @@ def evaluate(
         config: supplies `evaluation` and `labels`; the model's own settings unless given.
         save: with False, write nothing.
     """
-    if split not in SPLITS:
-        raise InputError(f"the split is one of {', '.join(SPLITS)}, not {split}")
+    check_split(split)
     folder = layout.model_in_use(storage.canonical(model_dir))
-    export, settings = (
-        layout.find_export(folder, exporter),
-        load_settings(config or layout.model_config(folder)),
-    )
+    export = layout.find_export(folder, exporter)
+    settings = load_settings(config or layout.model_config(folder))
     model = LoadedModel(export)
     with local_data(shard_sets(data), (split,)) as shards:
         scan, outputs, scored = score_labelled(model, shards, split, settings)
     stars_file = storage.join(folder, layout.TRAIN_STARS)
     known = storage.read_bytes(stars_file).decode().split() if storage.exists(stars_file) else ()
     shared = warn_of_shared_stars(scan, set(known)) if split != "train" else 0
-    about = export, str(shards), split, model.card.simulated or shards.simulated
-    result = summarise(scored, settings, *about, shared)
+    simulated = model.card.simulated or shards.simulated
+    result = summarise(scored, settings, export, str(shards), split, simulated, shared)
     if save and folder != export:
         with suppress(StorageError):  # Somebody else's model may be read-only.
             return _save(result, storage.join(folder, layout.METRICS, split), scan, outputs, scored.schema)
@@ -88,7 +85,7 @@ def score_labelled(
     )
     if schema.task == "binary":
         # The data may be from another catalogue, whose labels mean what its manifest says.
-        scheme = discovery.find_scheme(sample, annotations, settings, schema.scheme)
+        scheme = find_scheme(sample, annotations, settings, schema.scheme)
         judged = schema.model_copy(
             update={"scheme": scheme, "classes": (scheme.negative, scheme.positive), "positive": (1,)}
         )

@@ -1,6 +1,5 @@
 """Evaluating checkpoints and running the exporters, each once, in or beside the trainer."""
 
-import json
 import logging
 import math
 import os
@@ -11,6 +10,7 @@ import tensorflow as tf
 
 from exobeam import storage, text
 from exobeam.configs import model_layout as layout
+from exobeam.text import simulated_note
 from exobeam.trainer.checkpoints import step_of
 from exobeam.trainer.exporters import make_exporters
 from exobeam.trainer.model_folder import ModelFolder
@@ -38,8 +38,7 @@ class Evaluator:
         return os.path.join(self.folder / layout.EVALUATIONS, f"step-{step_of(checkpoint):09d}.json")
 
     def record(self, checkpoint: str) -> dict[str, Any] | None:
-        path = self._record_path(checkpoint)
-        return dict(json.loads(storage.read_bytes(path))) if storage.exists(path) else None
+        return storage.read_json(self._record_path(checkpoint)) or None
 
     def is_done(self, checkpoint: str) -> bool:
         record = self.record(checkpoint)
@@ -77,7 +76,7 @@ class Evaluator:
         step, metrics = step_of(checkpoint), self.session.score_val().metrics()
         simulated = self.session.card.simulated
         shown = ", ".join(f"{name} {metrics[name]:.4f}" for name in _LOGGED if name in metrics)
-        _log.info("step %d, val%s: %s", step, " (simulated)" * simulated, shown)
+        _log.info("step %d, val%s: %s", step, simulated_note(simulated), shown)
         self._summaries = self._summaries or tf.summary.create_file_writer(
             os.path.join(self.folder / layout.LOGS, "val")
         )

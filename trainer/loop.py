@@ -30,8 +30,11 @@ _STRETCH_SECONDS = 0.5
 
 class TrainingLoop:
     def __init__(self, session: Session, folder: ModelFolder) -> None:
-        self.session, self.folder, self.learner = session, folder, session.learner
-        self.options, self.limit = session.settings.training, session.card.total_steps
+        self.session = session
+        self.folder = folder
+        self.learner = session.learner
+        self.options = session.settings.training
+        self.limit = session.card.total_steps
         self.optimizer = make_optimizer(self.options.optimizer, self.limit)
         self.optimizer.build(self.learner.trainable_weights)
         self.progress = Progress(last_kept_at=time.time())
@@ -94,17 +97,9 @@ class TrainingLoop:
         options, state = self.options, self.progress
         stopping = options.early_stopping
         check_every = (stopping.every_steps or self.session.steps_per_epoch) if stopping.patience else None
-        periods = [
-            x
-            for x in (
-                options.save_summary_steps,
-                options.log_every_steps,
-                options.save_checkpoints_steps,
-                check_every,
-                self.limit,
-            )
-            if x
-        ]
+        # A stretch ends on each multiple of these.
+        every = options.save_summary_steps, options.log_every_steps, options.save_checkpoints_steps
+        periods = [steps for steps in (*every, check_every, self.limit) if steps]
         # A resumed run draws a new order, rather than reading its way back to where it was.
         batches = iter(self.learner.batches(self.session.training_data, options.seed + state.step))
         summaries = tf.summary.create_file_writer(os.path.join(self.folder / layout.LOGS, "train"))
@@ -123,12 +118,8 @@ class TrainingLoop:
                 )
             losses += [loss] * count
             if state.step % options.log_every_steps == 0:
-                _log.info(
-                    "step %d%s: loss %.4f",
-                    state.step,
-                    f" of {self.limit}" * bool(self.limit),
-                    np.mean(losses),
-                )
+                out_of = f" of {self.limit}" if self.limit else ""
+                _log.info("step %d%s: loss %.4f", state.step, out_of, np.mean(losses))
             if state.step % options.save_summary_steps == 0 or self._at_limit():
                 self._summarise(summaries, float(np.mean(losses)))
                 losses = []

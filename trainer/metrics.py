@@ -90,7 +90,9 @@ def _ranking(positive: Array, score: Array, weights: Array, precisions: Sequence
     if not (weights[positive].any() and weights[~positive].any()):
         return dict.fromkeys(names, np.nan)
     drawn = weights > 0
-    positive, score, weights = positive[drawn], score[drawn], weights[drawn]
+    positive = positive[drawn]
+    score = score[drawn]
+    weights = weights[drawn]
     precision, recall, _ = sk.precision_recall_curve(positive, score, sample_weight=weights)
     false_rate, true_rate, _ = sk.roc_curve(positive, score, sample_weight=weights)
     values = [np.trapezoid(true_rate, false_rate), -np.diff(recall) @ precision[:-1]]

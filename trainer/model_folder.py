@@ -1,11 +1,9 @@
-"""A model's folder: whose it is, its status, and its copy on Cloud Storage."""
+"""A model's folder: whose it is, and its status."""
 
-import json
 import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from typing import Any, Literal
 
 from exobeam import storage, text
@@ -16,6 +14,7 @@ from exobeam.configs.model_card import CARD, ModelCard, read_card
 from exobeam.configs.settings import TRAINER_SECTIONS, differences
 from exobeam.errors import InputError
 from exobeam.trainer.checkpoints import list_checkpoints
+from exobeam.trainer.model_mirror import ModelMirror
 
 State = Literal["pending", "running", "succeeded", "failed"]
 _SCRATCH = ".partial"
@@ -29,19 +28,18 @@ class ModelFolder:
 
     def __init__(self, path: str, local: str) -> None:
         self.path, self.local = path, local
-        self.checkpoints, self.scratch = self / layout.CHECKPOINTS, self / _SCRATCH
-        self._synced: dict[str, tuple[str, str | None]] = {}  # By file: its local and remote stamps.
+        self.checkpoints = self / layout.CHECKPOINTS
+        self.scratch = self / _SCRATCH
+        self._mirror = ModelMirror(path, local) if storage.is_remote(path) else None
 
     def __truediv__(self, name: str) -> str:
         return os.path.join(self.local, name)
 
     def status(self) -> dict[str, Any]:
-        path = self / layout.STATUS
-        return dict(json.loads(storage.read_bytes(path))) if storage.exists(path) else {}
+        return storage.read_json(self / layout.STATUS)
 
     def set_status(self, state: State, reason: str, **details: Any) -> None:
-        updated = datetime.now(UTC).isoformat(timespec="seconds")
-        status = self.status() | {"state": state, "reason": reason, "updated": updated} | details
+        status = self.status() | {"state": state, "reason": reason, "updated": text.utc_now()} | details
         storage.write_bytes(self / layout.STATUS, text.to_json(status))
         self.push()
 
@@ -66,9 +64,9 @@ class ModelFolder:
                 storage.remove_tree(self / name)
             storage.remove(self / CARD)
         elif layout.STATUS not in listing.files:
-            for name in {CONFIG, *_OUR_FOLDERS}.intersection((*listing.files, *listing.folders)):
+            if clashes := {CONFIG, *_OUR_FOLDERS}.intersection((*listing.files, *listing.folders)):
                 raise InputError(
-                    f"{self.path} holds {name}, which this training did not write: choose another "
+                    f"{self.path} holds {min(clashes)}, which this training did not write: choose another "
                     "folder, or pass --overwrite"
                 )
         elif self.is_used():
@@ -89,48 +87,12 @@ class ModelFolder:
                 raise InputError("\n  ".join([heading, *changes]))
 
     def pull(self) -> None:
-        if not storage.is_remote(self.path):
-            return
-        remote = storage.walk(self.path)
-        whole = {os.path.dirname(name) for name in remote if os.path.basename(name) in layout.GRAPH_FILES}
-        for name, stamp in remote.items():
-            parts = name.split("/")
-            unfinished = (
-                parts[0] == layout.EXPORTS
-                and len(parts) > 3
-                and parts[2].isdecimal()
-                and "/".join(parts[:3]) not in whole
-            )
-            if not (name.startswith(".") or unfinished) and self._synced.get(name, ("", None))[1] != stamp:
-                try:
-                    storage.copy(storage.join(self.path, name), self / name)
-                except FileNotFoundError:  # The trainer has just deleted it.
-                    continue
-                self._synced[name] = storage.local_stamp(self / name), stamp
-        for name in self._synced.keys() - remote.keys():
-            storage.remove(self / name)
-            del self._synced[name]
+        if self._mirror:
+            self._mirror.pull()
 
     def push(self) -> None:
-        """Upload what changed. An export's graph goes after its files, and the status last of all."""
-        if not storage.is_remote(self.path):
-            return
-        local = {x: storage.local_stamp(self / x) for x in storage.walk(self.local) if not x.startswith(".")}
-
-        def order(name: str) -> tuple[bool, ...]:
-            return (
-                name == layout.STATUS,
-                name.startswith(layout.EVALUATIONS),
-                os.path.basename(name) in layout.GRAPH_FILES,
-            )
-
-        for name in sorted(local, key=order):
-            if self._synced.get(name, ("",))[0] != local[name]:
-                storage.copy(self / name, storage.join(self.path, name))
-                self._synced[name] = local[name], None
-        for name in sorted(self._synced.keys() - local.keys(), key=order, reverse=True):
-            storage.remove(storage.join(self.path, name))
-            del self._synced[name]
+        if self._mirror:
+            self._mirror.push()
 
 
 @contextmanager

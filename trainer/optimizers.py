@@ -17,7 +17,8 @@ class Schedule(keras.optimizers.schedules.LearningRateSchedule):
 
     def __call__(self, step: Any) -> tf.Tensor:
         options, step = self.settings, tf.cast(step, tf.float32)
-        warm_up, end = options.warmup_fraction * self.total_steps, options.final_rate_fraction
+        warm_up = options.warmup_fraction * self.total_steps
+        end = options.final_rate_fraction
         through = tf.clip_by_value((step - warm_up) / (self.total_steps - warm_up), 0.0, 1.0)
         decay = {
             "constant": 1.0,

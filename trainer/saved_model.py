@@ -11,7 +11,7 @@ import tensorflow as tf
 from google.protobuf import text_format
 from tensorflow.core.protobuf import saved_model_pb2
 
-from exobeam import storage
+from exobeam import storage, text
 from exobeam.configs.model_card import CARD_IN_EXPORT, ModelCard
 from exobeam.errors import StorageError
 from exobeam.trainer.networks.learner import Learner
@@ -45,7 +45,7 @@ class Exportable:
                 archive.write_out(partial, verbose=False)
             except tf.errors.OpError as error:
                 raise StorageError(f"cannot write {folder}: {error.message}") from error
-            storage.write_bytes(os.path.join(partial, CARD_IN_EXPORT), self.card.to_json())
+            storage.write_bytes(os.path.join(partial, CARD_IN_EXPORT), text.to_json(self.card))
             for name, source in (assets_extra or {}).items():
                 storage.copy(source, os.path.join(partial, "assets.extra", name))
             if as_text:

@@ -26,9 +26,9 @@ def score_split(
     size = min(batch_size, _MOST_SEQUENCES_AT_ONCE) if schema.task == "sequence" else batch_size
     for _, _, batch in record_batches(data, split, size):
         outputs = {name: x.numpy() for name, x in serve(batch).items() if name in _ONE_PER_EXAMPLE}
-        for name, values in (
-            outputs | (_baselines(batch, schema) if schema.task == "sequence" else {})
-        ).items():
+        if schema.task == "sequence":
+            outputs |= _baselines(batch, schema)
+        for name, values in outputs.items():
             parts[name].append(values)
         if limit and (count := count + len(batch)) >= limit:
             break

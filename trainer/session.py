@@ -18,6 +18,7 @@ from exobeam.errors import DatasetError
 from exobeam.text import plural
 from exobeam.trainer.data import discovery
 from exobeam.trainer.data.batches import TrainingData
+from exobeam.trainer.data.classes import find_scheme, with_classes
 from exobeam.trainer.data.parsing import Annotations
 from exobeam.trainer.data.records import Data
 from exobeam.trainer.data.scan import Scan, check_labels, scan_split
@@ -78,8 +79,8 @@ def check_data(
     annotations = discovery.find_annotations(sample, settings.labels.feature, schema)
     scans = [scan_split(data, split, schema, annotations) for split in splits]
     if schema.task in ("binary", "multiclass"):
-        scheme = discovery.find_scheme(sample, annotations, settings)
-        schema = discovery.with_classes(schema, scheme, scans[0].labels, settings)
+        scheme = find_scheme(sample, annotations, settings)
+        schema = with_classes(schema, scheme, scans[0].labels, settings)
     for scan in scans:
         check_labels(scan, data, schema, annotations, both_classes=True)
     return schema, annotations, scans
@@ -97,7 +98,7 @@ def open_session(settings: Settings, data: Data, checksum: str) -> Session:
     epoch = math.ceil(training_data.examples / options.batch_size)
     card = ModelCard(
         inputs=schema,
-        preprocessing=_preprocessing(data, settings),
+        preprocessing=preprocessing_of(data, settings),
         label_feature=settings.labels.feature,
         simulated=data.simulated,
         datasets=tuple(one.folder for one in data.sets),
@@ -116,12 +117,15 @@ def warn_of_shared_stars(scan: Scan, train_stars: set[str]) -> int:
     if shared:
         _log.warning(
             "%d of the %d %s examples share a star with train (%s), so their metrics may be too good.",
-            *(len(shared), len(scan), scan.split, plural(len(set(shared)), "star")),
+            len(shared),
+            len(scan),
+            scan.split,
+            plural(len(set(shared)), "star"),
         )
     return len(shared)
 
 
-def _preprocessing(data: Data, settings: Settings) -> dict[str, Any]:
+def preprocessing_of(data: Data, settings: Settings) -> dict[str, Any]:
     """How the data were prepared. For other people's shards, the preset has to say."""
     prepared = [(own.preprocessing(), one.folder) for one in data.sets if (own := one.settings())]
     for other, folder in prepared[1:]:

@@ -21,7 +21,9 @@ from exobeam.transforms.records.example import Value, encode_example
 from exobeam.transforms.simulation.signals import inject
 from exobeam.transforms.stars import SKIPPED_FILE, Failure, Record, StarResult, StarTask
 
-_BYTES, _INT, _FLOAT = (FeatureSpec(type="bytes"), FeatureSpec(type="int64"), FeatureSpec(type="float"))
+_BYTES = FeatureSpec(type="bytes")
+_INT = FeatureSpec(type="int64")
+_FLOAT = FeatureSpec(type="float")
 _ANY_LENGTH = (-1,)
 
 SEQUENCE_FEATURES = {
@@ -57,7 +59,8 @@ def read_star(
 
 
 def process_star(star: ReadStar, settings: Settings) -> ProcessedStar:
-    task, pieces = star.task, finite_pieces(star.curve, settings.light_curves)
+    task = star.task
+    pieces = finite_pieces(star.curve, settings.light_curves)
     events = [event.ephemeris for event in task.events]
     if task.injection:
         pieces = remove_events(pieces, task.known, settings.processing.event_width_factor)
@@ -81,7 +84,9 @@ def event_feature_specs(settings: Settings) -> dict[str, FeatureSpec]:
 
 
 def generate_examples(star: ProcessedStar, settings: Settings) -> StarResult:
-    task, records, failures = star.task, [], list(star.skipped_files)
+    task = star.task
+    records = []
+    failures = list(star.skipped_files)
     for event, split in zip(task.events, task.splits, strict=True):
         try:
             data = encode_example(example_features(star, event, settings))

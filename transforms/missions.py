@@ -48,13 +48,19 @@ class Star:
         return f"{CATALOGUES[self.mission]} {self.id}"
 
 
+def whole_campaign(number: int) -> int:
+    """K2 writes the halves of campaigns 9 to 11 as 91, 92, 101 and so on."""
+    return number // 10 if number > 90 else number
+
+
 def parse_star_id(text: str) -> tuple[str | None, int] | None:
     """The mission, if a prefix gives it, and the id in `KIC 757450`, `757450.0` and the like."""
     if text.isascii() and text.isdigit() and len(text) < 19:
         return None, int(text)
     if not (match := _STAR_ID.fullmatch(text.strip())):
         return None
-    mission, digits = MISSION_BY_PREFIX.get((match[1] or "").lower()), match[2]
+    mission = MISSION_BY_PREFIX.get((match[1] or "").lower())
+    digits = match[2]
     if (grouped := _GROUPED.fullmatch(digits)) and not re.fullmatch(r"\d+\.000", digits):
         digits = digits.replace(grouped[1], "")
     if not re.fullmatch(r"\d{1,18}([.,]\d*)?([eE]\+?\d{1,2})?", digits):

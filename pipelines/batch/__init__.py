@@ -5,16 +5,30 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from exobeam import locks, storage, text
+from exobeam import locks as locks
+from exobeam import storage, text
 from exobeam.configs import Config
 from exobeam.configs.deployment import STAGES
 from exobeam.configs.loading import with_flags
 from exobeam.errors import InputError
-from exobeam.pipelines.batch.stages import Job
+from exobeam.pipelines.batch import data_stages, model_stages
+from exobeam.pipelines.batch.job import Job
+from exobeam.pipelines.batch.promotion import job_lock
 from exobeam.pipelines.batch.status import StageStatus, read_stage, recording, write_stage
 from exobeam.version import code_fingerprint
 
 _log = logging.getLogger(__name__)
+# A stage is described only when its turn comes, because it depends on the ones before.
+_DESCRIBE = {
+    "download": data_stages.download,
+    "validate": data_stages.validate,
+    "search": data_stages.search,
+    "prepare": data_stages.prepare,
+    "train": model_stages.train,
+    "evaluate": model_stages.evaluate,
+    "predict": model_stages.predict,
+    "report": model_stages.report,
+}
 
 
 @dataclass(frozen=True)
@@ -40,19 +54,18 @@ def run(
     settings = with_flags(config, {"job.output_dir": output_dir})
     if (folder := settings.job.output_dir) is None:
         raise InputError("--output-dir is required (or job.output_dir in the config)")
-    job, names = (Job(settings, folder, workers, beam_args), [x for x in STAGES if x in settings.job.stages])
+    job = Job(settings, folder, workers, beam_args)
+    names = [x for x in STAGES if x in settings.job.stages]
     code = code_fingerprint("configs", "pipelines", "trainer", "transforms")
     result = JobResult(folder, [], [], [])
-    with locks.exclusive(
-        storage.join(folder, ".job.lock"), "this job", lease_secs=settings.job.lock_lease_secs
-    ):
+    with job_lock(folder, settings.job.lock_lease_secs):
         for name in names:
             if read_stage(folder, name) is None:
                 write_stage(folder, StageStatus(name, "pending"))
         for name in names:
             last = read_stage(folder, name)
             try:
-                stage = job.stage(name)
+                stage = _DESCRIBE[name](job)
             except Exception:
                 with recording(folder, name, ""):
                     raise

@@ -1,7 +1,7 @@
 """Which model is in use: the gate that a new one must pass, the pointer, and rollback."""
 
-import json
 import logging
+from contextlib import AbstractContextManager
 from typing import Any
 
 from exobeam import locks, storage, text
@@ -15,12 +15,15 @@ MODELS = "models"
 
 
 def _read_pointer(models: str) -> dict[str, Any]:
-    path = storage.join(models, CURRENT)
-    return (
-        dict(json.loads(storage.read_bytes(path)))
-        if storage.exists(path)
-        else {"model": None, "previous": []}
-    )
+    return storage.read_json(storage.join(models, CURRENT)) or {"model": None, "previous": []}
+
+
+def _point_at(models: str, model: str, previous: list[str]) -> None:
+    storage.write_bytes(storage.join(models, CURRENT), text.to_json({"model": model, "previous": previous}))
+
+
+def job_lock(folder: str, lease_secs: float = 120) -> AbstractContextManager[None]:
+    return locks.exclusive(storage.join(folder, ".job.lock"), "this job", lease_secs=lease_secs)
 
 
 def promote_if_better(models: str, candidate: str, data: str, settings: Settings) -> dict[str, Any]:
@@ -32,9 +35,8 @@ def promote_if_better(models: str, candidate: str, data: str, settings: Settings
     def measure(name: str, *, save: bool) -> float:
         folder = storage.join(models, name)
         config = load_settings(model_config(folder), {} if save else {"evaluation.bootstrap_samples": 0})
-        return evaluate(model_dir=folder, data=data, split=gate.split, config=config, save=save).metrics[
-            gate.metric
-        ]
+        result = evaluate(model_dir=folder, data=data, split=gate.split, config=config, save=save)
+        return result.metrics[gate.metric]
 
     value, current = measure(candidate, save=True), pointer["model"]
     outcome: dict[str, Any] = {"model": candidate, gate.metric: value}
@@ -44,9 +46,7 @@ def promote_if_better(models: str, candidate: str, data: str, settings: Settings
         passes &= gain(gate.metric, value, theirs) >= gate.min_gain
     if passes and current != candidate:
         previous = [name for name in (current, *pointer["previous"]) if name not in (None, candidate)]
-        storage.write_bytes(
-            storage.join(models, CURRENT), text.to_json({"model": candidate, "previous": previous})
-        )
+        _point_at(models, candidate, previous)
     elif not passes:
         _log.warning("The new model did not pass the gate, and is not used: %s", outcome)
     return outcome | {"promoted": passes}
@@ -58,9 +58,7 @@ def rollback(folder: storage.PathLike) -> str:
     models = storage.join(place, MODELS)
     if not _read_pointer(models)["previous"]:
         raise InputError(f"{place} has no earlier model to go back to")
-    with locks.exclusive(storage.join(place, ".job.lock"), "this job"):
+    with job_lock(place):
         model, *previous = _read_pointer(models)["previous"]
-        storage.write_bytes(
-            storage.join(models, CURRENT), text.to_json({"model": model, "previous": previous})
-        )
+        _point_at(models, model, previous)
     return storage.join(models, model)

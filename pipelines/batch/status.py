@@ -1,13 +1,11 @@
 """A status file for each stage of a batch job, and `exobeam status`."""
 
-import json
 import logging
 import os
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from typing import Any
 
 from exobeam import storage, text
@@ -37,9 +35,8 @@ def _path(folder: str, stage: str) -> str:
 
 
 def read_stage(folder: str, stage: str) -> StageStatus | None:
-    with suppress(FileNotFoundError, NotADirectoryError):
-        return StageStatus(**json.loads(storage.read_bytes(_path(folder, stage))))
-    return None
+    stored = storage.read_json(_path(folder, stage))
+    return StageStatus(**stored) if stored else None
 
 
 def write_stage(folder: str, stage: StageStatus) -> None:
@@ -56,23 +53,24 @@ def write_stage(folder: str, stage: StageStatus) -> None:
 @contextmanager
 def recording(folder: str, name: str, fingerprint: str) -> Iterator[StageStatus]:
     stage = StageStatus(
-        name, "running", _now(), fingerprint=fingerprint, host=socket.gethostname(), process=os.getpid()
+        name,
+        "running",
+        text.utc_now(),
+        fingerprint=fingerprint,
+        host=socket.gethostname(),
+        process=os.getpid(),
     )
     write_stage(folder, stage)
     try:
         yield stage
     except BaseException as error:
         stage.state = "interrupted" if isinstance(error, KeyboardInterrupt | Terminated) else "failed"
-        stage.ended, stage.error = _now(), str(error) or None
+        stage.ended, stage.error = text.utc_now(), str(error) or None
         with suppress(StorageError):
             write_stage(folder, stage)
         raise
-    stage.state, stage.ended = "succeeded", _now()
+    stage.state, stage.ended = "succeeded", text.utc_now()
     write_stage(folder, stage)
-
-
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def status(folder: storage.PathLike | None = None, *, config: Config = None) -> list[StageStatus]:
@@ -80,9 +78,8 @@ def status(folder: storage.PathLike | None = None, *, config: Config = None) -> 
     if (given := folder or load_settings(config).job.output_dir) is None:
         raise InputError("give the job's folder, or its config")
     place = storage.canonical(given)
-    if storage.exists(path := storage.join(place, layout.STATUS)):
-        model = json.loads(storage.read_bytes(path))
-        counts = {name: model[name] for name in ("step", "total_steps") if name in model}
+    if model := storage.read_json(storage.join(place, layout.STATUS)):
+        counts: dict[str, Any] = {name: model[name] for name in ("step", "total_steps") if name in model}
         error = model["reason"] if model["state"] == "failed" else None
         return [StageStatus("train", model["state"], None, model["updated"], counts, error)]
     stages = [stage for name in STAGES if (stage := read_stage(place, name))]
@@ -90,7 +87,8 @@ def status(folder: storage.PathLike | None = None, *, config: Config = None) -> 
         raise InputError(f"{place} holds no batch job and no model")
     for stage in stages:
         if stage.state == "running" and stage.host == socket.gethostname() and _is_dead(stage.process):
-            stage.state, stage.error = ("interrupted", "its process is gone; the same command resumes")
+            stage.state = "interrupted"
+            stage.error = "its process is gone; the same command resumes"
     return stages
 
 

@@ -9,7 +9,7 @@ from exobeam import storage
 from exobeam.configs import Config
 from exobeam.configs.fields import SPLITS
 from exobeam.configs.loading import with_flags
-from exobeam.configs.manifest import MANIFEST
+from exobeam.configs.manifest import MANIFEST, Manifest
 from exobeam.configs.shard_sets import open_shard_set
 from exobeam.errors import InputError
 from exobeam.pipelines.convert import arrays, sagemaker, tfrecords
@@ -84,26 +84,34 @@ def convert(
                 splits, description, folder, shards.settings() if shards else None, settings, overwrite
             )
             return Conversion(folder, to, {split: len(records) for split, records in splits.items()})
-        suffix, write = _EXPORTS[to]
-        present = [
-            name
-            for name in storage.list_folder(folder).files
-            if name.removesuffix(suffix) in (*SPLITS, MANIFEST)
-        ]
-        if present and not overwrite:
-            raise InputError(
-                f"{folder} already holds {present[0]}: choose another folder, or pass --overwrite"
-            )
-        counts = {}
-        for split, records in splits.items():
-            if len(records):
-                counts[split] = write(
-                    records, description, features, partial := os.path.join(scratch, split + suffix)
-                )
-                storage.copy(partial, storage.join(folder, split + suffix))
-        for split in set(SPLITS) - counts.keys():
+        return Conversion(folder, to, _export(splits, description, features, to, folder, scratch, overwrite))
+
+
+def _export(
+    splits: Mapping[str, Shuffled],
+    description: Manifest,
+    features: Sequence[str] | None,
+    to: str,
+    folder: str,
+    scratch: str,
+    overwrite: bool,
+) -> dict[str, int]:
+    """Write a file for each split that has examples, and count them."""
+    suffix, write = _EXPORTS[to]
+    present = [x for x in storage.list_folder(folder).files if x.removesuffix(suffix) in (*SPLITS, MANIFEST)]
+    if present and not overwrite:
+        raise InputError(f"{folder} already holds {present[0]}: choose another folder, or pass --overwrite")
+    counts = {
+        split: write(records, description, features, os.path.join(scratch, split + suffix))
+        for split, records in splits.items()
+        if len(records)
+    }
+    for split in SPLITS:
+        if split in counts:
+            storage.copy(os.path.join(scratch, split + suffix), storage.join(folder, split + suffix))
+        else:
             storage.remove(storage.join(folder, split + suffix))
-    return Conversion(folder, to, counts)
+    return counts
 
 
 def _chain(paths: list[str]) -> Iterator[bytes]:

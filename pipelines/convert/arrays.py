@@ -36,7 +36,8 @@ def _rows(records: Shuffled, about: Manifest) -> Iterator[dict[str, NDArray[Any]
     """Each example with every feature, in its dataset's type. An absent one is NaN, -1 or empty."""
     specs = _specs(about)
     for example in map(decode_example, records):
-        example, row = {TARGET: np.array([target_of(example, about)])} | example, {}
+        example = {TARGET: np.array([target_of(example, about)])} | example
+        row = {}
         for name, spec in specs.items():
             fill = {"float": np.float32("nan"), "int64": -1, "bytes": b""}[spec.type]
             values = example[name] if name in example else np.full(max(math.prod(spec.shape), 0), fill)
@@ -58,10 +59,8 @@ def write_npz(records: Shuffled, about: Manifest, _: Sequence[str] | None, path:
     for name, spec in _specs(about).items():
         parts = [row[name] for row in rows]
         if spec.shape == (-1,):
-            arrays[name], arrays[f"{name}_lengths"] = (
-                np.concatenate(parts),
-                np.array([x.size for x in parts]),
-            )
+            arrays[name] = np.concatenate(parts)
+            arrays[f"{name}_lengths"] = np.array([x.size for x in parts])
         else:
             arrays[name] = np.stack(parts).reshape(len(rows), *(() if spec.shape == (1,) else spec.shape))
     # Not np.savez, whose own parameter names could clash with a column's.

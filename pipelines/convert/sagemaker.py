@@ -14,6 +14,7 @@ from exobeam.errors import InputError
 from exobeam.pipelines.convert.arrays import target_of
 from exobeam.pipelines.convert.shuffling import Shuffled
 from exobeam.transforms.records import recordio
+from exobeam.transforms.records.census import Example
 from exobeam.transforms.records.example import Value, decode_example, encode_example, first_value
 
 _DEFAULT_FEATURES = ("global_view", "local_view")
@@ -34,31 +35,27 @@ def write_recordio(records: Shuffled, about: Manifest, features: Sequence[str] |
     Where a split has labels, its unlabelled examples are left out. Each record's metadata holds the
     features' names and lengths, so that converting back restores them.
     """
-    names = [
-        x for x in features or () if about.features[x].type != "bytes" and x not in STAR_FEATURES
-    ] or list(_DEFAULT_FEATURES)
-    if "values" in about.features and not features:
-        names = ["values"]
-    labelled, count = (any(target_of(example, about) >= 0 for example in map(decode_example, records)), 0)
+    names = [x for x in features or () if about.features[x].type != "bytes" and x not in STAR_FEATURES]
+    if not names:
+        names = ["values"] if "values" in about.features and not features else list(_DEFAULT_FEATURES)
+    labelled = any(target_of(example, about) >= 0 for example in map(decode_example, records))
+    count = 0
     with storage.writing(path), open(path, "wb") as file:
         for example in map(decode_example, records):
-            for name in set(names) - example.keys():
-                raise InputError(f"an example lacks {name}: name the features to write with --features")
+            if absent := [name for name in names if name not in example]:
+                raise InputError(f"an example lacks {absent[0]}: name the features to write with --features")
             if (target := target_of(example, about)) >= 0 or not labelled:
-                row = recordio.Tensor(np.concatenate([example[name] for name in names]).astype(np.float32))
-                label = {"values": recordio.Tensor(np.array([target], np.float32))} if labelled else {}
-                layout = {
-                    "exobeam": {name: example[name].size for name in names},
-                    "star_id": first_value(example, *STAR_FEATURES),
-                }
-                recordio.write_record(
-                    file,
-                    recordio.Record(
-                        {"values": row}, label, str(first_value(example, "event_id")), json.dumps(layout)
-                    ),
-                )
+                recordio.write_record(file, _as_record(example, names, target if labelled else None))
                 count += 1
     return count
+
+
+def _as_record(example: Example, names: Sequence[str], target: int | None) -> recordio.Record:
+    row = recordio.Tensor(np.concatenate([example[name] for name in names]).astype(np.float32))
+    label = {} if target is None else {"values": recordio.Tensor(np.array([target], np.float32))}
+    lengths = {name: example[name].size for name in names}
+    layout = json.dumps({"exobeam": lengths, "star_id": first_value(example, *STAR_FEATURES)})
+    return recordio.Record({"values": row}, label, str(first_value(example, "event_id")), layout)
 
 
 def read_as_examples(path: str) -> Iterator[bytes]:

@@ -1,35 +1,26 @@
 """Describing converted records, and writing them as a dataset with a manifest."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from exobeam import storage
+from exobeam import storage, text
 from exobeam.configs import Settings
-from exobeam.configs.labels import GENERIC, SCHEMES_BY_FEATURE, canonical_label
+from exobeam.configs.labels import GENERIC, SCHEMES_BY_FEATURE
 from exobeam.configs.manifest import (
     CONFIG,
     FAILURES,
     Counts,
-    FeatureSpec,
     Manifest,
     Source,
-    Split,
     shard_name,
 )
-from exobeam.configs.model_card import STAR_FEATURES
 from exobeam.errors import InputError, did_you_mean
 from exobeam.pipelines.convert.shuffling import Shuffled
 from exobeam.pipelines.running import publishing
 from exobeam.pipelines.running.work_folder import WorkFolder
-from exobeam.transforms.records.example import decode_example, first_value, spec_of
+from exobeam.transforms.records.census import Census
+from exobeam.transforms.records.example import decode_example
 from exobeam.transforms.records.tfrecord import write_shard
 from exobeam.version import versions
-
-_WIDTH = {"int64": 0, "float": 1, "bytes": 2}
-
-
-def label_features(settings: Settings) -> list[str]:
-    return [settings.labels.feature] if settings.labels.feature else list(SCHEMES_BY_FEATURE)
 
 
 def describe(
@@ -40,46 +31,28 @@ def describe(
     wanted: Sequence[str] | None,
 ) -> Manifest:
     """A manifest without shards. A feature whose type or length varies gets the widest."""
-    features: dict[str, FeatureSpec] = {}
-    described = {}
-    for split, records in splits.items():
-        labels, stars = Counter[str](), set()
-        for example in (decode_example(record, source) for record in records):
-            labels[canonical_label(str(first_value(example, *label_features(settings))))] += 1
-            stars.add(first_value(example, *STAR_FEATURES))
-            for name, spec in ((name, spec_of(values)) for name, values in example.items()):
-                known = features.setdefault(name, spec)
-                if known != spec:
-                    widest = max(known.type, spec.type, key=_WIDTH.__getitem__)
-                    features[name] = FeatureSpec(
-                        type=widest, shape=spec.shape if known.shape == spec.shape else (-1,)
-                    )
-        described[split] = Split(
-            examples=len(records), stars=len(stars - {""}), labels=dict(sorted(labels.items())), shards=()
-        )
-    for name in set(wanted or ()) - features.keys():
-        raise InputError(
-            f"{source} has no feature {name}.{did_you_mean(name, original.features if original else ())}"
-        )
-    usual = next(
-        (SCHEMES_BY_FEATURE.get(name, GENERIC) for name in label_features(settings) if name in features),
-        GENERIC,
-    )
+    label_features = [settings.labels.feature] if settings.labels.feature else list(SCHEMES_BY_FEATURE)
+    census = Census(label_features)
+    described = {
+        split: census.count(decode_example(record, source) for record in records)
+        for split, records in splits.items()
+    }
+    declared = original.features if original else {}
+    if absent := [name for name in wanted or () if name not in census.specs]:
+        raise InputError(f"{source} has no feature {absent[0]}.{did_you_mean(absent[0], declared)}")
+    label_feature = next((name for name in label_features if name in census.specs), "")
+    usual = original.labels if original else SCHEMES_BY_FEATURE.get(label_feature, GENERIC)
     total = sum(split.examples for split in described.values())
-    stars_in_all = sum(split.stars for split in described.values())
+    stars = sum(split.stars for split in described.values())
+    records = Source(path=source, sha256="", table_kind="records", data_dir="")
     return Manifest(
         kind=original.kind if original else "events",
         simulated=bool(original and original.simulated),
-        features={
-            name: (original.features if original else {}).get(name, spec)
-            for name, spec in sorted(features.items())
-        },
-        labels=settings.labels.over(original.labels if original else usual),
+        features={name: declared.get(name) or census.widest(name) for name in sorted(census.specs)},
+        labels=settings.labels.over(usual),
         splits=described,
-        counts=Counts(rows=total, examples=total, failed=0, filtered={}, stars=stars_in_all, failed_stars=0),
-        inputs=original.inputs
-        if original
-        else (Source(path=source, sha256="", table_kind="records", data_dir=""),),
+        counts=Counts(rows=total, examples=total, failed=0, filtered={}, stars=stars, failed_stars=0),
+        inputs=original.inputs if original else (records,),
         versions=versions(),
     )
 
@@ -105,5 +78,5 @@ def write_dataset(
         sizes = {shard.name: shard.bytes for split in written.values() for shard in split.shards}
         manifest = description.model_copy(update={"splits": written, "foreign": prepared_with is None})
         files = {CONFIG: config, FAILURES: publishing.failures_csv(())}
-        publishing.publish(work.staging, folder, sizes, files, manifest.to_json(), complete=True)
+        publishing.publish(work.staging, folder, sizes, files, text.to_json(manifest), complete=True)
         work.tidy((), keep_results=False)

@@ -1,30 +1,33 @@
 """`exobeam download`: event tables by name, and light curves for a table or a list of stars."""
 
-import logging
-from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from exobeam import storage, text
+from exobeam import storage
+from exobeam import text as text
 from exobeam.configs import Config, Settings
 from exobeam.configs.loading import with_flags
-from exobeam.errors import ExobeamError, InputError
-from exobeam.pipelines.download import archives, tables
-from exobeam.pipelines.download.http import Client, FetchError, NotFoundError
-from exobeam.progress import progress
+from exobeam.errors import ExobeamError as ExobeamError
+from exobeam.errors import InputError
+from exobeam.pipelines.download import archives as archives
+from exobeam.pipelines.download.http import Client
+from exobeam.pipelines.download.http import FetchError as FetchError
+from exobeam.pipelines.download.http import NotFoundError as NotFoundError
+from exobeam.pipelines.download.stars import FAILURES as FAILURES
+from exobeam.pipelines.download.stars import _fetch_star as _fetch_star
+from exobeam.pipelines.download.stars import _log as _log
+from exobeam.pipelines.download.stars import fetch_light_curves
+from exobeam.pipelines.download.tables import NAMES, fetch_table, query_for
+from exobeam.progress import progress as progress
 from exobeam.transforms.events.star_list import read_star_list
 from exobeam.transforms.events.table import read_event_table, rows_filtered_out
 from exobeam.transforms.missions import NATIVE_TIME_SYSTEM, Star
 
-_log = logging.getLogger(__name__)
-FAILURES = "download_failures.csv"
 
-
-@dataclass
+@dataclass(frozen=True)
 class Download:
     folder: str
-    tables: list[str] = field(default_factory=list)
+    tables: list[str]
     stars: int = 0
     downloaded: int = 0
     already_there: int = 0
@@ -49,30 +52,27 @@ def download(
         light_curves: also fetch the light curves of the tables named in `table`.
     """
     settings = with_flags(config, {"paths.events": events, "paths.stars": stars})
-    names, result = (
-        [table] if isinstance(table, str) else list(table),
-        Download(storage.canonical(output_dir)),
-    )
-    queries = {name: tables.query_for(name) for name in names}
+    names = [table] if isinstance(table, str) else list(table)
+    folder = storage.canonical(output_dir)
+    queries = {name: query_for(name) for name in names}
     if not (names or settings.paths.events or settings.paths.stars):
-        raise InputError(f"say what to fetch: --table ({', '.join(tables.NAMES)}), --events or --stars")
+        raise InputError(f"say what to fetch: --table ({', '.join(NAMES)}), --events or --stars")
     client = Client(settings.download, settings.limits.max_file_bytes)
-    for name, query in queries.items():
-        result.tables.append(path := storage.join(result.folder, f"{name}.csv"))
-        storage.write_bytes(path, tables.fetch_table(client, settings.download.tables_url, name, query))
-    own = [settings.paths.events] if settings.paths.events and not stars else []
-    wanted = [
-        star
-        for path in (*own, *(result.tables if light_curves else ()))
-        for star in _stars_of_table(path, settings)
-    ]
+    fetched = [storage.join(folder, f"{name}.csv") for name in queries]
+    for path, (name, query) in zip(fetched, queries.items(), strict=True):
+        storage.write_bytes(path, fetch_table(client, settings.download.tables_url, name, query))
+    event_tables = [settings.paths.events] if settings.paths.events and not stars else []
+    if light_curves:
+        event_tables += fetched
+    wanted = [star for path in event_tables for star in _stars_of_table(path, settings)]
     if settings.paths.stars and not events:
         listed = read_star_list(settings.paths.stars, settings)
         listed.report.enforce(settings.validation)
         wanted += listed.stars
-    if wanted:
-        _fetch_light_curves(_with_missions(wanted), client, settings, result)
-    return result
+    if not wanted:
+        return Download(folder, fetched)
+    known = _with_missions(wanted)
+    return Download(folder, fetched, len(known), **fetch_light_curves(known, client, settings, folder))
 
 
 def _stars_of_table(path: str, settings: Settings) -> list[tuple[str, int]]:
@@ -90,76 +90,3 @@ def _with_missions(stars: list[tuple[str, int]]) -> list[Star]:
                 "--set events.mission=kepler (or k2, tess)"
             )
     return [Star(*star) for star in dict.fromkeys(stars)]
-
-
-def _fetch_light_curves(stars: list[Star], client: Client, settings: Settings, result: Download) -> None:
-    sources = archives.archives(client, settings)
-    problems: list[tuple[int, str, str]] = []
-
-    def fetch(star: Star) -> Counter[str] | FetchError:
-        try:
-            return _fetch_star(star, sources, client, result.folder)
-        except FetchError as error:
-            return error
-        finally:
-            advance()
-
-    result.stars, pool = len(stars), ThreadPoolExecutor(settings.download.connections)
-    with progress("Stars", len(stars)) as advance:
-        try:
-            for star, outcome in zip(stars, pool.map(fetch, stars), strict=True):
-                if isinstance(outcome, FetchError):
-                    _log.warning("%s: %s", star, outcome)
-                    problems.append((star.id, "failed", str(outcome)))
-                elif outcome.total():
-                    result.downloaded += outcome["downloaded"]
-                    result.already_there += outcome["already_there"]
-                else:
-                    result.stars_without_files += 1
-                    problems.append(
-                        (star.id, "no files", "the archives list no light curve that the settings ask for")
-                    )
-        finally:
-            client.stop()
-            pool.shutdown(cancel_futures=True)
-    path = storage.join(result.folder, FAILURES)
-    storage.write_bytes(
-        path, text.to_csv(("star_id", "result", "reason"), problems)
-    ) if problems else storage.remove(path)
-    if failed := [problem for problem in problems if problem[1] == "failed"]:
-        raise ExobeamError(
-            f"{len(failed):,} of {text.plural(len(stars), 'star')} could not be fetched ({failed[0][2]}). "
-            f"They are listed in {path}; the same command fetches only what is missing."
-        )
-
-
-def _fetch_star(star: Star, sources: list[archives.Archive], client: Client, folder: str) -> Counter[str]:
-    """Try each archive in turn, until one has listed the star and given all its files."""
-    outcomes: dict[str, str] = {}
-    error: FetchError | None = None
-    listed = False
-    for source in sources:
-        try:
-            files, trouble = source.files(star), None
-        except FetchError as listing_error:
-            error = listing_error
-            continue
-        for file in (file for file in files if file.name not in outcomes):
-            path = storage.join(folder, *file.folders, file.name)
-            # Files are written whole, so with no size to compare, one that is there is complete.
-            if (have := storage.size(path)) and file.size in (None, have):
-                outcomes[file.name] = "already_there"
-                continue
-            try:
-                storage.write_bytes(path, client.get(file.url, size=file.size, starts_with=b"SIMPLE  ="))
-                outcomes[file.name] = "downloaded"
-            except FetchError as file_error:
-                trouble = file_error if not isinstance(file_error, NotFoundError) or file.size else trouble
-        if files and not trouble:
-            return Counter(outcomes.values())
-        # An archive that answers and has nothing outweighs an earlier one that did not answer.
-        error = trouble or (error if listed else None)
-        listed |= bool(files)
-    if error:
-        raise error
-    return Counter(outcomes.values())

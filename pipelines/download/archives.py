@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 from exobeam.configs import Settings
 from exobeam.errors import SettingsError
 from exobeam.pipelines.download.http import Client, FetchError, NotFoundError
-from exobeam.transforms.missions import Star
+from exobeam.transforms.missions import Star, whole_campaign
 
 _MOST_PAGES = 10_000
 # A whole file name for each product, with the star's id to fill in. Only a name that matches one of
@@ -45,7 +45,9 @@ class Archive:
     roots: ClassVar[dict[str, str]]
 
     def __init__(self, client: Client, base_url: str, settings: Settings) -> None:
-        self.client, self.base_url, self.wanted = (client, base_url.rstrip("/"), settings.light_curves)
+        self.client = client
+        self.base_url = base_url.rstrip("/")
+        self.wanted = settings.light_curves
         self._segments: dict[str, list[str]] = {}
         self._lock = threading.Lock()
 
@@ -61,7 +63,8 @@ class Archive:
                 f"light_curves.products: for {star.mission}, download can fetch "
                 f"{' or '.join(_PRODUCTS[star.mission])}"
             )
-        pattern, root = (re.compile(_NAMES[product].format(id=star.id), re.ASCII), self.roots[star.mission])
+        pattern = re.compile(_NAMES[product].format(id=star.id), re.ASCII)
+        root = self.roots[star.mission]
         return [
             RemoteFile(f"{self.base_url}/{folder}{name}", (star.mission, *parts), name, size)
             for parts in self._star_folders(star)
@@ -84,19 +87,15 @@ class Archive:
         """The campaigns or sectors, listed once: TESS keeps adding them."""
         with self._lock:
             if mission not in self._segments:
-                matches = (
-                    _SEGMENT_FOLDERS[mission].fullmatch(name.rstrip("/"))
-                    for name, _ in self.entries(self.roots[mission])
-                )
-                numbers = {
-                    x[0]: int(x[1]) // 10 if mission == "k2" and int(x[1]) > 90 else int(x[1])
-                    for x in matches
-                    if x
-                }
-                self._segments[mission] = [
-                    x for x in numbers if self.wanted.segments is None or numbers[x] in self.wanted.segments
-                ]
+                names = dict.fromkeys(name.rstrip("/") for name, _ in self.entries(self.roots[mission]))
+                self._segments[mission] = [name for name in names if self._is_wanted(mission, name)]
             return self._segments[mission]
+
+    def _is_wanted(self, mission: str, folder: str) -> bool:
+        if not (match := _SEGMENT_FOLDERS[mission].fullmatch(folder)):
+            return False
+        number = whole_campaign(int(match[1])) if mission == "k2" else int(match[1])
+        return self.wanted.segments is None or number in self.wanted.segments
 
 
 class Mirror(Archive):

@@ -1,7 +1,6 @@
 """Scoring one event, given as numbers."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from exobeam import storage
 from exobeam.configs import Config, Settings
@@ -10,6 +9,7 @@ from exobeam.errors import InputError
 from exobeam.pipelines.predict import rows
 from exobeam.pipelines.predict.model import check_inputs, event_model, settings_for
 from exobeam.pipelines.report import figures
+from exobeam.text import simulated_note
 from exobeam.transforms import examples
 from exobeam.transforms.events.event import Ephemeris, Event
 from exobeam.transforms.lightcurves.finding import FileIndex
@@ -57,7 +57,7 @@ def predict_event(
     export, card = event_model(model_dir, exporter)
     settings = settings_for(card, with_flags(config, {"paths.data_dir": data_dir}))
     check_inputs(card, examples.event_feature_specs(settings), "a single event")
-    task = _task(str(star_id), period_days, epoch, duration_hours / 24, settings)
+    task = _task(str(star_id), Ephemeris.checked(period_days, epoch, duration_hours), settings)
     star = examples.read_star(task, settings, centroids=needs_centroids(settings.views))
     record = encode_example(
         examples.example_features(examples.process_star(star, settings), task.events[0], settings)
@@ -68,9 +68,7 @@ def predict_event(
     (scored,) = rows.score_records([("", record)], card, LoadedModel(export).score_features)
     picture, output = (storage.canonical(path) if path else None for path in (picture, output))
     if picture:
-        title = (
-            f"{task.star}, {period_days:g} d: score {scored.score:.3f}{' (simulated model)' * card.simulated}"
-        )
+        title = f"{task.star}, {period_days:g} d: score {scored.score:.3f}{simulated_note(card.simulated)}"
         storage.write_bytes(picture, figures.to_png(figures.views_figure(decode_example(record), title)))
     if output:
         storage.write_bytes(output, rows.scores_csv([scored], (), card, card.simulated))
@@ -79,25 +77,16 @@ def predict_event(
     )
 
 
-def _task(
-    star_id: str, period_days: float, epoch: float, duration_days: float, settings: Settings
-) -> StarTask:
+def _task(star_id: str, given: Ephemeris, settings: Settings) -> StarTask:
     if not (parsed := parse_star_id(star_id)):
         raise InputError(f"{star_id!r} is not a star id such as 757450, KIC 757450 or TIC 25155310")
-    if not (0 < duration_days < period_days < math.inf and math.isfinite(epoch)):
-        raise InputError("the duration must be positive and shorter than the period, and the epoch a number")
     index = FileIndex(settings.paths.require("data_dir"), {parsed[1]})
     star = Star(parsed[0] or settings.events.mission or index.mission_of(parsed[1]), parsed[1])
     if not (files := tuple(usable_files(index.files(star), settings.light_curves))):
         raise InputError(f"{index.folder} has no usable light-curve file of {star}")
-    system = (
-        "bjd"
-        if epoch > FULL_BJD_ABOVE
-        else settings.events.columns.epoch_system or NATIVE_TIME_SYSTEM.get(star.mission)
-    )
+    own_system = settings.events.columns.epoch_system or NATIVE_TIME_SYSTEM.get(star.mission)
+    system = "bjd" if given.epoch > FULL_BJD_ABOVE else own_system
     if system is None:
         raise InputError(f"give the epoch of {star} as a full BJD")
-    event = Event(
-        star, 1, Ephemeris(float(period_days), from_zero(float(epoch), ZERO_BJD[system]), duration_days)
-    )
+    event = Event(star, 1, replace(given, epoch=from_zero(given.epoch, ZERO_BJD[system])))
     return StarTask(star, files, (event,), ("test",))

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import astuple, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -53,12 +53,8 @@ def model_inputs(features: Arrays, card: ModelCard) -> dict[str, NDArray[np.floa
             raise ValueError(f"the feature {name} is missing, of the wrong length, or has NaN")
         inputs[name] = view.astype(np.float32).reshape(shape)
     for name in card.inputs.scalars:
-        value = first_value(
-            features,
-            name,
-            *OTHER_NAMES.get(name, ()),
-            *(ours for ours, x in OTHER_NAMES.items() if name in x),
-        )
+        ours = (own for own, theirs in OTHER_NAMES.items() if name in theirs)
+        value = first_value(features, name, *OTHER_NAMES.get(name, ()), *ours)
         inputs[name] = np.array(np.nan if isinstance(value, str) else value, np.float32)
     return inputs
 
@@ -88,7 +84,8 @@ def score_records(
 
 
 def _describe(features: Arrays) -> ScoredEvent:
-    star, event_id = first_value(features, *STAR_FEATURES), first_value(features, "event_id")
+    star = first_value(features, *STAR_FEATURES)
+    event_id = first_value(features, "event_id")
     number = event_id.rpartition("_")[2] or first_value(features, "tce_plnt_num")
     mission = first_value(features, "mission") or (
         "kepler" if "kepid" in features else "tess" if "tic_id" in features else ""
@@ -120,22 +117,17 @@ def scores_csv(
         )
         for x in failures
     )
-    ranked = sorted(
-        (*events, *lost),
-        key=lambda x: (
-            -x.score if isinstance(x.score, float) else math.inf,
-            str(x.star_id),
-            x.event_id,
-            x.record,
-        ),
+    classes = []
+    if card.inputs.task == "multiclass":
+        classes = [f"probability_{labels[0]}" for labels in card.inputs.classes]
+    columns = [field.name for field in fields(ScoredEvent) if field.name != "probabilities"]
+    rows = (
+        [*(getattr(event, name) for name in columns), *(event.probabilities or [""] * len(classes))]
+        for event in sorted((*events, *lost), key=_best_first)
     )
-    classes = (
-        [f"probability_{labels[0]}" for labels in card.inputs.classes]
-        if card.inputs.task == "multiclass"
-        else []
-    )
-    header = [*(x.name for x in fields(ScoredEvent)[:-1]), *classes, *["simulated"] * simulated]
-    return text.to_csv(
-        header,
-        ((*astuple(x)[:-1], *(x.probabilities or [""] * len(classes)), *[1] * simulated) for x in ranked),
-    )
+    return text.to_csv([*columns, *classes], rows, simulated=simulated)
+
+
+def _best_first(event: ScoredEvent) -> tuple[float, str, str, str]:
+    score = event.score if isinstance(event.score, float) else -math.inf
+    return -score, str(event.star_id), event.event_id, event.record

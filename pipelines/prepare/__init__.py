@@ -41,7 +41,8 @@ def prepare(
         IncompleteDatasetError: too many stars failed.
     """
     flags = {"paths.events": events, "paths.data_dir": data_dir, "events.skip_missing": skip_missing}
-    settings, folder = with_flags(config, flags), storage.canonical(output_dir)
+    settings = with_flags(config, flags)
+    folder = storage.canonical(output_dir)
     by_set = {name: settings_of_set(settings, name) for name in settings.sets} or {"": settings}
     runner = Runner("prepare", settings, beam_args, workers)
     runner.check_paths([folder, *(own.paths.data_dir for own in by_set.values())])

@@ -7,15 +7,10 @@ from exobeam.configs import Settings
 from exobeam.configs.manifest import FeatureSpec, Source
 from exobeam.pipelines.running.plan import Plan
 from exobeam.transforms.events.event import Event
+from exobeam.transforms.events.ids import NO_STAR
 from exobeam.transforms.events.splitting import make_splitter
 from exobeam.transforms.events.stored_columns import stored_columns
-from exobeam.transforms.events.table import (
-    NO_STAR,
-    EventTable,
-    is_simulated,
-    read_event_table,
-    rows_filtered_out,
-)
+from exobeam.transforms.events.table import EventTable, is_simulated, read_event_table, rows_filtered_out
 from exobeam.transforms.examples import event_feature_specs
 from exobeam.transforms.lightcurves.finding import FileIndex, FoundFile
 from exobeam.transforms.missions import Star
@@ -34,7 +29,8 @@ def checked_table(settings: Settings) -> EventTable:
 
 
 def plan_events(settings: Settings) -> Plan:
-    data_dir, table = settings.paths.require("data_dir"), checked_table(settings)
+    data_dir = settings.paths.require("data_dir")
+    table = checked_table(settings)
     source = Source(
         path=table.raw.path, sha256=table.sha256, table_kind=table.columns.kind.name, data_dir=data_dir
     )
@@ -58,7 +54,8 @@ def plan_events(settings: Settings) -> Plan:
 
     chosen: dict[tuple[Star, tuple[FoundFile, ...]], dict[int, str]] = defaultdict(dict)
     for row in rows:
-        star_id, event_id = table.star_ids[row], f"{table.star_ids[row]}_{table.numbers[row]}"
+        star_id = table.star_ids[row]
+        event_id = f"{table.star_ids[row]}_{table.numbers[row]}"
         if row in bad:
             ids = ("", "") if star_id == NO_STAR else (str(star_id), event_id)
             plan.failures.append(Failure(*ids, "validate", bad[row]))
@@ -71,7 +68,8 @@ def plan_events(settings: Settings) -> Plan:
 
     own_features = event_feature_specs(settings)
     columns = stored_columns(table.raw, table.columns, table.star_ids, table.labels, {*own_features, "set"})
-    names, rows_by_star = tuple(column.name for column in columns), table.usable_rows_by_star()
+    names = tuple(column.name for column in columns)
+    rows_by_star = table.usable_rows_by_star()
     for (star, files), splits in chosen.items():
         in_order = sorted(splits, key=table.numbers.__getitem__)
         events = tuple(

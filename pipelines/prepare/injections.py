@@ -26,9 +26,11 @@ def plan_injections(settings: Settings) -> Plan:
     """`injection.per_star` tasks for each star. Events that the input lists are removed first."""
     if settings.split.method in ("event", "paper"):
         raise InputError("injections share their star's noise, so they need split.method star or ids")
-    path, options = settings.paths.require("events"), settings.injection
-    plan = plan_stars(settings, path)
-    table = checked_table(settings) if len(read_star_list(path, settings).report.table.columns) > 3 else None
+    options = settings.injection
+    listed = read_star_list(settings.paths.require("events"), settings)
+    plan = plan_stars(settings, listed)
+    # A star and an ephemeris take four columns.
+    table = checked_table(settings) if len(listed.report.table.columns) >= 4 else None
     rows_by_star = table.usable_rows_by_star() if table else {}
     stars, plan.tasks = plan.tasks, []
     for task in stars:
@@ -54,29 +56,12 @@ def _truth(signal: Signal) -> tuple[Cell, ...]:
 
 
 def truth_csv(plan: Plan) -> bytes:
-    header = (
-        "star_id",
-        "mission",
-        "event_id",
-        "label",
-        "period_days",
-        "epoch_bjd",
-        "duration_hours",
-        *_COLUMNS,
-    )
-    rows = (
-        (
-            x.star.id,
-            x.star.mission,
-            x.id,
-            x.label,
-            e.period_days,
-            to_bjd(e.epoch),
-            24 * e.duration_days,
-            *x.cells,
-        )
-        for task in plan.tasks
-        for x in task.events
-        for e in [x.ephemeris]
-    )
-    return text.to_csv(header, rows)
+    header = ("star_id", "mission", "event_id", "label", "period_days", "epoch_bjd", "duration_hours")
+    rows = (_truth_row(event) for task in plan.tasks for event in task.events)
+    return text.to_csv((*header, *_COLUMNS), rows)
+
+
+def _truth_row(event: Event) -> tuple[Cell, ...]:
+    own = event.ephemeris
+    timing = own.period_days, to_bjd(own.epoch), 24 * own.duration_days
+    return event.star.id, event.star.mission, event.id, event.label, *timing, *event.cells

@@ -42,7 +42,8 @@ def report(
     from exobeam.pipelines.report.dataset import dataset_section
     from exobeam.pipelines.report.model import model_section
 
-    settings, path = with_flags(config, {"paths.data_dir": data_dir}), storage.canonical(output)
+    settings = with_flags(config, {"paths.data_dir": data_dir})
+    path = storage.canonical(output)
     if not (data or model_dir or candidates):
         raise InputError("say what to report on: --data, --model-dir or --candidates")
     if not path.lower().endswith((".html", ".htm")):

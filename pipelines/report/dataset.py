@@ -3,7 +3,6 @@
 import csv
 import io
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from itertools import chain, islice, zip_longest
 from typing import Any
 
@@ -14,8 +13,8 @@ from exobeam.configs.model_card import STAR_FEATURES
 from exobeam.configs.shard_sets import open_shard_set
 from exobeam.pipelines.inspect import inspect
 from exobeam.pipelines.report import figures
-from exobeam.transforms.records.example import decode_example, first_value
-from exobeam.transforms.records.tfrecord import read_records
+from exobeam.transforms.records.census import read_examples
+from exobeam.transforms.records.example import first_value
 
 _FAILURES_SHOWN = 100
 _RECORDS_SAMPLED = 300
@@ -27,16 +26,13 @@ def read_csv(path: str) -> list[dict[str, str]]:
     )
 
 
-def examples_in(paths: list[str]) -> Iterator[dict[str, Any]]:
-    return (decode_example(record, path) for path in paths for record in read_records(path))
-
-
 def dataset_section(data: storage.PathLike, samples: int) -> dict[str, Any]:
     shards = open_shard_set(data)
-    summary, failures = inspect(shards.folder), read_csv(storage.join(shards.folder, FAILURES))
+    summary = inspect(shards.folder)
+    failures = read_csv(storage.join(shards.folder, FAILURES))
     by_label = defaultdict(list)
     sampled = _RECORDS_SAMPLED if not shards.manifest or shards.manifest.kind == "events" else samples
-    for example in islice(examples_in([*chain(*shards.paths.values())]), sampled):
+    for example in islice(read_examples(chain(*shards.paths.values())), sampled):
         label = str(first_value(example, *SCHEMES_BY_FEATURE))
         by_label[label].append((f"{first_value(example, 'event_id', *STAR_FEATURES)} {label}", example))
     # One of each label in turn, so that a rare one is seen too.

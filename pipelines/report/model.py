@@ -14,8 +14,9 @@ from exobeam.configs.model_card import CARD, read_card
 from exobeam.configs.shard_sets import open_shard_set
 from exobeam.errors import InputError
 from exobeam.pipelines.report import figures
-from exobeam.pipelines.report.dataset import examples_in, read_csv
+from exobeam.pipelines.report.dataset import read_csv
 from exobeam.pipelines.report.figures import ACCENT, FAINT, INK, SECOND
+from exobeam.transforms.records.census import read_examples
 
 
 def model_section(model_dir: str, data: storage.PathLike | None, samples: int) -> dict[str, Any]:
@@ -55,7 +56,7 @@ def _evaluation(folder: str, data: Any) -> tuple[dict[str, Any], list[dict[str, 
         if not evaluate(model_dir=folder, data=data, split="val").scores_file:
             raise InputError(f"{folder} has not been evaluated, and is read-only: copy it first")
     prefix = next(prefix for prefix in prefixes if storage.exists(f"{prefix}.json"))
-    return json.loads(storage.read_bytes(f"{prefix}.json")), read_csv(f"{prefix}_scores.csv")
+    return storage.read_json(f"{prefix}.json"), read_csv(f"{prefix}_scores.csv")
 
 
 def _views_of(rows: dict[int, dict[str, str]], evaluation: dict[str, Any], total: int) -> str | None:
@@ -65,7 +66,7 @@ def _views_of(rows: dict[int, dict[str, str]], evaluation: dict[str, Any], total
     except (InputError, KeyError):  # The data have moved, or were several datasets.
         return None
     found, count = {}, 0
-    for count, example in enumerate(examples_in(paths), 1):
+    for count, example in enumerate(read_examples(paths), 1):
         if count - 1 in rows:
             found[count - 1] = example
     titled = [
@@ -90,7 +91,7 @@ def _draw_learning(axes: Axes, folder: str) -> None:
             for line in lines
             if line.startswith(b"{") and line.count(b"{") == 1 and line.endswith(b"}")
         ],
-        "val": [json.loads(storage.read_bytes(path))["metrics"] for path in records],
+        "val": [storage.read_json(path)["metrics"] for path in records],
     }
     for (name, points), colour in zip(series.items(), (FAINT, ACCENT), strict=True):
         by_step = dict(sorted({point["step"]: point["loss"] for point in points}.items()))

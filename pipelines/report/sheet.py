@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from exobeam.configs import Settings
-from exobeam.configs.dataset import ViewSettings
+from exobeam.configs.views import ViewSettings
 from exobeam.errors import LightCurveError
 from exobeam.pipelines.report import figures
 from exobeam.pipelines.report.figures import ACCENT, FAINT, INK, SECOND
@@ -21,9 +21,9 @@ from exobeam.transforms.lightcurves.transforming import finite_pieces
 from exobeam.transforms.missions import NATIVE_TIME_SYSTEM, Star, to_system
 from exobeam.transforms.numerics.medians import median
 from exobeam.transforms.processing.detrending import Detrended, process_light_curve
-from exobeam.transforms.processing.diagnostics import are_harmonics
+from exobeam.transforms.processing.diagnostics import without_unrelated
 from exobeam.transforms.processing.features import event_features
-from exobeam.transforms.processing.masks import MOST_REMOVED, in_transits
+from exobeam.transforms.processing.masks import in_transits
 from exobeam.transforms.search.dips import to_dips
 from exobeam.transforms.search.grid import Density, period_grid
 from exobeam.transforms.search.periodogram import box_periodogram
@@ -97,12 +97,8 @@ def _draw_curve(axes: Axes, curve: LightCurve, detrended: Detrended, event: Ephe
         fontsize=8, frameon=False, loc="lower right", bbox_to_anchor=(1, 0.97), ncols=2, markerscale=3
     )
     axes.ticklabel_format(useOffset=False)
-    figures.style(
-        axes,
-        "light curve",
-        f"time ({system.upper()}{', long gaps closed' * bool(closed[-1])})",
-        "relative flux",
-    )
+    unit = f"{system.upper()}, long gaps closed" if closed[-1] else system.upper()
+    figures.style(axes, "light curve", f"time ({unit})", "relative flux")
 
 
 def _draw_periodogram(
@@ -113,9 +109,9 @@ def _draw_periodogram(
     others: Sequence[Ephemeris],
     settings: Settings,
 ) -> None:
-    unrelated = [x for x in others if not are_harmonics(x.period_days, event.period_days)]
-    alone = detrended.select(~in_transits(detrended.time, unrelated, 2.0, MOST_REMOVED))
-    dips, density = to_dips(alone.time, alone.flux), Density.of(curve.stellar, settings.search)
+    alone = without_unrelated(detrended, event, others)
+    dips = to_dips(alone.time, alone.flux)
+    density = Density.of(curve.stellar, settings.search)
     options = settings.search.model_copy(
         update={"min_period_days": min(settings.search.min_period_days, max(0.8 * event.period_days, 0.05))}
     )

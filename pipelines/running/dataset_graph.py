@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import apache_beam as beam
 
+from exobeam import text
 from exobeam.configs.fields import SPLITS
 from exobeam.configs.labels import LabelScheme
 from exobeam.configs.manifest import CONFIG, FAILURES, Counts, Manifest, Split
@@ -22,7 +23,8 @@ from exobeam.version import versions
 
 def write_datasets(summaries: Mapping[str, beam.PCollection], draft: Draft, staging: str) -> None:
     stage(staging, "draft", draft)
-    shard_counts, seed = draft.settings.output.shards.by_split(), draft.settings.split.seed
+    shard_counts = draft.settings.output.shards.by_split()
+    seed = draft.settings.split.seed
     refs = {name: x | f"Records {name}" >> beam.FlatMap(refs_of) for name, x in summaries.items()}
     shards = [
         [refs[member] for member in members]
@@ -58,7 +60,8 @@ def _publish(items: Iterable[tuple[str, object]], staging: str) -> None:
         for name, plan in draft.plans.items()
     }
     for name, members in draft.members.items():
-        plans, counts = [draft.plans[x] for x in members], [tallies[x][0] for x in members]
+        plans = [draft.plans[x] for x in members]
+        counts = [tallies[x][0] for x in members]
         files = {
             CONFIG: (draft.settings if name == COMBINED else plans[0].settings).to_json(),
             FAILURES: publishing.failures_csv(failure for x in members for failure in tallies[x][1]),
@@ -69,7 +72,7 @@ def _publish(items: Iterable[tuple[str, object]], staging: str) -> None:
             within(draft.folder, name),
             {x.shard.name: x.shard.bytes for x in shards[name]},
             files,
-            _manifest(draft.kind, plans, counts, shards[name]).to_json(),
+            text.to_json(_manifest(draft.kind, plans, counts, shards[name])),
             complete=all(map(publishing.is_complete, counts, plans)),
         )
 

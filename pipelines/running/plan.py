@@ -10,7 +10,7 @@ from exobeam.configs.manifest import FeatureSpec, Source
 from exobeam.errors import InputError
 from exobeam.text import plural
 from exobeam.transforms.events.splitting import make_splitter
-from exobeam.transforms.events.star_list import read_star_list
+from exobeam.transforms.events.star_list import StarList
 from exobeam.transforms.lightcurves.finding import FileIndex, FoundFile
 from exobeam.transforms.lightcurves.reading import usable_files
 from exobeam.transforms.missions import Star
@@ -62,12 +62,17 @@ class Plan:
             )
         if not self.tasks:
             reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.filtered.items())
-            hint = " Set events.include_unlabelled=true to keep those." * ("unlabelled" in self.filtered)
-            raise InputError(f"no row of {path} is left to work on: {reasons or 'all are bad'}.{hint}")
+            message = f"no row of {path} is left to work on: {reasons or 'all are bad'}."
+            if "unlabelled" in self.filtered:
+                message += " Set events.include_unlabelled=true to keep those."
+            raise InputError(message)
         if self.missing:
+            stars = plural(len(self.missing), "star")
             _log.warning(
                 "%s in %s without files under %s will count as failed; --skip-missing leaves them out.",
-                *(plural(len(self.missing), "star"), path, folder),
+                stars,
+                path,
+                folder,
             )
         self.stars = len({task.star for task in self.tasks} | self.missing)
         self.simulated |= self.settings.light_curves.simulated_group is not None
@@ -77,13 +82,12 @@ class Plan:
         return replace(self, tasks=[])
 
 
-def plan_stars(settings: Settings, path: str, *, split: bool = True) -> Plan:
+def plan_stars(settings: Settings, listed: StarList, *, split: bool = True) -> Plan:
     """A task for each star of a list."""
     data_dir = settings.paths.require("data_dir")
-    listed = read_star_list(path, settings)
     report = listed.report
     report.enforce(settings.validation)
-    source = Source(path=path, sha256=listed.sha256, table_kind="star list", data_dir=data_dir)
+    source = Source(path=listed.path, sha256=listed.sha256, table_kind="star list", data_dir=data_dir)
     plan = Plan(settings, source, rows=len(report.table))
     plan.failures += [Failure("", "", "validate", reason) for reason in report.reasons.values()]
     if report.reasons:

@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import astuple
 
-from pydantic import BaseModel
-
 from exobeam import storage, text
 from exobeam.configs.manifest import CONFIG, FAILURES, INCOMPLETE, MANIFEST, SHARD_NAME, Counts
 from exobeam.configs.model_layout import STATUS
@@ -34,7 +32,7 @@ def claim_folder(
     if (
         MANIFEST in files
         and not overwrite
-        and f'"kind": "{kind}"'.encode() not in storage.read_bytes(storage.join(folder, MANIFEST))
+        and storage.read_json(storage.join(folder, MANIFEST)).get("kind") != kind
     ):
         raise InputError(
             f"{folder} holds another command's output: choose another folder, or pass --overwrite"
@@ -115,8 +113,8 @@ def publish(
 
 def raise_if_incomplete(folder: str, allowed: float) -> None:
     for place in (folder, storage.join(folder, _KEPT_ASIDE)):
-        if storage.exists(path := storage.join(place, INCOMPLETE)):
-            counts = _WithCounts.model_validate_json(storage.read_bytes(path)).counts
+        if manifest := storage.read_json(storage.join(place, INCOMPLETE)):
+            counts = Counts(**manifest["counts"])
             cause = (
                 f"{counts.failed_stars:,} of {text.plural(counts.stars, 'star')} failed, more than "
                 f"{100 * allowed:g}% (output.max_failed_star_fraction)"
@@ -127,7 +125,3 @@ def raise_if_incomplete(folder: str, allowed: float) -> None:
                 f"{cause}. What was made is kept in {place}, not marked complete; the reasons are in "
                 f"{storage.join(place, FAILURES)}."
             )
-
-
-class _WithCounts(BaseModel):
-    counts: Counts

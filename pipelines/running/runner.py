@@ -42,7 +42,9 @@ class Runner:
     ) -> None:
         if workers is not None and workers < 1:
             raise InputError(f"workers must be at least 1, got {workers}")
-        self.job, self._scores, self._wait = job, scores, settings.dataflow.wait
+        self.job = job
+        self._scores = scores
+        self._wait = settings.dataflow.wait
         self._args = list(beam_args)
         given = _parse_flags(self._args)
         runner = given.get("runner") or ("DataflowRunner" if settings.dataflow.project else "direct")
@@ -88,11 +90,9 @@ def _parse_flags(args: list[str]) -> dict[str, Any]:
     known = PipelineOptions([]).get_all_options()
     # A portable runner's job server defines more flags, which only it can check.
     portable = _runner_name(given.get("runner") or "direct") not in (*_LOCAL, "dataflow")
-    if not portable:
-        for name in everything.keys() - known.keys():
-            raise InputError(
-                f"no such option: --{name}.{did_you_mean('--' + name, (f'--{x}' for x in known))}"
-            )
+    if not portable and (unknown := everything.keys() - known.keys()):
+        flag = f"--{min(unknown)}"
+        raise InputError(f"no such option: {flag}.{did_you_mean(flag, (f'--{name}' for name in known))}")
     if not args[0].startswith("-"):
         raise InputError(f"unexpected argument {args[0]!r}")
     return everything if portable else given

@@ -5,7 +5,34 @@ Beam and TensorFlow take seconds to load.
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # For editors and type checkers.
+    from exobeam.configs import Settings as Settings
+    from exobeam.configs import load_settings as load_settings
+    from exobeam.notebook import detrend as detrend
+    from exobeam.notebook import periodogram as periodogram
+    from exobeam.notebook import score as score
+    from exobeam.notebook import views as views
+    from exobeam.pipelines.batch import run as run
+    from exobeam.pipelines.batch.promotion import rollback as rollback
+    from exobeam.pipelines.batch.status import status as status
+    from exobeam.pipelines.convert import convert as convert
+    from exobeam.pipelines.download import download as download
+    from exobeam.pipelines.inspect import inspect as inspect
+    from exobeam.pipelines.predict.job import predict as predict
+    from exobeam.pipelines.predict.one_event import predict_event as predict_event
+    from exobeam.pipelines.prepare import prepare as prepare
+    from exobeam.pipelines.report import report as report
+    from exobeam.pipelines.search import search as search
+    from exobeam.pipelines.sequences import sequences as sequences
+    from exobeam.pipelines.simulate import simulate as simulate
+    from exobeam.pipelines.validate import validate as validate
+    from exobeam.trainer.cross_validation import cross_validate as cross_validate
+    from exobeam.trainer.evaluation import evaluate as evaluate
+    from exobeam.trainer.following import follow_checkpoints as follow_checkpoints
+    from exobeam.trainer.training import train as train
+    from exobeam.trainer.tuning import tune as tune
 
 _MODULES = {
     "Settings": "configs",
@@ -13,7 +40,7 @@ _MODULES = {
     "convert": "pipelines.convert",
     "download": "pipelines.download",
     "inspect": "pipelines.inspect",
-    "predict": "pipelines.predict",
+    "predict": "pipelines.predict.job",
     "predict_event": "pipelines.predict.one_event",
     "prepare": "pipelines.prepare",
     "report": "pipelines.report",
@@ -26,7 +53,7 @@ _MODULES = {
     "validate": "pipelines.validate",
     "cross_validate": "trainer.cross_validation",
     "evaluate": "trainer.evaluation",
-    "follow_checkpoints": "trainer.training",
+    "follow_checkpoints": "trainer.following",
     "train": "trainer.training",
     "tune": "trainer.tuning",
     "detrend": "notebook",

@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from exobeam import storage
+from exobeam import cloud_storage, storage
 from exobeam.errors import BusyError, StorageError
 
 _log = logging.getLogger(__name__)
@@ -50,10 +50,11 @@ def _lease(path: str, what: str, lease_secs: float) -> Iterator[None]:
 
     def claim(generation: int) -> int | None:
         lease = json.dumps({"holder": holder, "expires": time.time() + lease_secs})
-        return storage.create_exclusively(path, lease.encode(), replacing_generation=generation)
+        with storage.writing(path):
+            return cloud_storage.write_if_unchanged(path, lease.encode(), generation)
 
     try:
-        data, seen = storage.read_with_generation(path)
+        data, seen = cloud_storage.read_with_generation(path)
         other = json.loads(data)
     except FileNotFoundError:
         other, seen = {"holder": "another run", "expires": 0}, 0

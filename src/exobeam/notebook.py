@@ -14,6 +14,7 @@ from exobeam import storage
 from exobeam.configs import Config, Settings, load_settings
 from exobeam.errors import InputError
 from exobeam.transforms.events.event import Ephemeris
+from exobeam.transforms.examples import event_feature_specs
 from exobeam.transforms.lightcurves.curve import Piece, StellarParameters
 from exobeam.transforms.lightcurves.reading import check_points
 from exobeam.transforms.numerics.jit import Floats
@@ -50,7 +51,7 @@ def detrend(
     NaN and masked points are dropped. `events` are masked from the fit.
     """
     return process_light_curve(
-        _pieces(time, flux), [_ephemeris(*x) for x in events], load_settings(config).processing
+        _pieces(time, flux), [Ephemeris.checked(*x) for x in events], load_settings(config).processing
     )
 
 
@@ -74,7 +75,8 @@ def periodogram(
     """Detrend, and run box least squares on the grid of the `search` settings or on `periods_days`."""
     settings = load_settings(config)
     curve = process_light_curve(_pieces(time, flux), (), settings.processing)
-    dips, density = (to_dips(curve.time, curve.flux), Density.of(StellarParameters(), settings.search))
+    dips = to_dips(curve.time, curve.flux)
+    density = Density.of(StellarParameters(), settings.search)
     if periods_days is None:
         periods = period_grid(dips.span_days, dips.observed_days, density, settings.search)
     else:
@@ -102,12 +104,14 @@ def score(
     other_events: Sequence[EventTuple] = (),
 ) -> float:
     """A model's score for one event, preprocessed with the settings stored in the model."""
-    from exobeam.pipelines.predict.model import event_model, settings_for
+    from exobeam.pipelines.predict.model import check_inputs, event_model, settings_for
     from exobeam.pipelines.predict.rows import model_inputs
     from exobeam.trainer.loading import LoadedModel
 
     export, card = event_model(model_dir)
-    event, settings = (period_days, epoch, duration_hours), settings_for(card, Settings())
+    event = (period_days, epoch, duration_hours)
+    settings = settings_for(card, Settings())
+    check_inputs(card, event_feature_specs(settings), "a light curve alone")
     features = _features(time, flux, event, other_events, settings)
     features |= {"period_days": float(period_days), "duration_days": duration_hours / 24}
     inputs = model_inputs({name: np.atleast_1d(x) for name, x in features.items()}, card)
@@ -119,29 +123,17 @@ def score(
 def _features(
     time: ArrayLike, flux: ArrayLike, event: EventTuple, others: Sequence[EventTuple], settings: Settings
 ) -> Features:
-    own, *rest = (_ephemeris(*x) for x in (event, *others))
+    own, *rest = (Ephemeris.checked(*x) for x in (event, *others))
     curve = process_light_curve(_pieces(time, flux), [own, *rest], settings.processing)
     return event_features(curve, own, rest, StellarParameters(), settings.views)
-
-
-def _ephemeris(period_days: float, epoch: float, duration_hours: float) -> Ephemeris:
-    if not (0 < duration_hours / 24 < period_days < np.inf and np.isfinite(epoch)):
-        raise InputError(
-            f"expected a duration that is positive and shorter than the period, and a finite epoch; got "
-            f"{duration_hours} hours, {period_days} days and {epoch}"
-        )
-    return Ephemeris(float(period_days), float(epoch), duration_hours / 24)
 
 
 def _floats(values: object) -> Floats:
     """Also takes astropy's Time, Quantity and masked arrays, as lightkurve gives them."""
     values = getattr(values, "value", values)
     plain = np.array(getattr(values, "unmasked", values), np.float64)
-    plain[
-        np.broadcast_to(
-            getattr(values, "mask", False) if isinstance(values, np.ndarray) else False, plain.shape
-        )
-    ] = np.nan
+    if isinstance(values, np.ndarray) and hasattr(values, "mask"):
+        plain[np.broadcast_to(values.mask, plain.shape)] = np.nan
     return plain
 
 

@@ -35,7 +35,9 @@ def progress(
 
 class _LoggedProgress:
     def __init__(self, description: str, total: int | None, done: int) -> None:
-        self._description, self._total, self._done = description, total, done
+        self._description = description
+        self._total = total
+        self._done = done
         self._last_line = time.monotonic()
         self._lock = threading.Lock()
 

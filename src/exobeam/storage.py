@@ -1,5 +1,6 @@
 """Local and gs:// paths behind one set of functions. Every write is atomic."""
 
+import json
 import os
 import re
 import shutil
@@ -7,9 +8,9 @@ import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
 from typing import Any, BinaryIO, NamedTuple
 
+from exobeam import cloud_storage
 from exobeam.errors import InputError, StorageError
 
 PathLike = str | os.PathLike[str]
@@ -40,21 +41,14 @@ def join(folder: str, *names: str) -> str:
 
 def exists(path: str) -> bool:
     """Whether `path` is a file."""
-    if not is_remote(path):
-        return os.path.isfile(path)
-    with _remote_errors(path):
-        return bool(_blob(path).exists())
+    return cloud_storage.exists(path) if is_remote(path) else os.path.isfile(path)
 
 
 def size(path: str) -> int | None:
     """A file's size in bytes, or None if there is no such file."""
-    if not is_remote(path):
-        return os.path.getsize(path) if os.path.isfile(path) else None
-    with suppress(FileNotFoundError), _remote_errors(path):
-        blob = _blob(path)
-        blob.reload()
-        return int(blob.size)
-    return None
+    if is_remote(path):
+        return cloud_storage.size(path)
+    return os.path.getsize(path) if os.path.isfile(path) else None
 
 
 def read_bytes(path: str, *, limit: int | None = None) -> bytes:
@@ -68,8 +62,7 @@ def read_bytes(path: str, *, limit: int | None = None) -> bytes:
 def read_range(path: str, start: int, size: int) -> bytes:
     """Up to `size` bytes of a file, from `start`."""
     if is_remote(path):
-        with _remote_errors(path):
-            return _blob(path).download_as_bytes(start=start, end=start + size - 1)
+        return cloud_storage.read_range(path, start, size)
     with open(path, "rb") as file:
         file.seek(start)
         return file.read(size)
@@ -85,12 +78,24 @@ def read_input(path: str, what: str, *, limit: int | None = None) -> bytes:
         raise InputError(f"{what} {path} cannot be read: {error.strerror}") from None
 
 
+def read_json(path: str) -> dict[str, Any]:
+    """One of our own JSON files; empty if it is absent."""
+    try:
+        content = json.loads(read_bytes(path))
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path} is damaged: it does not hold a JSON object")
+    return content
+
+
 @contextmanager
 def open_for_reading(path: str) -> Iterator[BinaryIO]:
     if is_remote(path):
         with tempfile.TemporaryFile() as downloaded:
-            with _remote_errors(path):
-                _blob(path).download_to_file(downloaded)
+            cloud_storage.download(path, downloaded)
             downloaded.seek(0)
             yield downloaded
     else:
@@ -107,8 +112,8 @@ def write_bytes(path: str, data: bytes | Iterable[bytes], *, durable: bool = Tru
     if is_remote(path):
         with tempfile.SpooledTemporaryFile(2**24) as spool:
             spool.writelines(chunks)
-            with writing(path), _remote_errors(path):
-                _blob(path).upload_from_file(spool, rewind=True, size=spool.tell())
+            with writing(path):
+                cloud_storage.upload(path, spool)
         return
     with replacing(path) as partial, open(partial, "wb") as file:
         file.writelines(chunks)
@@ -144,12 +149,7 @@ def writing(path: str) -> Iterator[None]:
 def move(source: str, target: str) -> None:
     """Move a file within one disk or one bucket, replacing the target."""
     if is_remote(source):
-        from google.cloud.storage.retry import DEFAULT_RETRY
-
-        with _remote_errors(source):
-            blob = _blob(source)
-            # The library does not retry a copy unless told that it is safe to repeat.
-            blob.bucket.copy_blob(blob, blob.bucket, _blob(target).name, retry=DEFAULT_RETRY)
+        cloud_storage.copy(source, target)
         remove(source)
     else:
         with writing(target):
@@ -166,8 +166,7 @@ def remove(path: str) -> None:
     """Remove a file if it is there."""
     with suppress(FileNotFoundError):
         if is_remote(path):
-            with _remote_errors(path):
-                _blob(path).delete()
+            cloud_storage.remove(path)
         else:
             os.remove(path)
 
@@ -189,14 +188,7 @@ class Listing(NamedTuple):
 def list_folder(folder: str) -> Listing:
     """What is directly in `folder`, sorted by name; nothing if it is absent."""
     if is_remote(folder):
-        bucket, _, prefix = (folder[5:] + "/").partition("/")
-        with suppress(FileNotFoundError), _remote_errors(folder):
-            pages = _client().list_blobs(bucket, prefix=prefix, delimiter="/")
-            stamps = {x.name[len(prefix) :]: f"{x.size}-{x.crc32c or x.generation}" for x in pages}
-            stamps.pop("", None)
-            names = (name[len(prefix) : -1] for name in pages.prefixes)
-            return Listing(sorted(filter(None, names)), dict(sorted(stamps.items())))
-        return Listing([], {})
+        return Listing(*cloud_storage.list_folder(folder))
     folders: list[str] = []
     files: list[str] = []
     try:
@@ -223,53 +215,3 @@ def local_stamp(path: str) -> str:
     except OSError:
         return "unreadable"
     return f"{status.st_size}-{status.st_mtime_ns}"
-
-
-@cache
-def _client() -> Any:
-    from google.auth.credentials import AnonymousCredentials
-    from google.cloud.storage import Client
-
-    if os.environ.get("STORAGE_EMULATOR_HOST"):
-        return Client(project="emulator", credentials=AnonymousCredentials())
-    return Client(project=None)
-
-
-def _blob(path: str) -> Any:
-    bucket, _, name = path[5:].partition("/")
-    return _client().bucket(bucket).blob(name)
-
-
-def create_exclusively(path: str, data: bytes, *, replacing_generation: int = 0) -> int | None:
-    """Write a gs:// object only if it is absent, or still at that generation. Returns its new one."""
-    from google.api_core.exceptions import PreconditionFailed
-
-    with writing(path), _remote_errors(path), suppress(PreconditionFailed):
-        blob = _blob(path)
-        blob.upload_from_string(data, if_generation_match=replacing_generation)
-        return int(blob.generation)
-    return None
-
-
-def read_with_generation(path: str) -> tuple[bytes, int]:
-    with _remote_errors(path):
-        blob = _blob(path)
-        blob.reload()
-        generation = int(blob.generation)
-        return blob.download_as_bytes(), generation
-
-
-@contextmanager
-def _remote_errors(path: str) -> Iterator[None]:
-    """Translate what is left after the client library's own retries."""
-    from google.api_core import exceptions
-    from google.auth.exceptions import GoogleAuthError
-    from google.cloud.storage.exceptions import DataCorruption
-
-    try:
-        yield
-    except exceptions.NotFound:
-        raise FileNotFoundError(2, "No such object or bucket", path) from None
-    # With OSError, so that a full scratch disk is not taken for an unreadable star.
-    except (exceptions.GoogleAPIError, GoogleAuthError, DataCorruption, OSError) as error:
-        raise StorageError(f"{path}: {error}") from error

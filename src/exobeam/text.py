@@ -7,6 +7,7 @@ import io
 import json
 import math
 from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 # UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
@@ -31,8 +32,13 @@ def decode(data: bytes) -> str:
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def to_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
-    """CSV in which text that a spreadsheet would read as a formula gets a leading apostrophe."""
+def to_csv(header: Sequence[str], rows: Iterable[Sequence[object]], *, simulated: bool = False) -> bytes:
+    """CSV in which text that a spreadsheet would read as a formula gets a leading apostrophe.
+
+    With `simulated`, a last column of that name marks every row.
+    """
+    if simulated:
+        header, rows = [*header, "simulated"], ([*row, 1] for row in rows)
     buffer = io.StringIO()
     writer = csv.writer(buffer, lineterminator="\n")
     writer.writerow(map(_defuse, header))
@@ -61,6 +67,21 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def simulated_note(simulated: bool) -> str:
+    """What follows any figure that rests on simulated data."""
+    return " (simulated)" if simulated else ""
+
+
+def first_few(items: Sequence[object], shown: int, total: int | None = None) -> str:
+    """`1, 2, ...` where there are more than `shown`, here or in a `total` that these start."""
+    more = ["..."] if (total or len(items)) > shown else []
+    return ", ".join([*map(str, items[:shown]), *more])
+
+
+def utc_now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def plural(count: int, noun: str) -> str:

@@ -95,7 +95,8 @@ def test_killed_while_validating(survey, tmp_path):
 
 
 def test_a_new_row_or_file_costs_one_star(survey, tmp_path):
-    data, rows = shutil.copytree(survey, tmp_path / "curves"), csv_rows(survey / "events.csv")
+    data = shutil.copytree(survey, tmp_path / "curves")
+    rows = csv_rows(survey / "events.csv")
     table = write_rows(tmp_path / "t.csv", [row for row in rows if row["kepid"] != "20000007"])
     config = write_job(
         tmp_path / "job.yaml",

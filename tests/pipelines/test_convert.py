@@ -24,18 +24,17 @@ def test_sample_and_reshard(dataset, tmp_path):
         len(converted.paths["train"]) == 3 and converted.checksum(["train"]) and converted.manifest.simulated
     )
     for split, about in converted.manifest.splits.items():
-        kept, whole = by_event(tmp_path / "a", split).keys(), by_event(dataset, split).keys()
+        kept = by_event(tmp_path / "a", split).keys()
+        whole = by_event(dataset, split).keys()
         assert kept < whole and about.examples == len(kept) == round(len(whole) / 2)
 
 
 def test_arrays_for_other_frameworks(dataset, tmp_path):
     for name in ("npz", "parquet"):
         exobeam.convert(data=dataset, output_dir=tmp_path, to=name)
-    arrays, table, original = (
-        np.load(tmp_path / "val.npz"),
-        parquet.read_table(tmp_path / "val.parquet"),
-        by_event(dataset, "val"),
-    )
+    arrays = np.load(tmp_path / "val.npz")
+    table = parquet.read_table(tmp_path / "val.parquet")
+    original = by_event(dataset, "val")
     np.testing.assert_array_equal(
         arrays["local_view"], [original[event]["local_view"] for event in arrays["event_id"]]
     )

@@ -77,7 +77,8 @@ def worker_environment(wheel, folder):
     """A folder with the wheel, Beam, and what those two require. Nothing else can be imported."""
     (folder / "wheel.zip").write_bytes(wheel)
     zipfile.ZipFile(folder / "wheel.zip").extractall(site := folder / "site")
-    pending, seen = (["apache-beam", *next(iter(metadata.distributions(path=[str(site)]))).requires], set())
+    pending = ["apache-beam", *next(iter(metadata.distributions(path=[str(site)]))).requires]
+    seen = set()
     while pending:
         wanted = Requirement(pending.pop())
         if wanted.name not in seen and (wanted.marker is None or wanted.marker.evaluate({"extra": ""})):
@@ -101,7 +102,8 @@ def test_the_staged_graph_gives_the_local_result(job, survey, few, bucket, tmp_p
         upload(next(survey.glob(f"*/*{row['kepid']}")), f"{bucket}/curves")
     inputs = {"events" if job in ("prepare", "predict") else "stars": few}
     overrides = "search.min_period_days=3", "search.records=top_results"
-    local, remote = {"output_dir": tmp_path / "out"}, {"output_dir": f"{bucket}/out"}
+    local = {"output_dir": tmp_path / "out"}
+    remote = {"output_dir": f"{bucket}/out"}
     if job == "predict":
         model = request.getfixturevalue("model")
         local = {"model_dir": model, "output": tmp_path / "out/events.csv"}

@@ -38,12 +38,15 @@ class Archive:
             for name, data in files.items()
             for roots in (MIRROR, MAST)
         }
-        self.faults, self.table, self.requests = faults, table, Counter()
+        self.faults = faults
+        self.table = table
+        self.requests = Counter()
 
     def respond(self, request):
         self.requests[request.path] += 1
         fault = dict(enumerate(self.faults, 1)).get(self.requests[request.path])
-        path, query = urlsplit(request.path).path[1:], dict(parse_qsl(urlsplit(request.path).query))
+        path = urlsplit(request.path).path[1:]
+        query = dict(parse_qsl(urlsplit(request.path).query))
         if fault in (429, 502):
             return request.reply(fault, headers={"Retry-After": 0})
         if fault == "stall":

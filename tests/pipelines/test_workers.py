@@ -24,12 +24,14 @@ STARS = 30
 def do_all(folder, trouble, *, wait_for_helper=True):
     """Takes stars as the pipeline does. Returns their summaries by id, and the counters."""
     tasks = [StarTask(Star("kepler", n), (FoundFile("a.fits"),), key=str(n)) for n in range(1, STARS + 1)]
-    steps, counters = [Scripted(folder, trouble, STARS), Save(str(folder / "saved"), "")], Counter()
+    steps = [Scripted(folder, trouble, STARS), Save(str(folder / "saved"), "")]
+    counters = Counter()
 
     def count(name, amount):
         counters[name] += amount
 
-    queue, summaries = StarQueue({"": tasks}, lambda: count("progress", 1)), []
+    queue = StarQueue({"": tasks}, lambda: count("progress", 1))
+    summaries = []
     with queue.helped(1, {"": steps}):
         wait_until(lambda: not wait_for_helper or any(folder.glob("1-*")))
         for item in queue.take("", count):

@@ -36,6 +36,20 @@ def command(*arguments, status=0, **options):
     return out, err
 
 
+def run(*arguments, **options):
+    """Run any program that must succeed, and return its stdout."""
+    done = subprocess.run(list(map(str, arguments)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def flags(**values):
+    """`data_dir=x` as `--data-dir x`; `set` takes a list."""
+    pairs = [("--set", x) for x in values.pop("set", ())]
+    pairs += [(f"--{name.replace('_', '-')}", value) for name, value in values.items()]
+    return [word for pair in pairs for word in pair]
+
+
 def wait_until(condition, process=None):
     deadline = time.monotonic() + 300
     while not condition():

@@ -226,10 +226,8 @@ def test_the_sequence_model_beats_the_baselines_and_cannot_see_the_future(real, 
     assert found["loss"] < min(found["loss_of_last_value"], found["loss_of_constant"])
 
     random, model = np.random.default_rng(0), LoadedModel(trained.export)
-    flux, mask = (
-        random.normal(size=(1, 600)).astype(np.float32),
-        (random.random((1, 600)) > 0.1).astype(np.float32),
-    )
+    flux = random.normal(size=(1, 600)).astype(np.float32)
+    mask = (random.random((1, 600)) > 0.1).astype(np.float32)
     mask[0, 400:402] = 1
     before = model.score_features({"flux": flux, "mask": mask})
     future = model.score_features(

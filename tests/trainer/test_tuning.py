@@ -1,6 +1,7 @@
 import pytest
 
 import exobeam
+from exobeam.configs.model_card import read_card
 from exobeam.errors import SettingsError
 from support.shards import tiny, write_shards
 
@@ -45,7 +46,8 @@ def test_tuning_survives_a_failure_resumes_and_writes_a_config(tmp_path):
 def test_a_trial_far_behind_the_others_is_pruned(tmp_path):
     import optuna
 
-    data, url = write_shards(tmp_path / "data"), f"sqlite:///{tmp_path}/shared.db"
+    data = write_shards(tmp_path / "data")
+    url = f"sqlite:///{tmp_path}/shared.db"
     # Another machine has finished three trials, all better than any real one could be.
     study = optuna.create_study(storage=url, study_name="exobeam")
     for _ in range(3):
@@ -86,3 +88,14 @@ def test_cross_validation_holds_each_star_out_once(tmp_path):
     )
     assert not first & second and len(first | second) == result.pooled.stars == 60
     assert result.pooled.examples == 120 and result.pooled.metrics["auc"] > 0.95
+
+
+def test_a_folds_model_knows_how_its_data_were_made(dataset, tmp_path):
+    model = ["model={architecture: linear, scalars: [], views: {global_view: null, local_view: null}}"]
+    config = exobeam.load_settings(
+        "astronet", [*model, "model.views.single_transit_views={}", "training.num_steps=2"]
+    )
+    exobeam.cross_validate(data=dataset, model_dir=tmp_path, folds=2, config=config)
+    card = read_card(str(tmp_path / "fold-0/model.json"))
+    assert card.simulated and card.inputs.views == {"single_transit_views": (4, 31)}
+    assert card.preprocessing == exobeam.load_settings(dataset / "config.json").preprocessing()

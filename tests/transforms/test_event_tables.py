@@ -52,7 +52,9 @@ def through(name):
 def as_xlsx(text):
     import openpyxl
 
-    book, buffer, table = openpyxl.Workbook(), io.BytesIO(), Table.read(text, format="ascii.csv")
+    book = openpyxl.Workbook()
+    buffer = io.BytesIO()
+    table = Table.read(text, format="ascii.csv")
     book.active.append(["Notes only"])
     sheet = book.create_sheet()
     for row in (["My TCEs"], [], table.colnames, *table.as_array().tolist()):
@@ -145,11 +147,9 @@ def test_the_papers_split(real):
     settings = configured("split.method=paper", preset="astronet")
     table = read_event_table(str(real / "tables/dr24_tce.csv"), settings)
     rows = sorted(set(range(len(table))) - rows_filtered_out(table, settings).keys())
-    splitter, stars, labels = (
-        make_splitter(settings.split, rows),
-        np.array(table.star_ids),
-        np.array(table.labels),
-    )
+    splitter = make_splitter(settings.split, rows)
+    stars = np.array(table.star_ids)
+    labels = np.array(table.labels)
     train, test = ([row for row in rows if splitter(None, "", row) == name] for name in ("train", "test"))
     assert (len(rows), len(test), np.sum(labels[test] == "PC")) == (15737, 1574, 360)
     assert np.isin(stars[test], stars[train]).sum() == 884
@@ -200,10 +200,8 @@ def test_the_report_counts_each_condition(tmp_path):
 
 
 def test_a_mapping_needs_its_units(tmp_path):
-    text, mapping = (
-        "target,P,T0,width\nTIC 5,2.5,1400.25,90\n",
-        "events.columns={star_id: target, period: P, epoch: T0, duration: width}",
-    )
+    text = "target,P,T0,width\nTIC 5,2.5,1400.25,90\n"
+    mapping = "events.columns={star_id: target, period: P, epoch: T0, duration: width}"
     with pytest.raises(InputError, match=r"events\.columns\.period"):
         read(tmp_path, text)
     with pytest.raises(InputError, match="duration_unit"):

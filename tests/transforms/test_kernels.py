@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from exobeam.configs.dataset import NormalizeArgs
+from exobeam.configs.processing import NormalizeArgs
 from exobeam.errors import LightCurveError
 from exobeam.transforms.numerics.binning import fold, median_bins
 from exobeam.transforms.numerics.medians import median
@@ -53,7 +53,9 @@ def test_robust_cut(random, cut):
 
 @given(seeds)
 def test_fold(random):
-    time, period, epoch = (random.uniform(0, 1500, 500), random.uniform(0.2, 400), random.uniform(-500, 2000))
+    time = random.uniform(0, 1500, 500)
+    period = random.uniform(0.2, 400)
+    epoch = random.uniform(-500, 2000)
     np.testing.assert_allclose(
         fold(time, period, epoch), np.mod(time - epoch + period / 2, period) - period / 2, atol=1e-10
     )

@@ -142,10 +142,8 @@ def test_duplicates_in_any_layout_count_once(file, tmp_path):
 
 def test_the_best_product_of_each_segment_is_taken(tmp_path):
     time, one = np.arange(0, 20, 0.02), np.ones(1000)
-    k2, tess = (
-        {"TELESCOP": "Kepler", "KEPLERID": 201000001, "CAMPAIGN": 1},
-        {"TELESCOP": "TESS", "TICID": 7},
-    )
+    k2 = {"TELESCOP": "Kepler", "KEPLERID": 201000001, "CAMPAIGN": 1}
+    tess = {"TELESCOP": "TESS", "TICID": 7}
     write_product(tmp_path / "ktwo201000001-c01_llc.fits", k2, {"TIME": time + 2000, "PDCSAP_FLUX": one})
     write_product(
         tmp_path / "hlsp_everest_k2_llc_201000001-c01_kepler_v2.0_lc.fits",

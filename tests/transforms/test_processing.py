@@ -55,7 +55,8 @@ def test_the_original_codes_results(real, events):
     settings = configured(preset="astronet")
     for row in csv_rows(real / "expected/splines.csv"):
         star = int(row["kepid"])
-        curve, expected = (detrended(real, star, (), settings), np.load(real / f"expected/{star}.npz"))
+        curve = detrended(real, star, (), settings)
+        expected = np.load(real / f"expected/{star}.npz")
         assert (curve.knot_spacing_days, curve.bic) == pytest.approx(
             (float(row["knot_spacing_days"]), float(row["bic"])), rel=1e-12
         )
@@ -71,10 +72,8 @@ def test_the_original_codes_results(real, events):
 @pytest.mark.parametrize("option", OPTIONS)
 @pytest.mark.parametrize("star", [757450, 2985767])
 def test_the_original_codes_options(real, events, star, option):
-    settings, expected = (
-        configured(OPTIONS[option], preset="astronet"),
-        np.load(real / "expected/options.npz"),
-    )
+    settings = configured(OPTIONS[option], preset="astronet")
+    expected = np.load(real / "expected/options.npz")
     event = events[star][1]
     always_kept = exobeam.load_settings(settings, ["processing.normalize_args.four_points_as_original=false"])
     whole = detrended(real, star, [event], always_kept)

@@ -48,7 +48,8 @@ def test_the_kernel_agrees_with_the_plain_search(period, stretches):
     dips = to_dips(piece.time, piece.flux)
     grid = period_grid(dips.span_days, dips.observed_days, SUN, configured().search)
     grid = np.union1d(grid, [period])
-    power, at = box_periodogram(dips, grid, SUN).power, int(np.searchsorted(grid, period))
+    power = box_periodogram(dips, grid, SUN).power
+    at = int(np.searchsorted(grid, period))
     durations = next(widths for band, widths in bands(grid, SUN) if band.start <= at < band.stop)
     expected = max(
         plain.box_snr(dips.time, dips.dip, dips.weight, period, [x]) / dips.red_noise(x) for x in durations
@@ -108,7 +109,9 @@ def test_each_grid_through_the_notebook_api(grid):
 
 
 def test_the_confirmed_kepler_planets(real):
-    kois, matched, others = csv_rows(real / "tables/koi_cumulative.csv"), 0, 0
+    kois = csv_rows(real / "tables/koi_cumulative.csv")
+    matched = 0
+    others = 0
     for star in (11442793, 6541920, 6850504, 757450, 2985767):
         periods = periods_of(real / "kepler", star)
         count = sum(

@@ -26,7 +26,9 @@ class TrainingData:
     def __init__(
         self, data: Data, schema: Schema, annotations: Annotations, scan: Scan, settings: Settings
     ) -> None:
-        self.paths, self.schema, self.annotations = data.paths("train"), schema, annotations
+        self.paths = data.paths("train")
+        self.schema = schema
+        self.annotations = annotations
         self.settings, self.scan = settings, scan
         self.examples = int(scan.usable(schema).sum())
         counts = Counter(label for label in scan.labels if schema.class_of(label) >= 0)

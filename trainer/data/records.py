@@ -44,9 +44,8 @@ def local_data(sets: Sequence[ShardSet], splits: Sequence[str]) -> Iterator[Data
                 copies: dict[str, list[str]] = {split: [] for split in splits}
                 for split in splits:
                     for path in one.paths.get(split, ()):
-                        copies[split].append(
-                            copy := os.path.join(scratch, str(index), os.path.basename(path))
-                        )
+                        copy = os.path.join(scratch, str(index), os.path.basename(path))
+                        copies[split].append(copy)
                         storage.copy(path, copy)
                         shown_as[copy] = path
                 one = replace(one, paths=copies)

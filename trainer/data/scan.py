@@ -43,7 +43,10 @@ class Scan:
 
 def scan_split(data: Data, split: str, schema: Schema, annotations: Annotations) -> Scan:
     spec = parsing.input_spec(schema) | parsing.optional_spec(*vars(annotations).values())
-    labels, stars, event_ids, targets = [], [], [], [np.empty(0)]
+    labels = []
+    stars = []
+    event_ids = []
+    targets = [np.empty(0)]
     spellings: dict[bytes, str] = {}
     first_seen: dict[str, str] = {}
     for name, position, batch in record_batches(data, split, 4 if schema.task == "sequence" else 512):
@@ -111,7 +114,8 @@ def check_labels(
     scan: Scan, data: Data, schema: Schema, annotations: Annotations, *, both_classes: bool
 ) -> None:
     """Refuse an unknown label, a split with nothing to use and, on request, one with one class."""
-    where, feature = f"the {scan.split} split of {data}", " or ".join(annotations.label)
+    where = f"the {scan.split} split of {data}"
+    feature = " or ".join(annotations.label)
     if not len(scan):
         raise DatasetError(f"{where} is empty. With few stars, choose the splits with split.method=ids.")
     for label, name in scan.first_seen.items() if schema.classes else ():

@@ -15,6 +15,7 @@ from exobeam.trainer.data.batches import Batch, TrainingData
 from exobeam.trainer.data.parsing import Tensors
 from exobeam.trainer.networks import rank_scaler, view_statistics
 from exobeam.trainer.networks.architectures import SCALARS, build_member
+from exobeam.trainer.networks.augmentation import augment
 from exobeam.trainer.networks.learner import Learner
 from exobeam.trainer.networks.trees import Trees
 
@@ -45,7 +46,8 @@ class EventLearner(Learner):
         self.trees = Trees(model.boosted_trees, outputs) if with_trees else None
         self.has_scalars = bool(width)
         self.seeds = keras.random.SeedGenerator(settings.training.seed)
-        self.target_mean, self.target_scale = (self.constant("mean", ()), self.constant("scale", (), "ones"))
+        self.target_mean = self.constant("mean", ())
+        self.target_scale = self.constant("scale", (), "ones")
         self.sampling_bias = self.constant("sampling_bias", (classes,))
         self.temperature = self.constant("temperature", (), "ones")
         self.calibration_bias = self.constant("calibration_bias", (classes,))
@@ -66,7 +68,8 @@ class EventLearner(Learner):
         if not self.has_scalars:
             return views
         numbers = self._numbers(inputs) if numbers is None else numbers
-        named, steps = len(self.settings.model.scalars), self.ranks.steps(numbers)
+        named = len(self.settings.model.scalars)
+        steps = self.ranks.steps(numbers)
         ranks = np.sqrt(12) * tf.reduce_mean(steps, axis=2)  # Of unit variance.
         # With the single steps, one dense layer can put a threshold anywhere in a scalar's range.
         parts = [
@@ -89,7 +92,8 @@ class EventLearner(Learner):
         numbers, targets, weights = map(np.concatenate, zip(*parts, strict=True))
         self.ranks.fit(numbers)
         if self.schema.target:
-            mean, scale = targets.mean(dtype=np.float64), targets.std(dtype=np.float64) or 1.0
+            mean = targets.mean(dtype=np.float64)
+            scale = targets.std(dtype=np.float64) or 1.0
             self.target_mean.assign(mean)
             self.target_scale.assign(scale)
             targets = (targets - mean) / scale
@@ -99,27 +103,11 @@ class EventLearner(Learner):
     def batches(self, data: TrainingData, seed: int) -> tf.data.Dataset:
         return data.batches(self.settings.training.batch_size * len(self.members), seed)
 
-    def _augment(self, inputs: Tensors) -> Tensors:
-        options, changed = self.settings.model.augmentation, {}
-        size = next(iter(inputs.values())).shape[0]
-        flip, strength = tf.unstack(keras.random.uniform((2, size), seed=self.seeds))
-        for name, values in inputs.items():
-            each = (size, *[1] * (len(values.shape) - 1))
-            noise: Any = options.scalar_noise
-            if name != SCALARS:
-                if options.time_reversal:
-                    values = tf.where(tf.reshape(flip, each) < 0.5, values[..., ::-1], values)
-                scatter = tf.reduce_mean(tf.abs(values[..., 1:] - values[..., :-1]), axis=-1, keepdims=True)
-                noise = 2 * options.noise * tf.reshape(strength, each) * scatter
-            if options.scalar_noise if name == SCALARS else options.noise:
-                values += noise * keras.random.normal(values.shape, seed=self.seeds)
-            changed[name] = values
-        return changed
-
     def training_loss(self, batch: Batch) -> tf.Tensor:
         """The members' mean loss. Each has its own part of the batch."""
         inputs, targets, weights = batch
-        inputs, size = self._augment(self._member_inputs(inputs)), self.settings.training.batch_size
+        inputs = augment(self._member_inputs(inputs), self.settings.model.augmentation, self.seeds)
+        size = self.settings.training.batch_size
         outputs = tf.concat(
             [
                 member({name: x[at * size : (at + 1) * size] for name, x in inputs.items()}, training=True)

@@ -30,6 +30,7 @@ class RankScaler(keras.layers.Layer):
 
         Their mean is the rank. A missing value is 0 throughout.
         """
-        low, width = self.edges[:, :-1], tf.maximum(self.edges[:, 1:] - self.edges[:, :-1], 1e-12)
+        low = self.edges[:, :-1]
+        width = tf.maximum(self.edges[:, 1:] - self.edges[:, :-1], 1e-12)
         through = tf.clip_by_value((values[:, :, None] - low) / width, 0.0, 1.0) - 0.5
         return tf.where(tf.math.is_nan(values)[:, :, None], 0.0, through)

@@ -65,11 +65,9 @@ class Trees(keras.layers.Layer):
         # scikit-learn cannot bin a column that is missing throughout.
         values = np.where(np.isnan(values).all(axis=0), np.float32(0), values)
         shape = (options.repeats, self.outputs, options.rounds, self.nodes_per_tree)
-        feature, threshold, value = (
-            np.zeros(shape, np.int64),
-            np.zeros(shape, np.float32),
-            np.zeros(shape, np.float32),
-        )
+        feature = np.zeros(shape, np.int64)
+        threshold = np.zeros(shape, np.float32)
+        value = np.zeros(shape, np.float32)
         own = np.arange(feature.size).reshape(shape)
         onward, depth = np.stack([own] * 3, axis=-1), 0
         # A class that the training split lacks gets no trees, and no probability.
@@ -91,7 +89,8 @@ class Trees(keras.layers.Layer):
             start[repeat, columns] = model._baseline_prediction.ravel()
             for round_index, trees in enumerate(model._predictors):
                 for column, tree in zip(columns, trees, strict=True):
-                    nodes, at = tree.nodes, (repeat, column, round_index, slice(len(tree.nodes)))
+                    nodes = tree.nodes
+                    at = (repeat, column, round_index, slice(len(tree.nodes)))
                     feature[at], value[at] = nodes["feature_idx"], nodes["value"]
                     threshold[at] = _rounded_down(nodes["num_threshold"])
                     missing = np.where(nodes["missing_go_to_left"], nodes["left"], nodes["right"])

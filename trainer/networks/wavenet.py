@@ -79,10 +79,8 @@ class SequenceLearner(Learner):
         outputs, embedding = self.network(tf.stack(features, axis=-1))
         shift, momentum, log_scale, tails = tf.unstack(outputs, axis=-1)
         mean = last + momentum * last_step + shift * scatter
-        scale, freedom = (
-            scatter * tf.exp(tf.clip_by_value(log_scale, -8, 12)),
-            2.1 + 4 * tf.nn.softplus(tails),
-        )
+        scale = scatter * tf.exp(tf.clip_by_value(log_scale, -8, 12))
+        freedom = 2.1 + 4 * tf.nn.softplus(tails)
         log_likelihood = (
             tf.math.lgamma((freedom + 1) / 2)
             - tf.math.lgamma(freedom / 2)
@@ -109,7 +107,8 @@ class SequenceLearner(Learner):
         self.typical_step.assign(float(np.median(steps or [0])) or 1e-6)
 
     def batches(self, data: TrainingData, seed: int) -> tf.data.Dataset:
-        length, size = self.settings.model.wavenet.window, self.settings.training.batch_size
+        length = self.settings.model.wavenet.window
+        size = self.settings.training.batch_size
 
         def windows(index: tf.Tensor, record: tf.Tensor) -> tuple[tf.Tensor, ...]:
             flux, cadence = self._packed(record)

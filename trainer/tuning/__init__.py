@@ -9,18 +9,20 @@ from typing import Any
 
 import optuna
 import yaml
-from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 
 from exobeam import locks, storage
 from exobeam.configs import Config, Settings
 from exobeam.configs.loading import with_flags
 from exobeam.configs.shard_sets import DataArgument, default_training_config, shard_sets
-from exobeam.configs.training import LOWER_IS_BETTER
-from exobeam.errors import ExobeamError, InputError, SettingsError
+from exobeam.configs.training import LOWER_IS_BETTER as LOWER_IS_BETTER
+from exobeam.errors import ExobeamError, SettingsError
+from exobeam.errors import InputError as InputError
+from exobeam.text import simulated_note
 from exobeam.trainer.data.records import local_data
 from exobeam.trainer.session import data_checksum
 from exobeam.trainer.tuning import space
+from exobeam.trainer.tuning.study import counted_trials, open_study, requeue_interrupted
 from exobeam.trainer.tuning.trials import RunningTrial, slot_environments
 
 _log = logging.getLogger(__name__)
@@ -55,11 +57,11 @@ def tune(
         checksum = data_checksum(shards)
     host = socket.gethostname()
     with locks.exclusive(os.path.join(folder, f".{host}.lock"), "another tuning"):
-        study = _open_study(settings, folder, checksum)
-        _requeue_interrupted(study, host)
+        study = open_study(settings, folder, checksum)
+        requeue_interrupted(study, host)
         _run_trials(study, settings, [one.folder for one in sets], folder, slots, host)
 
-    counted = [trial for trial in _counted(study) if trial.state.is_finished()]
+    counted = [trial for trial in counted_trials(study) if trial.state.is_finished()]
     states = [trial.state.name.lower() for trial in counted]
     if "complete" not in states:
         errors = [trial.user_attrs["error"] for trial in counted if "error" in trial.user_attrs]
@@ -69,7 +71,7 @@ def tune(
     winner = space.trial_settings(settings, chosen).model_dump(mode="json", exclude={"tuning"})
     heading = (
         f"# Trial {best.number}: {options.metric} {best.value:.6g} on "
-        f"val{' (simulated)' * shards.simulated}.\n"
+        f"val{simulated_note(shards.simulated)}.\n"
     )
     storage.write_bytes(path, (heading + yaml.safe_dump(winner, sort_keys=False)).encode())
     trials = {state: states.count(state) for state in sorted(set(states))}
@@ -80,7 +82,8 @@ def tune(
 
 def _checked_folder(settings: Settings) -> str:
     options, problems = settings.tuning, []
-    folder, code = options.experiment_working_directory, options.trial_code_directory
+    folder = options.experiment_working_directory
+    code = options.trial_code_directory
     if folder is None:
         problems.append("--output-dir is required (or tuning.experiment_working_directory)")
     elif storage.is_remote(folder) or os.path.isfile(folder):
@@ -92,55 +95,6 @@ def _checked_folder(settings: Settings) -> str:
     if problems:
         raise SettingsError("\n".join(problems))
     return str(folder)
-
-
-def _open_study(settings: Settings, folder: str, checksum: str) -> optuna.Study:
-    options = settings.tuning
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    try:
-        study = optuna.create_study(
-            study_name=options.study_name,
-            storage=options.storage or JournalStorage(JournalFileBackend(os.path.join(folder, "study.log"))),
-            direction="minimize" if options.metric in LOWER_IS_BETTER else "maximize",
-            pruner=optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=2)
-            if options.pruning
-            else optuna.pruners.NopPruner(),
-            load_if_exists=True,
-        )
-    except Exception as error:  # SQLAlchemy and each database driver have errors of their own.
-        raise InputError(f"tuning.storage cannot be opened: {error}") from None
-    # A resumed study, or one on a second machine, must not draw the first one's trials again.
-    study.sampler = optuna.samplers.TPESampler(seed=(options.seed + len(study.trials)) % 2**32)
-    identity = {
-        "metric": options.metric,
-        "data": checksum,
-        "search space": options.model_dump(mode="json")["search_space"],
-    }
-    for name, value in identity.items():
-        if study.user_attrs.get(name, value) != value:
-            raise InputError(
-                f"the study {options.study_name} was begun with another {name}: use another folder or "
-                "tuning.study_name"
-            )
-        study.set_user_attr(name, value)
-    return study
-
-
-def _requeue_interrupted(study: optuna.Study, host: str) -> None:
-    """Trials that this machine left unfinished are tried again, and are not counted twice."""
-    for trial in study.get_trials(states=(TrialState.RUNNING,)):
-        if trial.user_attrs.get("host") == host:
-            study.tell(trial.number, state=TrialState.FAIL)
-            study.set_user_attr(f"interrupted {trial.number}", True)
-            study.enqueue_trial(trial.params)
-
-
-def _counted(study: optuna.Study) -> list[optuna.trial.FrozenTrial]:
-    attributes = study.user_attrs
-    trials = study.get_trials(deepcopy=False)
-    return [
-        x for x in trials if x.state != TrialState.WAITING and f"interrupted {x.number}" not in attributes
-    ]
 
 
 def _run_trials(
@@ -157,7 +111,7 @@ def _run_trials(
     try:
         while time.monotonic() < deadline:
             running = {slot: trial for slot, trial in running.items() if not trial.poll()}
-            more = len(_counted(study)) < (options.max_trial_number or float("inf"))
+            more = len(counted_trials(study)) < (options.max_trial_number or float("inf"))
             if more and (free := set(range(len(slots))) - running.keys()):
                 trial = study.ask(space.distributions(options.search_space))
                 trial.set_user_attr("host", host)

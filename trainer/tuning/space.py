@@ -7,7 +7,7 @@ from typing import Any
 from optuna import distributions as kinds
 
 from exobeam.configs import Settings, load_settings
-from exobeam.configs.training import SearchRange
+from exobeam.configs.tuning import SearchRange
 from exobeam.errors import SettingsError
 
 _SEARCHABLE = ("model", "task", "training")

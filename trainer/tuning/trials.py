@@ -1,6 +1,5 @@
 """One trial: a training process, watched through the files that it writes."""
 
-import json
 import logging
 import math
 import os
@@ -15,7 +14,7 @@ from optuna.trial import TrialState
 from exobeam import storage
 from exobeam.configs import Settings, load_settings
 from exobeam.configs import model_layout as layout
-from exobeam.configs.training import TuningSettings
+from exobeam.configs.tuning import TuningSettings
 from exobeam.errors import SettingsError
 
 _log = logging.getLogger(__name__)
@@ -53,7 +52,9 @@ class RunningTrial:
         folder: str,
         environment: dict[str, str],
     ) -> None:
-        self.study, self.trial, self.metric = study, trial, settings.tuning.metric
+        self.study = study
+        self.trial = trial
+        self.metric = settings.tuning.metric
         self.folder = os.path.join(folder, "trials", f"{trial.number:04d}")
         self._stage = -1
         watched = {"evaluation.throttle_secs": 0, "training.keep_checkpoint_max": 1}
@@ -78,7 +79,8 @@ class RunningTrial:
 
     def poll(self) -> bool:
         """Report any news to the study. True once the trial is over."""
-        ended, status = self.process.poll() is not None, self._read(layout.STATUS)
+        ended = self.process.poll() is not None
+        status = self._read(layout.STATUS)
         files = storage.list_folder(os.path.join(self.folder, layout.EVALUATIONS)).files
         records = [name for name in files if not name.startswith(".")]
         metrics = self._read(layout.EVALUATIONS, records[-1]).get("metrics", {}) if records else {}
@@ -113,5 +115,4 @@ class RunningTrial:
         self.process.communicate()
 
     def _read(self, *names: str) -> dict[str, Any]:
-        path = os.path.join(self.folder, *names)
-        return dict(json.loads(storage.read_bytes(path))) if storage.exists(path) else {}
+        return storage.read_json(os.path.join(self.folder, *names))

@@ -35,7 +35,9 @@ class WriteShards(beam.PTransform):
 
     def __init__(self, folder: str, shard_counts: Mapping[str, int], seed: int) -> None:
         super().__init__()
-        self.folder, self.shard_counts, self.seed = folder, dict(shard_counts), seed
+        self.folder = folder
+        self.shard_counts = dict(shard_counts)
+        self.seed = seed
 
     def expand(self, refs: beam.PCollection) -> beam.PCollection:
         splits = list(self.shard_counts)

@@ -1,7 +1,9 @@
 """One periodic signal on one star."""
 
+import math
 from dataclasses import dataclass
 
+from exobeam.errors import InputError
 from exobeam.transforms.lightcurves.curve import StellarParameters
 from exobeam.transforms.missions import Star
 
@@ -13,6 +15,16 @@ class Ephemeris:
     period_days: float
     epoch: float  # The middle of a transit, on the internal time scale.
     duration_days: float
+
+    @classmethod
+    def checked(cls, period_days: float, epoch: float, duration_hours: float) -> "Ephemeris":
+        """From numbers that a user typed."""
+        if not (0 < duration_hours / 24 < period_days < math.inf and math.isfinite(epoch)):
+            raise InputError(
+                "expected a duration that is positive and shorter than the period, and a finite epoch; "
+                f"got {duration_hours} hours, {period_days} days and {epoch}"
+            )
+        return cls(float(period_days), float(epoch), duration_hours / 24)
 
 
 @dataclass(frozen=True, slots=True)

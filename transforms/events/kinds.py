@@ -184,3 +184,8 @@ STELLAR_COLUMNS = {
     "metallicity": ("tce_smet", "koi_smet", "st_met", "Stellar Metallicity"),
     "magnitude": ("koi_kepmag", "st_tmag", "Tmag", "TESS mag", "TMag Value"),
 }
+
+
+def mission_of_column(star_column: str) -> str | None:
+    key = column_key(star_column)
+    return next((mission for name, mission in STAR_COLUMNS.items() if column_key(name) == key), None)

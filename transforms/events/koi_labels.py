@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from exobeam.configs.inputs import EventSettings, Limits
+from exobeam.configs.events import EventSettings
+from exobeam.configs.inputs import Limits
 from exobeam.configs.labels import canonical_label
 from exobeam.errors import InputError
 from exobeam.transforms.events.kinds import KNOWN_KEYS

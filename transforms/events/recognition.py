@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from exobeam.configs.inputs import EventSettings
+from exobeam.configs.events import EventSettings
 from exobeam.errors import InputError, did_you_mean
-from exobeam.transforms.events.kinds import KINDS, OWN, STAR_COLUMNS, TableKind
+from exobeam.text import first_few
+from exobeam.transforms.events.kinds import KINDS, OWN, STAR_COLUMNS, TableKind, mission_of_column
 from exobeam.transforms.missions import FULL_BJD_ABOVE, ZERO_BJD
 from exobeam.transforms.tables.raw import RawTable, column_key
 
@@ -60,8 +61,7 @@ def recognise(table: RawTable, settings: EventSettings) -> Columns:
             f"say in which unit {found['duration']} is: --set events.columns.duration_unit=hours "
             "(or days, minutes, seconds)"
         )
-    star_missions = {column_key(name): mission for name, mission in STAR_COLUMNS.items()}
-    mission = settings.mission or star_missions.get(column_key(found["star_id"]))
+    mission = settings.mission or mission_of_column(found["star_id"])
     return Columns(
         kind=kind,
         mission=mission,
@@ -96,8 +96,7 @@ def _best_kind(table: RawTable) -> TableKind:
 def _explain_missing(table: RawTable, kind: TableKind, missing: list[str]) -> str:
     settings = ", ".join(f"events.columns.{role}" for role in missing)
     if kind is _MAPPED:
-        names = list(table.columns)
-        shown = ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")
+        shown = first_few(list(table.columns), 20)
         return (
             f"{table.path} is not an event table that exobeam recognises; its columns are {shown}. "
             f"Name them with {settings}, or use the columns star_id, period_days, epoch_bjd and "

@@ -11,7 +11,7 @@ from exobeam.configs.dataset import SplitSettings
 from exobeam.configs.fields import SPLITS
 from exobeam.errors import InputError
 from exobeam.transforms.missions import Star, parse_star_id
-from exobeam.transforms.tables.raw import clean_cell, is_comment
+from exobeam.transforms.tables.raw import lone_cell
 
 _PAPER_SEED = 123
 _EVENT_ID = re.compile(r"0*(\d+)_0*(\d+)")
@@ -71,8 +71,8 @@ def _ids(entry: str, setting: str) -> Iterator[str]:
     path = storage.canonical(entry)
     content = text.decode(storage.read_input(path, f"{setting}: {entry} is no id, and the file"))
     for number, line in enumerate(content.split("\n"), 1):
-        cell = clean_cell(re.sub(r"\s#.*", "", line).strip(',;\t" '))
+        cell = lone_cell(line)
         if key := _key(cell):
             yield key
-        elif re.search(r"\d", cell) and not is_comment(cell):
+        elif re.search(r"\d", cell):
             raise InputError(f"{path}, line {number}: {cell!r} is not a star id or an event id")

@@ -10,14 +10,15 @@ import numpy as np
 from exobeam import text
 from exobeam.configs import Settings
 from exobeam.errors import InputError
-from exobeam.transforms.events.kinds import STAR_COLUMNS
+from exobeam.transforms.events.ids import NO_STAR, read_star_column
+from exobeam.transforms.events.kinds import STAR_COLUMNS, mission_of_column
 from exobeam.transforms.events.recognition import require_column
-from exobeam.transforms.events.table import NO_STAR, header_keys, is_simulated, read_star_column
+from exobeam.transforms.events.table import header_keys, is_simulated
 from exobeam.transforms.events.validation import Report
 from exobeam.transforms.files import read_whole
 from exobeam.transforms.missions import parse_star_id
 from exobeam.transforms.tables.formats import binary_format, parse_table
-from exobeam.transforms.tables.raw import RawTable, build_table, clean_cell, column_key, is_comment
+from exobeam.transforms.tables.raw import RawTable, build_table, lone_cell
 
 _log = logging.getLogger(__name__)
 
@@ -36,10 +37,10 @@ def read_star_list(path: str, settings: Settings) -> StarList:
     table = parse_table(data, path, header_keys(settings), settings.events, settings.limits)
     mapped = settings.events.columns.star_id
     column = require_column(table, mapped, "events.columns.star_id") if mapped else table.find(STAR_COLUMNS)
-    missions = {column_key(name): mission for name, mission in STAR_COLUMNS.items()}
-    mission = settings.events.mission or missions.get(column_key(column or ""))
+    mission = settings.events.mission or mission_of_column(column or "")
     if column is None:
-        column, table = "the line", _one_id_a_line(data, table, settings.limits.max_table_rows)
+        column = "the line"
+        table = _one_id_a_line(data, table, settings.limits.max_table_rows)
     if not len(table):
         raise InputError(
             f"{path} lists no star. Give one id a line (757450, KIC 757450, EPIC ..., TIC ...), or "
@@ -61,8 +62,7 @@ def _one_id_a_line(data: bytes, table: RawTable, max_rows: int) -> RawTable:
         lines = []
     rows: list[tuple[int, list[str]]] = []
     for number, line in lines:
-        cell = clean_cell(re.sub(r"\s#.*", "", line).strip(',;\t" '))
-        if cell and not is_comment(cell):
+        if cell := lone_cell(line):
             if rows or parse_star_id(cell) or not re.search(r"[^\W\d_eE]", cell):
                 rows.append((number, [cell]))
             elif re.search(r"\d", cell):

@@ -5,9 +5,10 @@ from decimal import Decimal, InvalidOperation
 
 import numpy as np
 
-from exobeam.configs.inputs import ColumnRule, ValidationSettings
+from exobeam.configs.events import ColumnRule, ValidationSettings
 from exobeam.configs.labels import canonical_label
 from exobeam.errors import InputError
+from exobeam.text import first_few
 from exobeam.transforms.missions import FULL_BJD_ABOVE, ZERO_BJD
 from exobeam.transforms.numerics.jit import Bools, Floats
 from exobeam.transforms.tables.raw import RawTable
@@ -53,12 +54,12 @@ class Report:
         total = len(self.table)
         lines = [f"{self.table.path}: {len(self.reasons):,} of {total:,} rows are bad"]
         for found in self.violations:
-            where = ", ".join(map(str, found.sample_lines)) + (", ..." * (found.count > _SAMPLES))
-            value = f"; for example {found.sample_value}" if found.sample_value else ""
-            lines.append(
-                f"  {found.condition}: {found.count:,} of {total:,} "
-                f"(line{'s' * (found.count > 1)} {where}{value}){'. ' * bool(found.remedy)}{found.remedy}"
-            )
+            where = "line " if found.count == 1 else "lines "
+            where += first_few(found.sample_lines, _SAMPLES, found.count)
+            if found.sample_value:
+                where += f"; for example {found.sample_value}"
+            remedy = f". {found.remedy}" if found.remedy else ""
+            lines.append(f"  {found.condition}: {found.count:,} of {total:,} ({where}){remedy}")
         return "\n".join(lines)
 
     def enforce(self, settings: ValidationSettings) -> None:

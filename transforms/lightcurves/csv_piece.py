@@ -33,7 +33,8 @@ def read_csv_piece(
             f"{path} needs a header with the columns time and {flux_names[0]}; "
             f"it has {', '.join(table.columns)}"
         )
-    for row, problem in table.malformed.items():
+    if table.malformed:
+        row, problem = min(table.malformed.items())
         raise LightCurveError(f"{path}, line {table.lines[row]}: {problem}")
     time, flux = _numbers(table, time_name), _numbers(table, flux_name)
     if (quality := table.find(["quality"])) and mission in NATIVE_TIME_SYSTEM:
@@ -57,7 +58,8 @@ def read_csv_piece(
 
 def _numbers(table: RawTable, name: str) -> Floats:
     values, unreadable = table.numbers(name)
-    for row in np.flatnonzero(unreadable).tolist():
+    if unreadable.any():
+        row = int(unreadable.argmax())
         cell = table.columns[name][row]
         raise LightCurveError(f"{table.path}, line {table.lines[row]}: {name} is {cell!r}, not a number")
     return values.copy()

@@ -29,7 +29,8 @@ def read_fits_piece(
     mission = "k2" if product in ("k2sff", "everest") else mission
     layout = products.LAYOUTS[product]
     flux_names = (settings.flux_column.upper(),) if settings.flux_column else layout.flux
-    time_name, flux_name = _required(table, layout.time, path), _required(table, flux_names, path)
+    time_name = _required(table, layout.time, path)
+    flux_name = _required(table, flux_names, path)
     cadence_name = _first(table, layout.cadence) if cadence else None
     has_centroids = centroids and all(name in table.columns for name in layout.centroids)
     try:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from exobeam.transforms.lightcurves.fits import Header, Table
-from exobeam.transforms.missions import FIRST_K2_ID, Star, parse_star_id
+from exobeam.transforms.missions import FIRST_K2_ID, Star, parse_star_id, whole_campaign
 
 # lightkurve's masks.
 _KEPLER_MASKS = {"none": 0, "default": 1130799, "hard": 1664431, "hardest": 2096639}
@@ -96,8 +96,8 @@ def star_of(primary: Header) -> Star | None:
 
 
 def segment_of(primary: Header) -> int | None:
-    """The quarter, campaign or sector. K2 writes the halves of campaign 10 as 101 and 102."""
+    """The quarter, campaign or sector."""
     for key in ("QUARTER", "CAMPAIGN", "SECTOR"):
         if (text := str(primary.get(key, ""))).isdigit():
-            return int(text) // 10 if key == "CAMPAIGN" and int(text) > 90 else int(text)
+            return whole_campaign(int(text)) if key == "CAMPAIGN" else int(text)
     return None

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from exobeam.configs.dataset import ProcessingSettings
+from exobeam.configs.processing import ProcessingSettings
 from exobeam.errors import LightCurveError
 from exobeam.transforms.events.event import Ephemeris
 from exobeam.transforms.lightcurves.curve import Piece

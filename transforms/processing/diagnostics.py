@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from exobeam.configs.dataset import DoublePeriodView, LocalView, SingleTransitViews
+from exobeam.configs.views import DoublePeriodView, LocalView, SingleTransitViews
 from exobeam.transforms.events.event import Ephemeris
 from exobeam.transforms.numerics.binning import fold
 from exobeam.transforms.numerics.jit import Bools, Floats, Ints
@@ -29,6 +29,12 @@ def are_harmonics(first_days: float, second_days: float) -> bool:
     return round(ratio) <= _HIGHEST_HARMONIC and abs(ratio / round(ratio) - 1) < _PERIOD_TOLERANCE
 
 
+def without_unrelated(curve: Detrended, event: Ephemeris, others: Iterable[Ephemeris]) -> Detrended:
+    """The curve without the other events' transits. Harmonics stay: they may be this event's own."""
+    unrelated = [x for x in others if not are_harmonics(x.period_days, event.period_days)]
+    return curve.select(~in_transits(curve.time, unrelated, _REMOVAL_WIDTH_FACTOR, MOST_REMOVED))
+
+
 class Diagnostics:
     """One event on a curve from which the star's unrelated events are removed.
 
@@ -37,8 +43,7 @@ class Diagnostics:
     """
 
     def __init__(self, curve: Detrended, event: Ephemeris, others: Iterable[Ephemeris]) -> None:
-        unrelated = [x for x in others if not are_harmonics(x.period_days, event.period_days)]
-        self.curve = curve.select(~in_transits(curve.time, unrelated, _REMOVAL_WIDTH_FACTOR, MOST_REMOVED))
+        self.curve = without_unrelated(curve, event, others)
         self.event = event
         self.phase = fold(self.curve.time, event.period_days, event.epoch)
         self._durations = np.abs(self.phase) / event.duration_days
@@ -107,7 +112,8 @@ class Diagnostics:
     @cached_property
     def odd_even_sigma(self) -> float:
         """How far apart the odd and the even transits' depths are; NaN without both."""
-        numbers, dips = self.transit_numbers(self._inside), self._clipped[self._inside]
+        numbers = self.transit_numbers(self._inside)
+        dips = self._clipped[self._inside]
         means, variance = [], 0.0
         for rows in (numbers % 2 == 0, numbers % 2 == 1):
             if not (count := int(rows.sum())):
@@ -162,7 +168,8 @@ class Diagnostics:
     def single_transit_views(self, view: SingleTransitViews) -> Floats:
         """Shape (transits, bins). Rows are 0 where the event has fewer transits with data."""
         near, have = self._near(view), self.transits_with_data
-        numbers, rows = self.transit_numbers(near), np.zeros((view.transits, view.bins))
+        numbers = self.transit_numbers(near)
+        rows = np.zeros((view.transits, view.bins))
         for row, at in enumerate(np.linspace(0, have.size - 1, min(view.transits, have.size))):
             points = near[numbers == have[round(at)]]
             rows[row] = self._view(self.phase[points], self.dip[points], view)
@@ -188,7 +195,8 @@ class Diagnostics:
         phase, outside = self.phase[near], self._durations[near] > 0.75
         motion = np.array([_off_the_line(phase, axis[near], outside, group) for axis in self.curve.centroids])
         fitted = np.isfinite(motion[0])
-        inside, outside = fitted & (self._durations[near] < 0.5), fitted & outside
+        inside = fitted & (self._durations[near] < 0.5)
+        outside = fitted & outside
         if not inside.any():
             return nothing
         shift = np.array([median(axis[inside]) for axis in motion])
@@ -203,7 +211,9 @@ def _off_the_line(x: Floats, y: Floats, fit_on: Bools, group: Ints) -> Floats:
     """`y` less a line fitted in each group; NaN where a group lacks points on both sides of 0."""
     groups = int(group[-1]) + 1
     y = y - y[np.searchsorted(group, np.arange(groups))][group]
-    which, known_x, known_y = group[fit_on], x[fit_on], y[fit_on]
+    which = group[fit_on]
+    known_x = x[fit_on]
+    known_y = y[fit_on]
     n, before, sx, sy, sxx, sxy = (
         np.bincount(which, weights, groups)
         for weights in (None, known_x < 0, known_x, known_y, known_x**2, known_x * known_y)

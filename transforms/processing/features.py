@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from exobeam.configs.dataset import ViewSettings
+from exobeam.configs.views import ViewSettings
 from exobeam.errors import LightCurveError
 from exobeam.transforms.events.event import Ephemeris
 from exobeam.transforms.lightcurves.curve import StellarParameters

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from exobeam.configs.dataset import NormalizeArgs
+from exobeam.configs.processing import NormalizeArgs
 from exobeam.errors import LightCurveError
 from exobeam.transforms.numerics.jit import Floats, Ints
 from exobeam.transforms.numerics.medians import median
@@ -24,7 +24,8 @@ class Trend:
 def spline_trend(time: Floats, flux: Floats, bounds: Ints, args: NormalizeArgs) -> Trend:
     """Robust splines over the segments `bounds[i]:bounds[i + 1]`, at the one best knot spacing."""
     spacings = np.geomspace(args.bkspace_min, args.bkspace_max, args.bkspace_num)
-    options, variance = (args.max_fits, args.outlier_cut), _point_scatter(flux, bounds) ** 2
+    options = (args.max_fits, args.outlier_cut)
+    variance = _point_scatter(flux, bounds) ** 2
     if args.four_points_as_original:
         bounds = _without_rounded_away(time, flux, bounds, args)
     points, squares, parameters = fit_segments(time, flux, bounds, spacings, *options, np.empty(0)).T
@@ -45,7 +46,8 @@ def spline_trend(time: Floats, flux: Floats, bounds: Ints, args: NormalizeArgs) 
 def _without_rounded_away(time: Floats, flux: Floats, bounds: Ints, args: NormalizeArgs) -> Ints:
     """Bounds that cut in two, and so leave unfitted, each 4-point segment that the original loses."""
     for start in bounds[:-1][np.diff(bounds) == FEWEST_POINTS]:
-        times, values = time[start : start + FEWEST_POINTS], flux[start : start + FEWEST_POINTS]
+        times = time[start : start + FEWEST_POINTS]
+        values = flux[start : start + FEWEST_POINTS]
         if (span := np.ptp(times)) < 2 * args.bkspace_min and np.ptp(values) and args.max_fits > 1:
             with warnings.catch_warnings(action="ignore"):
                 from pydl.pydlutils.bspline import iterfit

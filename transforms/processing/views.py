@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from exobeam.configs.dataset import GlobalView, LocalView
+from exobeam.configs.views import GlobalView, LocalView
 from exobeam.transforms.events.event import Ephemeris
 from exobeam.transforms.numerics.binning import median_bins
 from exobeam.transforms.numerics.jit import Floats, Ints

@@ -44,7 +44,8 @@ def _add(message: Any, field: Field, package: str) -> None:
         if repeated and field.type not in ("bytes", "string"):
             added.options.packed = True
     else:
-        added.type, added.type_name = _Descriptor.TYPE_MESSAGE, f".{package}.{field.type}"
+        added.type = _Descriptor.TYPE_MESSAGE
+        added.type_name = f".{package}.{field.type}"
     if field.form == "oneof":
         if not message.oneof_decl:
             message.oneof_decl.add(name="kind")

@@ -1,7 +1,6 @@
 """SageMaker's RecordIO-protobuf (`application/x-recordio-protobuf`)."""
 
 import io
-import struct
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, BinaryIO
@@ -12,10 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from exobeam.errors import InputError
 from exobeam.transforms.records.protos import Field, message_classes
+from exobeam.transforms.records.recordio_framing import read_payloads, write_payload
 
 CONTENT_TYPE = "application/x-recordio-protobuf"
-_MAGIC = struct.pack("<I", 0xCED7230A)
-_LENGTH_BITS = 29
 _DTYPES = {"float32_tensor": np.float32, "float64_tensor": np.float64, "int32_tensor": np.int32}
 
 
@@ -98,12 +96,8 @@ def write_sparse(file: BinaryIO, matrix: Any, labels: ArrayLike | None = None) -
     values = _storable(rows.data, "the matrix's stored values")
     for index, label in enumerate(_labels(labels, rows.shape[0])):
         part = slice(rows.indptr[index], rows.indptr[index + 1])
-        write_record(
-            file,
-            Record(
-                {"values": Tensor(values[part], tuple(rows.indices[part].tolist()), (rows.shape[1],))}, label
-            ),
-        )
+        row = Tensor(values[part], tuple(rows.indices[part].tolist()), (rows.shape[1],))
+        write_record(file, Record({"values": row}, label))
 
 
 def write_record(file: BinaryIO, record: Record) -> None:
@@ -119,15 +113,12 @@ def write_record(file: BinaryIO, record: Record) -> None:
     for name in ("uid", "metadata"):
         if value := getattr(record, name):
             setattr(message, name, value)
-    payload = message.SerializeToString(deterministic=True)
-    if len(payload) >> _LENGTH_BITS:
-        raise InputError(f"a record of {len(payload):,} bytes is too long for RecordIO")
-    file.write(_MAGIC + struct.pack("<I", len(payload)) + payload + bytes(-len(payload) % 4))
+    write_payload(file, message.SerializeToString(deterministic=True))
 
 
 def read_records(file: BinaryIO) -> Iterator[Record]:
     """Stream records, holding one at a time."""
-    for offset, payload in _payloads(file):
+    for offset, payload in read_payloads(file):
         try:
             message = _Record.FromString(payload)
         except DecodeError:
@@ -154,8 +145,8 @@ def _storable(values: NDArray[Any], what: str) -> NDArray[Any]:
         return values.astype(np.float64 if values.dtype.itemsize == 8 else np.float32, copy=False)
     if values.dtype.kind not in "iub":
         raise InputError(f"{what}: expected integers, float32 or float64, got {values.dtype}")
-    outside = np.flatnonzero((values > 2**31 - 1) | (values < -(2**31))) if values.dtype.kind != "b" else ()
-    for offset in outside:
+    if values.dtype.kind != "b" and (outside := (values > 2**31 - 1) | (values < -(2**31))).any():
+        offset = int(outside.argmax())
         raise InputError(
             f"{what}: the integer {values.flat[offset]} at offset {offset} does not fit in 32 bits"
         )
@@ -184,37 +175,3 @@ def _tensors(values: Any) -> dict[str, Tensor]:
         else:
             tensors[name] = Tensor(np.array(value.bytes.value[:], object))
     return tensors
-
-
-def _payloads(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
-    """Each record's offset and bytes. MXNet splits a record wherever it holds the magic number."""
-    offset, start, parts = 0, 0, list[bytes]()
-    while header := _read(file, 8):
-        if header[:4] != _MAGIC[: len(header)]:
-            raise InputError(
-                f"wrong magic number at offset {offset}: expected {_MAGIC.hex()}, got {header[:4].hex()}"
-            )
-        place, length = divmod(int.from_bytes(header[4:], "little"), 1 << _LENGTH_BITS)
-        body = _read(file, length + -length % 4)
-        if len(header) < 8 or len(body) < length + -length % 4:
-            raise InputError(f"the record at offset {offset} is cut off")
-        # 0 is a whole record; 1, 2 and 3 are its first, a middle and its last part.
-        if place > 3 or bool(parts) != (place >= 2):
-            raise InputError(f"the parts of a split record are out of order at offset {offset}")
-        start = start if parts else offset
-        parts.append(body[:length])
-        offset += 8 + len(body)
-        if place in (0, 3):
-            yield start, _MAGIC.join(parts)
-            parts = []
-    if parts:
-        raise InputError(f"the record at offset {start} is cut off")
-
-
-def _read(file: BinaryIO, size: int) -> bytes:
-    """A socket may return less than was asked for without having ended."""
-    chunks = []
-    while size and (chunk := file.read(min(size, 2**24))):
-        chunks.append(chunk)
-        size -= len(chunk)
-    return b"".join(chunks)

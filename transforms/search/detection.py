@@ -81,7 +81,8 @@ class StarSearch:
             return None
         flux = curve.flux
         for period in self._variability_days:
-            phase, bins = fold(curve.time, period, 0.0), int(np.clip(curve.time.size // 150, 8, 40))
+            phase = fold(curve.time, period, 0.0)
+            bins = int(np.clip(curve.time.size // 150, 8, 40))
             pattern = bin_span(phase, flux, period / 2, bins, period / bins).filled(1.0)
             flux = flux / np.interp(
                 phase, (np.arange(bins) + 0.5 - bins / 2) * period / bins, pattern, period=period
@@ -137,7 +138,8 @@ class StarSearch:
     def _fundamental(self, dips: Dips, periods_days: Floats, noise: NoiseCurve) -> Box:
         """The best box at these periods or, if one is clearly better, at a multiple or fraction."""
         boxes = (best_box(dips, float(period), self._density, noise) for period in periods_days)
-        best, options = max(boxes, key=lambda box: box.white_snr), self.settings.search
+        best = max(boxes, key=lambda box: box.white_snr)
+        options = self.settings.search
         longest = min(options.max_period_days, dips.observed_days / (self._fewest - 1))
         factors = [1 / 2, 1 / 3, 1 / 5, 2, 3]
         while factors and best.snr >= options.min_snr:

@@ -8,7 +8,7 @@ from exobeam.configs.search import SearchSettings
 from exobeam.errors import LightCurveError
 from exobeam.transforms.lightcurves.curve import StellarParameters
 from exobeam.transforms.numerics.jit import Floats
-from exobeam.transforms.simulation.signals import SOLAR_ORBIT_AT_ONE_DAY
+from exobeam.transforms.transit_shape import SOLAR_ORBIT_AT_ONE_DAY
 
 _SOLAR_LOGG = 4.438
 _LONGEST_SHARE_OF_ORBIT = 0.2

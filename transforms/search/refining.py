@@ -9,7 +9,7 @@ from exobeam.transforms.numerics.binning import fold
 from exobeam.transforms.numerics.jit import Floats
 from exobeam.transforms.search.dips import Dips
 from exobeam.transforms.search.grid import Density
-from exobeam.transforms.simulation.signals import transit_flux
+from exobeam.transforms.transit_shape import transit_flux
 
 _TEMPLATE_POINTS = 301
 
@@ -69,10 +69,8 @@ def best_box(
     reach = min(2.5 * duration, period_days / 2)
     near = dips.select(np.abs(fold(dips.time, period_days, epoch)) < reach)
     # The shape is now settled by fit alone. Judged against red noise, too long a box can win.
-    step, widths = (
-        2 * reach / max(round(24 * reach / duration), 1),
-        np.array([4, 5, 6, 8, 10, 12, 14, 17, 20]),
-    )
+    step = 2 * reach / max(round(24 * reach / duration), 1)
+    widths = np.array([4, 5, 6, 8, 10, 12, 14, 17, 20])
     widths = widths[(widths * step >= dips.cadence_days) | (widths >= 12)]
     best, found = -np.inf, Ephemeris(period_days, epoch, duration)
     for drift in np.linspace(-1, 1, 13) * duration if near.time.size else ():
@@ -81,10 +79,8 @@ def best_box(
         row, start = np.unravel_index(np.argmax(snr), snr.shape)
         if snr[row, start] > best:
             centre = epoch - reach + (start + widths[row] / 2) * step
-            best, found = (
-                snr[row, start],
-                Ephemeris(float(period), float(centre), float(widths[row] * step)),
-            )
+            best = snr[row, start]
+            found = Ephemeris(float(period), float(centre), float(widths[row] * step))
     return Box(found, float(best / noise(np.array([found.duration_days]))[0]), float(best), bump)
 
 
@@ -120,7 +116,8 @@ def fit_transit(dips: Dips, box: Ephemeris, noise: NoiseCurve) -> TransitFit:
         if inside.any()
         else 1e-7
     )
-    ratio, root_weight = float(np.clip(np.sqrt(depth), 0.005, 0.5)), np.sqrt(points.weight)
+    ratio = float(np.clip(np.sqrt(depth), 0.005, 0.5))
+    root_weight = np.sqrt(points.weight)
     # In durations, and about the middle of the data, the parameters are of like size and independent.
     lever = (points.time - phase - box.epoch) / dips.span_days
 

@@ -40,7 +40,8 @@ class Transits:
 
     def glitches(self) -> Floats:
         """The times of the transits that stand out from the others, or of the one there is."""
-        snr, depth = self.signal / np.sqrt(self.weight), self.signal / self.weight
+        snr = self.signal / np.sqrt(self.weight)
+        depth = self.signal / self.weight
         above_others = (depth - (median(depth) if depth.size > 2 else 0.0)) * np.sqrt(self.weight)
         return self.middle[
             (above_others > _GLITCH_SNR) | ((self.at_edge | ~self.covered) & (snr > _GLITCH_SNR))

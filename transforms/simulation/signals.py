@@ -1,4 +1,4 @@
-"""Limb-darkened transits and eclipses, on circular orbits."""
+"""Simulated planets and eclipsing binaries, and putting them into a light curve."""
 
 from dataclasses import dataclass, replace
 
@@ -9,34 +9,7 @@ from exobeam.transforms.lightcurves.curve import Piece
 from exobeam.transforms.numerics.binning import fold
 from exobeam.transforms.numerics.jit import Floats
 from exobeam.transforms.numerics.medians import median
-
-# Quadratic coefficients of a Sun-like star in Kepler's band.
-LIMB_DARKENING = (0.4, 0.26)
-# The orbit's radius, in stellar radii, at a period of one day around a star of the Sun's density.
-SOLAR_ORBIT_AT_ONE_DAY = 4.2083
-_LONGEST_SUBEXPOSURE_DAYS = 0.003
-
-
-def transit_flux(
-    phase_days: Floats,
-    period_days: float,
-    radius_ratio: float,
-    orbit_radii: float,
-    impact: float,
-    exposure_days: float = 0.0,
-) -> Floats:
-    """Relative flux at these offsets from mid-transit, averaged over the exposure."""
-    import batman
-
-    if not phase_days.size:
-        return np.empty(0)
-    orbit = batman.TransitParams()
-    orbit.t0, orbit.per, orbit.rp, orbit.a = 0.0, period_days, radius_ratio, orbit_radii
-    orbit.inc, orbit.ecc, orbit.w = np.degrees(np.arccos(impact / orbit_radii)), 0.0, 90.0
-    orbit.limb_dark, orbit.u = "quadratic", list(LIMB_DARKENING)
-    samples = min(int(exposure_days / _LONGEST_SUBEXPOSURE_DAYS) + 1, 15)
-    model = batman.TransitModel(orbit, phase_days, supersample_factor=samples, exp_time=exposure_days)
-    return np.asarray(model.light_curve(orbit))
+from exobeam.transforms.transit_shape import SOLAR_ORBIT_AT_ONE_DAY, transit_flux
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +71,8 @@ def draw_signal(
     # A planet's radius follows from its depth; 0.92 allows for limb darkening.
     ratio = random.uniform(0.1, 0.45) if binary else 0.92 * np.sqrt(depth)
     secondary = {"binary": (0.1, 0.6), "twin": (0.5, 0.9)}.get(kind, (0.0, 0.0))
-    distance, angle = (random.uniform(0.5, 3.0) * (kind == "background"), random.uniform(0, 2 * np.pi))
+    distance = random.uniform(0.5, 3.0) * (kind == "background")
+    angle = random.uniform(0, 2 * np.pi)
     return Signal(
         kind=kind,
         period_days=period,

@@ -102,7 +102,8 @@ def _draw_events(
 
 def _glitches(random: np.random.Generator, time: Floats, event: SimulatedEvent) -> Floats:
     """Sudden drops in sensitivity that recover slowly, near some of the event's supposed transits."""
-    period, duration = event.ephemeris.period_days, event.ephemeris.duration_days
+    period = event.ephemeris.period_days
+    duration = event.ephemeris.duration_days
     starts = np.arange(event.ephemeris.epoch, time[-1], period) - duration / 2
     starts = starts[(starts > time[0]) & (random.random(starts.size) < 0.6)]
     since = time - (starts + random.normal(0, duration / 4, starts.size))[:, None]

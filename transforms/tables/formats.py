@@ -9,7 +9,8 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any
 
-from exobeam.configs.inputs import EventSettings, Limits
+from exobeam.configs.events import EventSettings
+from exobeam.configs.inputs import Limits
 from exobeam.errors import InputError
 from exobeam.transforms.tables.delimited import parse_delimited
 from exobeam.transforms.tables.raw import RawTable, build_table, header_score

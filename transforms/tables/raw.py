@@ -134,6 +134,12 @@ def _only_mark(cell: str) -> str | None:
     return marks[0] if len(marks) == 1 else None
 
 
+def lone_cell(line: str) -> str:
+    """The value on a line of a list, without a comment or delimiters after it; blank for a comment."""
+    cell = clean_cell(re.sub(r"\s#.*", "", line).strip(',;\t" '))
+    return "" if is_comment(cell) else cell
+
+
 def header_score(cells: Iterable[str], known: Collection[str]) -> int:
     return len({column_key(cell) for cell in cells}.intersection(known))
 

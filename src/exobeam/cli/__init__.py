@@ -16,7 +16,11 @@ from exobeam.cli.logs import configure_logging
 from exobeam.errors import ExobeamError, Terminated
 
 app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+    add_completion=False,
+    context_settings={"help_option_names": ["--help", "-h"]},
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
 )
 for group in (data, models, candidates, jobs):
     app.add_typer(group.app)

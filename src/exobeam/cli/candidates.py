@@ -1,12 +1,13 @@
 """The commands that find, score and show candidates."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import exobeam
 from exobeam.cli import options as o
 from exobeam.errors import InputError
+from exobeam.text import simulated_note
 
 app = typer.Typer()
 
@@ -25,14 +26,15 @@ def search(
     as_json: o.Json = False,
 ) -> None:
     """Search stars for transits. Takes Beam's flags too."""
-    options = {
-        "skip_missing": skip_missing,
-        "overwrite": overwrite,
-        "workers": workers,
-        "beam_args": context.args,
-    }
     result = exobeam.search(
-        output_dir=output_dir, stars=stars, data_dir=data_dir, config=o.settings(config, overrides), **options
+        output_dir=output_dir,
+        stars=stars,
+        data_dir=data_dir,
+        config=o.settings(config, overrides),
+        skip_missing=skip_missing,
+        overwrite=overwrite,
+        workers=workers,
+        beam_args=context.args,
     )
     if (found := result.manifest) is None:
         lines = o.submitted(result.job_id, result.folder)
@@ -40,7 +42,7 @@ def search(
         counts = found.counts
         lines = [
             f"{found.detections:,} detections on {found.stars_with_detections:,} of {counts.examples:,} stars"
-            f"{' (simulated)' * found.simulated}: {result.events}",
+            f"{simulated_note(found.simulated)}: {result.events}",
             f"Nothing found on {counts.examples - found.stars_with_detections:,}; "
             f"{counts.failed_stars:,} failed.",
         ]
@@ -71,14 +73,19 @@ def predict(
     as_json: o.Json = False,
 ) -> None:
     """Score a table of events, existing shards, or one event. Takes Beam's flags too."""
-    common = {
+    common: dict[str, Any] = {
         "model_dir": model_dir,
         "output": output,
         "data_dir": data_dir,
         "exporter": exporter,
         "config": o.settings(config, overrides),
     }
-    event = {"star_id": star_id, "period_days": period_days, "epoch": epoch, "duration_hours": duration_hours}
+    event: dict[str, Any] = {
+        "star_id": star_id,
+        "period_days": period_days,
+        "epoch": epoch,
+        "duration_hours": duration_hours,
+    }
     if picture or any(value is not None for value in event.values()):
         if None in event.values() or events or data or context.args:
             raise InputError(
@@ -86,15 +93,9 @@ def predict(
                 "table, shards or Beam flags"
             )
         one = exobeam.predict_event(picture=picture, **event, **common)
-        note = " (model trained on simulated data)" * one.simulated
-        o.show(
-            one,
-            [
-                f"{one.star}: score {one.score:.4f}, spread {one.spread:.4f}{note}",
-                *filter(None, [one.picture]),
-            ],
-            as_json,
-        )
+        note = " (model trained on simulated data)" if one.simulated else ""
+        line = f"{one.star}: score {one.score:.4f}, spread {one.spread:.4f}{note}"
+        o.show(one, [line, one.picture] if one.picture else [line], as_json)
         return
     if output is None:
         raise InputError("--output is required")
@@ -115,7 +116,7 @@ def predict(
         ]
     else:
         lines = [
-            f"Scored {result.scored:,} events{' (simulated)' * result.simulated}; {result.failed:,} "
+            f"Scored {result.scored:,} events{simulated_note(result.simulated)}; {result.failed:,} "
             f"failed: {result.output}"
         ]
     o.show(result, lines, as_json)

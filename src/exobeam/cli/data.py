@@ -1,11 +1,15 @@
 """The commands that fetch, check and prepare data."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import exobeam
 from exobeam.cli import options as o
+from exobeam.text import simulated_note
+
+if TYPE_CHECKING:
+    from exobeam.pipelines.running.datasets import DatasetResult
 
 app = typer.Typer()
 
@@ -66,11 +70,11 @@ def sequences(
     o.show(result, _dataset_lines(result), as_json)
 
 
-def _dataset_lines(result: Any) -> list[str]:
+def _dataset_lines(result: "DatasetResult") -> list[str]:
     if (manifest := result.manifest) is None:
         return o.submitted(result.job_id, result.folder)
     totals = manifest.counts
-    lines = [f"Wrote {totals.examples:,} examples{' (simulated)' * manifest.simulated} to {result.folder}"]
+    lines = [f"Wrote {totals.examples:,} examples{simulated_note(manifest.simulated)} to {result.folder}"]
     for name, split in manifest.splits.items():
         labels = f": {o.counts(split.labels)}" if split.labels and manifest.kind == "events" else ""
         lines.append(f"  {name:<5} {split.examples:>7,} from {split.stars:,} stars{labels}")
@@ -185,10 +189,8 @@ def convert(
     as_json: o.Json = False,
 ) -> None:
     """Sample, reshuffle and reshard a dataset, or change its format."""
-    names, chosen = (
-        [x.strip() for x in features.split(",")] if features else None,
-        o.settings(config, overrides),
-    )
+    names = [x.strip() for x in features.split(",")] if features else None
+    chosen = o.settings(config, overrides)
     result = exobeam.convert(
         data=data,
         output_dir=output_dir,

@@ -1,13 +1,16 @@
 """The commands of the batch job."""
 
 import sys
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import exobeam
 from exobeam.cli import options as o
 from exobeam.cli.logs import configure_logging
+
+if TYPE_CHECKING:
+    from exobeam.pipelines.batch.status import StageStatus
 
 app = typer.Typer()
 
@@ -54,7 +57,7 @@ def rollback(folder: Annotated[str, typer.Argument(help="A batch job's folder.")
     print(f"Now using {exobeam.rollback(folder)}")
 
 
-def _line(stage: Any, state: str) -> str:
+def _line(stage: "StageStatus", state: str) -> str:
     details = stage.error or ", ".join(
         f"{name} {f'{x:.4g}' if isinstance(x, float) else x}" for name, x in stage.counts.items()
     )

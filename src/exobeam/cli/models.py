@@ -1,16 +1,24 @@
 """The commands that train and judge models."""
 
-from typing import Annotated, Any
+import math
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import exobeam
 from exobeam.cli import options as o
+from exobeam.text import simulated_note
+
+if TYPE_CHECKING:
+    from exobeam.trainer.ending import TrainingResult
+    from exobeam.trainer.evaluation import Evaluation
 
 app = typer.Typer()
 
 
-def _training_settings(config: str | None, overrides: list[str] | None, data: list[str]) -> Any:
+def _training_settings(
+    config: str | None, overrides: list[str] | None, data: list[str]
+) -> "exobeam.Settings":
     from exobeam.configs.shard_sets import default_training_config
 
     return exobeam.load_settings(config or default_training_config(data), overrides or ())
@@ -41,14 +49,14 @@ def train(
     o.show(result, _training_lines(result), as_json)
 
 
-def _training_lines(result: Any) -> list[str]:
+def _training_lines(result: "TrainingResult") -> list[str]:
     if result.export is None:
         return [f"Trained to step {result.step:,}. `exobeam evaluate --follow` makes the final export."]
     metrics = ", ".join(f"{name} {value:.4f}" for name, value in result.metrics.items() if value is not None)
     opening = "Already trained" if result.already_done else "Trained"
     return [
         f"{opening} to step {result.step:,}: {result.export}",
-        f"On val{' (simulated)' * result.simulated}: {metrics}",
+        f"On val{simulated_note(result.simulated)}: {metrics}",
     ]
 
 
@@ -61,7 +69,7 @@ def evaluate(
     follow: Annotated[
         bool, typer.Option("--follow", help="Evaluate and export beside `train --no-evaluation`.")
     ] = False,
-    timeout: Annotated[
+    timeout_secs: Annotated[
         float | None, typer.Option(min=0, help="With --follow: seconds to wait for a checkpoint.")
     ] = None,
     config: o.ConfigFlag = None,
@@ -72,7 +80,7 @@ def evaluate(
     from exobeam.configs.model_layout import model_config
 
     if follow:
-        followed = exobeam.follow_checkpoints(data=data, model_dir=model_dir, timeout_secs=timeout)
+        followed = exobeam.follow_checkpoints(data=data, model_dir=model_dir, timeout_secs=timeout_secs)
         o.show(followed, _training_lines(followed), as_json)
         return
     chosen = o.settings(config or model_config(model_dir), overrides)
@@ -80,21 +88,22 @@ def evaluate(
     o.show(result, _evaluation_lines(result), as_json)
 
 
-def _evaluation_lines(result: Any) -> list[str]:
-    note = " SIMULATED DATA: these figures say nothing about real stars." * result.simulated
+def _evaluation_lines(result: "Evaluation") -> list[str]:
+    note = " SIMULATED DATA: these figures say nothing about real stars." if result.simulated else ""
     lines = [f"{result.split}: {result.examples:,} examples on {result.stars:,} stars.{note}"]
     for name, value in result.metrics.items():
-        low_high = result.intervals.get(name)
-        interval = f"  (95%: {low_high[0]:.4f} to {low_high[1]:.4f})" if low_high and value == value else ""
-        lines.append(f"  {name:<26}{f'{value:.4f}' if value == value else 'needs both classes'}{interval}")
+        shown = "needs both classes" if math.isnan(value) else f"{value:.4f}"
+        if not math.isnan(value) and (ends := result.intervals.get(name)):
+            shown += f"  (95%: {ends[0]:.4f} to {ends[1]:.4f})"
+        lines.append(f"  {name:<26}{shown}")
     for name, row in result.confusion.items():
         lines.append(f"  true {name}, predicted: {o.counts(row)}")
     if result.recall_by_label:
-        lines.append(
-            "  recall by label: "
-            + ", ".join(f"{x} {value:.3f}" for x, value in result.recall_by_label.items())
-        )
-    return lines + [f"Scores: {result.scores_file}"] * bool(result.scores_file)
+        recalls = ", ".join(f"{label} {value:.3f}" for label, value in result.recall_by_label.items())
+        lines.append(f"  recall by label: {recalls}")
+    if result.scores_file:
+        lines.append(f"Scores: {result.scores_file}")
+    return lines
 
 
 @app.command()
@@ -131,7 +140,7 @@ def tune(
     lines = [
         f"Trials: {o.counts(result.trials)}",
         f"Best: trial {result.best_trial}, {result.metric} {result.value:.5g} on "
-        f"val{' (simulated)' * result.simulated}",
+        f"val{simulated_note(result.simulated)}",
         *(f"  {key}: {value}" for key, value in result.settings.items()),
         f"Train it with --config {result.best_config}",
     ]

@@ -36,7 +36,7 @@ Exporter = Annotated[str, typer.Option("--exporter", help="Whose newest export t
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
-def settings(config: str | None, overrides: list[str] | None) -> Any:
+def settings(config: str | None, overrides: list[str] | None) -> "exobeam.Settings":
     return exobeam.load_settings(config, overrides or ())
 
 

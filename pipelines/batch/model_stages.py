@@ -1,0 +1,106 @@
+"""The stages that make or use a model: what each depends on, what it leaves, and how it runs."""
+
+import hashlib
+
+import exobeam  # Its jobs load on first use, so a run with nothing to do needs no TensorFlow.
+from exobeam import storage, text
+from exobeam.configs import model_layout as layout
+from exobeam.configs.manifest import MANIFEST
+from exobeam.configs.model_card import CARD_IN_EXPORT
+from exobeam.configs.settings import TRAINER_SECTIONS
+from exobeam.configs.shard_sets import open_shard_set
+from exobeam.errors import InputError
+from exobeam.pipelines.batch.job import READING, Counts, Job, Stage, content_hash, table_and_files
+from exobeam.pipelines.batch.promotion import promote_if_better
+from exobeam.version import code_fingerprint
+
+
+def train(job: Job) -> Stage:
+    name = _candidate(job)
+    folder = storage.join(job.models, name)
+    gate = None if "evaluate" in job.stages else job.settings.job.gate
+
+    def run() -> Counts:
+        result = exobeam.train(data=job.dataset, model_dir=folder, config=job.settings)
+        return {"model": name, "step": result.step} | (_apply_gate(job) if gate else {})
+
+    return Stage([name, gate], [storage.join(folder, layout.STATUS)], run)
+
+
+def evaluate(job: Job) -> Stage:
+    gate = job.settings.job.gate
+    if "train" in job.stages:
+        return Stage([_candidate(job), gate], [], lambda: _apply_gate(job))
+    model = _model_in_use(job)
+
+    def run() -> Counts:
+        return dict(exobeam.evaluate(model_dir=model, data=job.dataset, split=gate.split).metrics)
+
+    return Stage([_shard_hashes(job), _identity(model), gate], [], run)
+
+
+def predict(job: Job) -> Stage:
+    output = job.path("scores.csv")
+    events = job.found or job.settings.paths.require("events")
+    if job.found_nothing():
+        storage.remove(output)
+        return Stage(["nothing found"], [], lambda: {"scored": 0})
+    settings = job.settings_for_own_tables() if job.found else job.settings
+    model = _model_in_use(job)
+
+    def run() -> Counts:
+        result = exobeam.predict(
+            model_dir=model, output=output, events=events, config=settings, **job.pipeline_options
+        )
+        stars_read = result.counters.get("stars_read", 0)
+        return {"scored": result.scored, "failed": result.failed, "stars_read": stars_read}
+
+    return Stage([job.sections(*READING), table_and_files(events, settings), _identity(model)], [output], run)
+
+
+def report(job: Job) -> Stage:
+    output = job.path("report.html")
+    settings = job.settings_for_own_tables()
+    candidates = next((x for x in (job.path("scores.csv"), job.found) if x and storage.exists(x)), None)
+    manifest = content_hash(storage.join(job.dataset, MANIFEST))
+    dataset = job.dataset if manifest else None
+    model = _model_in_use(job) if _has_model(job) else None
+
+    def run() -> Counts:
+        made = exobeam.report(
+            output=output, data=dataset, model_dir=model, candidates=candidates, config=settings
+        )
+        return {"sections": ", ".join(made.sections), "sheets": made.sheets}
+
+    inputs = [content_hash(candidates), manifest, model and _identity(model)]
+    return Stage([job.sections("report"), inputs], [output], run)
+
+
+def _shard_hashes(job: Job) -> list[str]:
+    manifest = open_shard_set(job.dataset).manifest
+    return [shard.sha256 for split in manifest.splits.values() for shard in split.shards] if manifest else []
+
+
+def _candidate(job: Job) -> str:
+    """The name of the model of today's data, settings and code. A killed training finds it again."""
+    identity = [_shard_hashes(job), job.sections(*TRAINER_SECTIONS), code_fingerprint("trainer")]
+    return hashlib.sha256(text.to_json(identity)).hexdigest()[:12]
+
+
+def _apply_gate(job: Job) -> Counts:
+    return promote_if_better(job.models, _candidate(job), job.dataset, job.settings)
+
+
+def _has_model(job: Job) -> bool:
+    return bool(job.settings.job.model_dir) or storage.exists(storage.join(job.models, layout.CURRENT))
+
+
+def _model_in_use(job: Job) -> str:
+    if not _has_model(job):
+        raise InputError("the job has no model in use: train one that passes job.gate, or set job.model_dir")
+    return layout.model_in_use(job.settings.job.model_dir or job.models)
+
+
+def _identity(model: str) -> list[str | None]:
+    export = layout.find_export(model)
+    return [export, content_hash(storage.join(export, CARD_IN_EXPORT))]

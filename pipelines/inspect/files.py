@@ -1,0 +1,73 @@
+"""Summaries of an event table and of a light-curve file."""
+
+import os
+from collections import Counter
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from exobeam.configs import Settings
+from exobeam.errors import LightCurveError
+from exobeam.transforms.events.table import read_event_table
+from exobeam.transforms.lightcurves.reading import check_points, read_piece
+from exobeam.transforms.missions import to_bjd
+
+
+def table_summary(path: str, settings: Settings) -> dict[str, Any]:
+    table = read_event_table(path, settings)
+    table.report.enforce(settings.validation)
+    columns = table.columns
+    good = [row for rows in table.usable_rows_by_star().values() for row in rows]
+
+    def spread(values: Any) -> dict[str, float]:
+        ends = np.percentile(values[good], [0, 50, 100]).round(6).tolist() if good else []
+        return dict(zip(("min", "median", "max"), ends, strict=False))
+
+    return {
+        "type": "event table",
+        "kind": columns.kind.name,
+        "missions": dict(Counter(table.missions[row] or "from the files" for row in good)),
+        "rows": len(table),
+        "usable_rows": len(good),
+        "stars": len({table.star_ids[row] for row in good}),
+        "columns": len(table.raw.columns),
+        "roles": {
+            x: getattr(columns, x) for x in ("star", "period", "epoch", "epoch_system", "duration", "label")
+        },
+        "period_days": spread(table.period_days),
+        "epoch_bjd": spread(to_bjd(table.epoch)),
+        "duration_hours": spread(24 * table.duration_days),
+        "labels": dict(sorted(Counter(table.labels).items())),
+        "classes": str(table.scheme),
+        "violations": {found.condition: found.count for found in table.report.violations},
+    }
+
+
+def light_curve_summary(path: str, settings: Settings) -> dict[str, Any]:
+    piece = read_piece(
+        path, settings.light_curves, settings.limits, mission=settings.events.mission, centroids=True
+    )
+    finite = piece.finite()
+    if not finite.time.size:
+        raise LightCurveError(f"{path} has no usable point: {piece.flux_column} is all NaN or flagged")
+    check_points(finite.time, finite.flux, path)
+    return {
+        "type": "light curve",
+        "file": os.path.basename(path),
+        "product": piece.product,
+        "star": str(piece.star) if piece.star else None,
+        "segment": piece.segment,
+        "flux_column": piece.flux_column,
+        "quality_mask": settings.light_curves.quality_mask,
+        "rows": piece.time.size,
+        "usable_points": finite.time.size,
+        "first_bjd": float(to_bjd(finite.time[0])),
+        "last_bjd": float(to_bjd(finite.time[-1])),
+        "cadence_minutes": round(1440 * float(np.median(np.diff(finite.time))), 3)
+        if finite.time.size > 1
+        else None,
+        "median_flux": float(np.median(finite.flux)),
+        "centroids": piece.centroids is not None,
+        "stellar": {name: value for name, value in asdict(piece.stellar).items() if np.isfinite(value)},
+    }

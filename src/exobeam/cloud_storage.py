@@ -1,0 +1,121 @@
+"""The calls to Cloud Storage behind `storage`. Its client library is loaded on first use.
+
+A missing object raises FileNotFoundError. Any other error that outlasts the library's own retries
+raises StorageError.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import IO, Any
+
+from exobeam.errors import StorageError
+
+
+def exists(path: str) -> bool:
+    with _blob(path) as blob:
+        return bool(blob.exists())
+
+
+def size(path: str) -> int | None:
+    with suppress(FileNotFoundError), _blob(path) as blob:
+        blob.reload()
+        return int(blob.size)
+    return None
+
+
+def read_range(path: str, start: int, size: int) -> bytes:
+    with _blob(path) as blob:
+        return bytes(blob.download_as_bytes(start=start, end=start + size - 1))
+
+
+def download(path: str, file: IO[bytes]) -> None:
+    with _blob(path) as blob:
+        blob.download_to_file(file)
+
+
+def upload(path: str, file: IO[bytes]) -> None:
+    """Upload `file` from its start to its present position."""
+    with _blob(path) as blob:
+        blob.upload_from_file(file, rewind=True, size=file.tell())
+
+
+def copy(source: str, target: str) -> None:
+    """Copy within one bucket."""
+    from google.cloud.storage.retry import DEFAULT_RETRY
+
+    with _blob(source) as blob:
+        # The library does not retry a copy unless told that it is safe to repeat.
+        blob.bucket.copy_blob(blob, blob.bucket, _split(target)[1], retry=DEFAULT_RETRY)
+
+
+def remove(path: str) -> None:
+    with _blob(path) as blob:
+        blob.delete()
+
+
+def list_folder(folder: str) -> tuple[list[str], dict[str, str]]:
+    """The subfolders, and for each file a stamp that changes when it does."""
+    bucket, prefix = _split(f"{folder}/")
+    with suppress(FileNotFoundError), _our_errors(folder):
+        pages = _client().list_blobs(bucket, prefix=prefix, delimiter="/")
+        stamps = {x.name[len(prefix) :]: f"{x.size}-{x.crc32c or x.generation}" for x in pages}
+        stamps.pop("", None)
+        names = (name[len(prefix) : -1] for name in pages.prefixes)
+        return sorted(filter(None, names)), dict(sorted(stamps.items()))
+    return [], {}
+
+
+def read_with_generation(path: str) -> tuple[bytes, int]:
+    with _blob(path) as blob:
+        blob.reload()
+        generation = int(blob.generation)
+        return blob.download_as_bytes(), generation
+
+
+def write_if_unchanged(path: str, data: bytes, generation: int) -> int | None:
+    """Write an object only if it is still at `generation`, which is 0 for absent. Returns its new one."""
+    from google.api_core.exceptions import PreconditionFailed
+
+    with _blob(path) as blob, suppress(PreconditionFailed):
+        blob.upload_from_string(data, if_generation_match=generation)
+        return int(blob.generation)
+    return None
+
+
+@cache
+def _client() -> Any:
+    from google.auth.credentials import AnonymousCredentials
+    from google.cloud.storage import Client
+
+    if os.environ.get("STORAGE_EMULATOR_HOST"):
+        return Client(project="emulator", credentials=AnonymousCredentials())
+    return Client(project=None)
+
+
+def _split(path: str) -> tuple[str, str]:
+    bucket, _, name = path.removeprefix("gs://").partition("/")
+    return bucket, name
+
+
+@contextmanager
+def _blob(path: str) -> Iterator[Any]:
+    bucket, name = _split(path)
+    with _our_errors(path):
+        yield _client().bucket(bucket).blob(name)
+
+
+@contextmanager
+def _our_errors(path: str) -> Iterator[None]:
+    from google.api_core import exceptions
+    from google.auth.exceptions import GoogleAuthError
+    from google.cloud.storage.exceptions import DataCorruption
+
+    try:
+        yield
+    except exceptions.NotFound:
+        raise FileNotFoundError(2, "No such object or bucket", path) from None
+    # With OSError, so that a full scratch disk is not taken for an unreadable star.
+    except (exceptions.GoogleAPIError, GoogleAuthError, DataCorruption, OSError) as error:
+        raise StorageError(f"{path}: {error}") from error

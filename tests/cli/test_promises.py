@@ -1,0 +1,65 @@
+"""What was released keeps working. The files in tests/formats are only ever added to, never remade."""
+
+import re
+import shutil
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+import exobeam
+from exobeam.configs.shard_sets import open_shard_set
+from support.interface import interface
+from support.tools import ROOT, csv_rows
+
+V1 = ROOT / "tests/formats/v1"  # Made by this project from simulated stars.
+
+
+def test_every_promised_name_is_kept_and_every_public_one_is_promised():
+    lines = (line.split(": ") for line in (ROOT / "tests/formats/interface.txt").read_text().splitlines())
+    promised = {(owner, name) for owner, names in lines for name in names.split()}
+    public = set(interface())
+    assert not promised - public, "released names were removed or changed"
+    assert not public - promised, "add these to tests/formats/interface.txt"
+
+
+def test_type_checkers_see_every_public_name():
+    imported = re.findall(r"from (\S+) import (\w+) as", Path(exobeam.__file__).read_text())
+    assert {name: getattr(import_module(module), name) for module, name in imported} == {
+        name: getattr(exobeam, name) for name in exobeam.__all__
+    }
+
+
+def test_the_first_job_and_search_still_open(tmp_path):
+    job = shutil.copytree(V1 / "job", tmp_path / "job")
+    assert [(x.stage, x.state) for x in exobeam.status(job)] == [
+        ("validate", "succeeded"),
+        ("search", "succeeded"),
+    ]
+    assert exobeam.load_settings(job / "search/config.json").search.max_detections == 1
+    found = exobeam.inspect(job / "search")
+    assert found["detections"] == exobeam.validate(events=job / "search/events.csv").rows > 0
+
+    for name in ("first", "second"):
+        shutil.copytree(V1 / "model", job / "models" / name)
+    assert exobeam.rollback(job) == str(job / "models/first")
+    assert exobeam.evaluate(model_dir=job / "models", data=V1 / "dataset", split="val").model.startswith(
+        str(job / "models/first")
+    )
+
+
+def test_the_first_dataset_and_model_still_open(tmp_path):
+    stored = shutil.copytree(V1, tmp_path / "v1")
+    assert open_shard_set(stored / "dataset").checksum(["train", "val"])
+    result = exobeam.evaluate(model_dir=stored / "model", data=stored / "dataset", split="val")
+    then, now = (
+        [float(row["score"]) for row in csv_rows(path)]
+        for path in (stored / "val_scores.csv", result.scores_file)
+    )
+    assert now == pytest.approx(then, abs=1e-5)
+    # With its export gone, the same settings rebuild it from the checkpoint.
+    shutil.rmtree(stored / "model/export")
+    exobeam.train(data=stored / "dataset", model_dir=stored / "model", config=stored / "model/config.json")
+    assert exobeam.evaluate(
+        model_dir=stored / "model", data=stored / "dataset", split="val"
+    ).metrics == pytest.approx(result.metrics)

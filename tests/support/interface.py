@@ -1,0 +1,53 @@
+"""Every public name: commands, flags, presets, settings, functions, their results, and errors."""
+
+import dataclasses
+import inspect
+from typing import get_args
+
+from pydantic import BaseModel
+
+import exobeam
+from exobeam import errors
+from exobeam.configs import preset_names
+from exobeam.trainer.exporters import Exporter
+from exobeam.trainer.saved_model import Exportable
+from exobeam.transforms.records import recordio
+from support.commands import COMMANDS
+
+RECORDIO = ("write_dense", "write_sparse", "read_records", "serialize_request", "parse_reply")
+
+
+def interface():
+    """Pairs of an owner and one of its names."""
+    for name, command in COMMANDS.items():
+        yield from ((f"command {name}", flag) for parameter in command.params for flag in parameter.opts)
+    yield from (("presets", name) for name in preset_names())
+    yield from _fields(exobeam.Settings, "settings")
+    for name, kind in vars(errors).items():
+        if inspect.isclass(kind) and issubclass(kind, errors.ExobeamError):
+            yield f"errors with status {kind.exit_status}", name
+    functions = {name: getattr(exobeam, name) for name in exobeam.__all__ if name != "Settings"}
+    functions |= {f"recordio.{name}": getattr(recordio, name) for name in RECORDIO}
+    functions |= {"Exporter.export": Exporter.export, "Exportable.save": Exportable.save}
+    for name, function in functions.items():
+        signature = inspect.signature(function)
+        for place, x in enumerate(signature.parameters.values()):
+            yield f"function {name}", x.name if x.kind is x.KEYWORD_ONLY else f"{place}:{x.name}"
+        yield from _fields(signature.return_annotation, f"result of {name}", nested=name == "prepare")
+
+
+def _fields(kind, owner, nested=True):
+    if kind is exobeam.Settings and owner != "settings":
+        return
+    if inspect.isclass(kind) and issubclass(kind, BaseModel):
+        fields = {name: field.annotation for name, field in kind.model_fields.items()}
+    elif dataclasses.is_dataclass(kind):
+        fields = {field.name: field.type for field in dataclasses.fields(kind)}
+    else:
+        for inner in get_args(kind):
+            yield from _fields(inner, owner, nested)
+        return
+    for name, inner in fields.items():
+        yield owner, name
+        if nested:
+            yield from _fields(inner, f"{owner}.{name}")

@@ -1,0 +1,50 @@
+"""A train split cut in two by star, as a dataset of its own."""
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Collection
+
+import tensorflow as tf
+
+from exobeam import storage, text
+from exobeam.configs.manifest import MANIFEST, Counts, Manifest, Shard, Split, shard_name
+from exobeam.configs.model_card import Schema
+from exobeam.trainer.data.records import Data, record_batches
+from exobeam.trainer.data.scan import Scan
+
+
+def write_fold(data: Data, scan: Scan, schema: Schema, held_out: Collection[str], folder: str) -> None:
+    """The stars `held_out` become val. The manifest passes on shapes, and what the labels mean."""
+    splits = {
+        "train": _write_split(data, scan, set(scan.stars).difference(held_out), folder, "train"),
+        "val": _write_split(data, scan, held_out, folder, "val"),
+    }
+    manifests = [one.manifest for one in reversed(data.sets) if one.manifest]
+    stars = sum(split.stars for split in splits.values())
+    manifest = Manifest(
+        kind="sequences" if schema.task == "sequence" else "events",
+        simulated=data.simulated,
+        features={name: spec for one in manifests for name, spec in one.features.items()},
+        labels=schema.scheme,
+        splits=splits,
+        counts=Counts(rows=len(scan), examples=len(scan), failed=0, filtered={}, stars=stars, failed_stars=0),
+        inputs=(),
+        versions={},
+    )
+    storage.write_bytes(os.path.join(folder, MANIFEST), text.to_json(manifest))
+
+
+def _write_split(data: Data, scan: Scan, stars: Collection[str], folder: str, split: str) -> Split:
+    name, labels = shard_name(split, 0, 1), Counter[str]()
+    path = os.path.join(folder, name)
+    records = (record for _, _, batch in record_batches(data, "train", 64) for record in batch.numpy())
+    with tf.io.TFRecordWriter(path) as writer:
+        for record, star, label in zip(records, scan.stars, scan.labels, strict=True):
+            if star in stars:
+                writer.write(record)
+                labels[label] += 1
+    with open(path, "rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    shard = Shard(name=name, examples=labels.total(), bytes=os.path.getsize(path), sha256=digest)
+    return Split(examples=labels.total(), stars=len(stars), labels=labels, shards=(shard,))
