@@ -73,7 +73,9 @@ docs: $(INSTALLED)
 
 install: $(INSTALLED)
 
-$(INSTALLED): requirements.txt pyproject.toml setup.py | $(BIN)/uv
+# numba's cache misses a change to a kernel that is called from another file.
+$(INSTALLED): requirements.txt pyproject.toml setup.py $(wildcard transforms/numerics/*.py) | $(BIN)/uv
+	rm -rf transforms/numerics/__pycache__
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -r requirements.txt
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --editable .
 	touch $@

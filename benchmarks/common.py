@@ -5,8 +5,11 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
+import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -75,20 +78,30 @@ def copy_stars(data: Path, folder: Path, count: int) -> Path:
 
 
 def exobeam(*arguments: object) -> Cost:
-    """Run the command. It is one process, so its own peak is the peak of all."""
+    """Run the command. Its memory is the sum of its processes' own peaks, which needs Linux."""
     began = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "exobeam", *map(str, arguments)],
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        text=True,
-    )
-    errors = process.stderr.read() if process.stderr else ""
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(errors)
-    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    helper_peaks: dict[str, int] = {}
+    with tempfile.TemporaryFile("w+") as errors:
+        command = [sys.executable, "-m", "exobeam", *map(str, arguments)]
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors)
+        ended = threading.Event()
+        threading.Thread(target=_watch_children, args=(process.pid, helper_peaks, ended)).start()
+        _, status, usage = os.wait4(process.pid, 0)
+        ended.set()
+        if status:
+            errors.seek(0)
+            sys.exit(errors.read())
+    megabytes = (usage.ru_maxrss + sum(helper_peaks.values())) / 2**10
     return Cost(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, megabytes)
+
+
+def _watch_children(parent: int, peak_kilobytes: dict[str, int], ended: threading.Event) -> None:
+    while not ended.wait(0.25):
+        with suppress(OSError):  # A process may end at any moment.
+            for listing in Path(f"/proc/{parent}/task").glob("*/children"):
+                for child in listing.read_text().split():
+                    if peak := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{child}/status").read_text()):
+                        peak_kilobytes[child] = int(peak[1])
 
 
 def cpu_seconds(work: Callable[[], object], repeats: int = 1) -> float:

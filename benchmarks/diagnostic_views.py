@@ -2,6 +2,7 @@
 
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import common
 
@@ -18,7 +19,7 @@ TWO_VIEWS = {
     },
     "model.scalars": [],
 }
-MODELS = {
+MODELS: dict[str, dict[str, Any]] = {
     "the two views": TWO_VIEWS,
     "with the diagnostic views": {"model.scalars": []},
     "and their scalars (default)": {},

@@ -8,6 +8,8 @@ from pathlib import Path
 import common  # First: it limits BLAS to one thread.
 
 # isort: split
+from concurrent.futures import ThreadPoolExecutor
+
 import baseline
 import numpy as np
 
@@ -20,6 +22,7 @@ from exobeam.transforms.records.example import decode_example
 from exobeam.transforms.stars import StarTask
 
 FEW, MANY, FOR_TWO_WORKERS = 11, 341, 700
+ROUNDS = 5
 
 
 def measure_star(star_id: int, paths: list[Path], rows: list[dict[str, str]]) -> dict[str, float]:
@@ -92,42 +95,39 @@ def main() -> None:
         print(f"  {name:<34}{1000 * seconds:9.1f} ms")
 
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        tables = {
-            count: common.copy_stars(data, folder / "stars", count)
-            for count in (1, FEW, MANY, FOR_TWO_WORKERS)
-        }
+        whole_command(data, Path(scratch), peer)
 
-        def prepare(preset: str, count: int, workers: int) -> common.Cost:
-            flags = (
-                "--events",
-                tables[count],
-                "--data-dir",
-                folder / "stars",
-                "--output-dir",
-                folder / f"out{workers}",
-            )
-            return common.exobeam("prepare", "--config", preset, "--workers", workers, *flags)
 
-        print(
-            f"Through the whole command, each further star ({MANY} stars less {FEW}); the baseline "
-            f"takes {1000 * peer:.0f} ms:"
-        )
-        for preset in ("astronet", "default"):
-            few = min(prepare(preset, FEW, 1).cpu_seconds for _ in range(2))
-            each = (prepare(preset, MANY, 1).cpu_seconds - few) / (MANY - FEW)
-            print(f"  {preset:<10}{1000 * each:6.1f} ms: 1/{peer / each:.0f} of the baseline", flush=True)
-        print(
-            f"One star, start to exit: {min(prepare('astronet', 1, 1).wall_seconds for _ in range(3)):.2f} s"
-        )
-        one, two = (prepare("astronet", FOR_TWO_WORKERS, workers).wall_seconds for workers in (1, 2))
-        shards = [
-            [path.read_bytes() for path in sorted(folder.glob(f"out{workers}/*-of-*"))] for workers in (1, 2)
-        ]
-        print(
-            f"{FOR_TWO_WORKERS} stars: {one:.1f} s with one worker, {two:.1f} s with two "
-            f"({one / two:.2f} times); identical shards: {shards[0] == shards[1]}"
-        )
+def whole_command(data: Path, folder: Path, peer_seconds: float) -> None:
+    stars = folder / "stars"
+    tables = {count: common.copy_stars(data, stars, count) for count in (1, FEW, MANY, FOR_TWO_WORKERS)}
+
+    def prepare(count: int, workers: int = 1, preset: str = "astronet", out: str = "one") -> common.Cost:
+        paths = "--events", tables[count], "--data-dir", stars, "--output-dir", folder / out
+        return common.exobeam("prepare", "--config", preset, "--workers", workers, *paths)
+
+    print(f"Each further star through the whole command ({MANY} stars less {FEW}):")
+    print(f"  {'baseline':<10}{1000 * peer_seconds:6.0f} ms")
+    for preset in ("astronet", "default"):
+        few, many = (min(prepare(n, preset=preset).cpu_seconds for _ in range(2)) for n in (FEW, MANY))
+        each = (many - few) / (MANY - FEW)
+        print(f"  {preset:<10}{1000 * each:6.1f} ms: 1/{peer_seconds / each:.0f} of the baseline", flush=True)
+    print(f"One star, start to exit: {min(prepare(1).wall_seconds for _ in range(3)):.2f} s")
+
+    # Two separate runs share nothing, not even their start-up: they show what the machine can give.
+    rounds = []
+    for _ in range(ROUNDS):
+        one = prepare(FOR_TWO_WORKERS).wall_seconds
+        two = prepare(FOR_TWO_WORKERS, 2, out="two").wall_seconds
+        with ThreadPoolExecutor(2) as pool:
+            pair = pool.map(lambda out: prepare(FOR_TWO_WORKERS, out=out).wall_seconds, ("a", "b"))
+            rounds.append((one, two, one / two, sum(one / seconds for seconds in pair)))
+    print(f"{FOR_TWO_WORKERS} stars, the median and range of {ROUNDS} rounds:")
+    names = ("one worker, s", "two workers, s", "speed-up", "two separate runs at once")
+    for name, values in zip(names, np.transpose(rounds), strict=True):
+        print(f"  {name:<28}{np.median(values):6.2f} ({values.min():.2f} to {values.max():.2f})")
+    shards = [[x.read_bytes() for x in sorted(folder.glob(f"{out}/*-of-*"))] for out in ("one", "two")]
+    print(f"  identical shards: {shards[0] == shards[1]}")
 
 
 if __name__ == "__main__":

@@ -1,3 +1,6 @@
+import os
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -11,6 +14,7 @@ from exobeam.transforms.numerics.robust import robust_keep
 from exobeam.transforms.processing.trend import spline_trend
 from exobeam.transforms.processing.views import normalise
 from support import plain
+from support.tools import run
 
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 SPACINGS = np.geomspace(0.5, 20, 5)
@@ -107,3 +111,15 @@ def test_flat_flux_gives_a_flat_trend_and_a_finite_view():
 def test_too_few_points_are_named():
     with pytest.raises(LightCurveError, match="4 points"):
         trend_of([(np.arange(3.0), np.ones(3))])
+
+
+def test_a_first_run_and_a_cached_one_agree_to_the_last_bit(tmp_path):
+    script = (
+        "import hashlib, numpy as np, exobeam\n"
+        "time = 0.02 * np.arange(20_000)\n"
+        "flux = 1e4 + 300 * np.sin(time) + np.random.default_rng(0).standard_t(3, time.size)\n"
+        "print(hashlib.sha256(exobeam.detrend(time, flux).trend).hexdigest())"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    first, cached = (run(sys.executable, "-c", script, env=environment) for _ in range(2))
+    assert first == cached and any(tmp_path.rglob("*.nbc"))

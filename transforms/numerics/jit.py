@@ -35,10 +35,12 @@ _REORDER = {"reassoc", "contract", "nsz"}
 kernel = _compiler(fastmath=_REORDER)
 # For code whose rounding must equal NumPy's, because it decides which side of an edge a point is.
 exact_kernel = _compiler()
+# Helpers allocate nothing: without reference counts, passing an array costs nothing. They must be
+# inlined. Otherwise a fresh kernel and a cached one call different copies, whose last bits differ.
+_INLINED = {"_nrt": False, "no_cfunc_wrapper": True, "forceinline": True}
+helper = _compiler(fastmath=_REORDER, **_INLINED)
 # For finite numbers only, which lets a search for the maximum vectorise too.
-finite_helper = _compiler(fastmath=True, _nrt=False, no_cfunc_wrapper=True)
-# For helpers that allocate nothing: without reference counts, passing an array costs nothing.
-helper = _compiler(fastmath=_REORDER, _nrt=False, no_cfunc_wrapper=True)
+finite_helper = _compiler(fastmath=True, **_INLINED)
 
 
 @intrinsic

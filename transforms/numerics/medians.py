@@ -5,6 +5,7 @@ import numpy as np
 from exobeam.transforms.numerics.jit import WORD, Floats, bits_below, count_bits, helper, kernel, lowest_bit
 
 _ONE = np.uint64(1)
+_LAST_BIT = 1 << (WORD - 1)
 
 
 @helper
@@ -79,11 +80,11 @@ def median_near(values: Floats, count: int, guess: float, scale: float, scratch:
 
     It picks out only the values in a narrow window that should hold the median. `scale` is the
     range that they would all span at their density there; a poor guess or scale costs only time.
-    `values` is padded with infinity to a multiple of WORD.
+    `values` is padded with infinity to a multiple of WORD, and `scratch` has room for one more.
     """
     low_rank, high_rank = (count - 1) // 2, count // 2
     per_rank = scale / count
-    ranks = 9.0
+    ranks = 13.0
     for _ in range(5 if count > 2 * WORD else 0):
         low, high = guess - ranks * per_rank, guess + ranks * per_rank
         below, inside = 0, np.uint64(0)
@@ -91,6 +92,11 @@ def median_near(values: Floats, count: int, guess: float, scale: float, scratch:
             under = bits_below(values, start, low)
             below += count_bits(under)
             bits = bits_below(values, start, high) & ~under
+            # Most words hold none or one. Taking two regardless spares a mispredicted branch.
+            for _ in range(2):
+                scratch[inside] = values[np.uint64(start + lowest_bit(bits | _LAST_BIT))]
+                inside += np.uint64(bits != 0)
+                bits &= bits - 1
             while bits:
                 scratch[inside] = values[np.uint64(start + lowest_bit(bits))]
                 inside += _ONE

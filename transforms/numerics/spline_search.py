@@ -35,6 +35,7 @@ class _Work(NamedTuple):
     moments: Floats
     system: Floats
     last_cut: Floats  # The last median and spread of the residuals, to start the next from.
+    first_cut: Floats  # The same, after the first fit at the last spacing.
     spans: Floats  # The shortest and longest time range that a segment's fits used.
 
 
@@ -88,7 +89,12 @@ def _fit_segment(
         work.chosen[word] = _valid_bits(count, word)
     for fit in range(max_fits):
         if fit:
+            # A fit to all points is more like the last spacing's first fit than like its last.
+            if fit == 1:
+                work.last_cut[0], work.last_cut[1] = work.first_cut[0], work.first_cut[1]
             limit = robust_limit(work.residual, count, cut, work.last_cut, work.distance, work.scratch)
+            if fit == 1:
+                work.first_cut[0], work.first_cut[1] = work.last_cut[0], work.last_cut[1]
             # Residuals at the level of rounding error are no outliers.
             limit = np.nextafter(max(limit, 1e-12 * level), np.inf)
             points = changed = 0
@@ -168,7 +174,7 @@ def _fit_at_each_spacing(
     for i in range(count):
         shifted[i] = flux[i] - offset
         spikes += abs(shifted[i]) > 1e4 * abs(offset)
-    work.last_cut[0] = 0.0
+    work.first_cut[0] = 0.0
 
     points, squares, previous = _SINGULAR, 0.0, 0.0
     for s in range(spacings.size):
@@ -219,6 +225,7 @@ def fit_segments(
         np.empty(room, np.int64),
         np.empty((room, bspline.MOMENTS)),
         np.empty((room, bspline.SYSTEM_COLUMNS)),
+        np.zeros(2),
         np.zeros(2),
         np.zeros(2),
     )
