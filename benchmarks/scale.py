@@ -1,4 +1,4 @@
-"""Time and peak memory at one size and at ten times that."""
+"""Time and peak memory at one size and at ten times that, and at the size of AstroNet's training set."""
 
 import shutil
 import tempfile
@@ -8,6 +8,8 @@ from pathlib import Path
 import common
 
 from exobeam.transforms.records.tfrecord import read_records, write_shard
+
+ASTRONET_STARS = 9865
 
 
 def show(what: str, cost: common.Cost) -> None:
@@ -26,6 +28,12 @@ def main() -> None:
                     common.exobeam(command, flag, common.copy_stars(data, stars, count), *common_flags),
                 )
                 shutil.rmtree(out)
+
+        table = common.copy_stars(data, stars, ASTRONET_STARS)
+        show(
+            f"prepare, {ASTRONET_STARS:,} stars", common.exobeam("prepare", "--events", table, *common_flags)
+        )
+        shutil.rmtree(out)
 
         events = common.labelled_events(data)
         for count in (34_000, 340_000):
