@@ -7,6 +7,8 @@ Beam and TensorFlow take seconds to load.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from exobeam import errors as errors
+
 if TYPE_CHECKING:  # For editors and type checkers.
     from exobeam.configs import Settings as Settings
     from exobeam.configs import load_settings as load_settings

@@ -24,7 +24,7 @@ def test_every_promised_name_is_kept_and_every_public_one_is_promised():
 
 
 def test_type_checkers_see_every_public_name():
-    imported = re.findall(r"from (\S+) import (\w+) as", Path(exobeam.__file__).read_text())
+    imported = re.findall(r"    from (\S+) import (\w+) as", Path(exobeam.__file__).read_text())
     assert {name: getattr(import_module(module), name) for module, name in imported} == {
         name: getattr(exobeam, name) for name in exobeam.__all__
     }

@@ -7,7 +7,7 @@ import typer
 import exobeam
 from exobeam.cli import options as o
 from exobeam.errors import InputError
-from exobeam.text import simulated_note
+from exobeam.text import plural, simulated_note
 
 app = typer.Typer()
 
@@ -39,12 +39,11 @@ def search(
     if (found := result.manifest) is None:
         lines = o.submitted(result.job_id, result.folder)
     else:
-        counts = found.counts
+        searched, with_any = found.counts.examples, found.stars_with_detections
         lines = [
-            f"{found.detections:,} detections on {found.stars_with_detections:,} of {counts.examples:,} stars"
+            f"{plural(found.detections, 'detection')} on {with_any:,} of {plural(searched, 'star')}"
             f"{simulated_note(found.simulated)}: {result.events}",
-            f"Nothing found on {counts.examples - found.stars_with_detections:,}; "
-            f"{counts.failed_stars:,} failed.",
+            f"Nothing found on {searched - with_any:,}; {found.counts.failed_stars:,} failed.",
         ]
     o.show(result, lines, as_json)
 
@@ -116,7 +115,7 @@ def predict(
         ]
     else:
         lines = [
-            f"Scored {result.scored:,} events{simulated_note(result.simulated)}; {result.failed:,} "
+            f"Scored {plural(result.scored, 'event')}{simulated_note(result.simulated)}; {result.failed:,} "
             f"failed: {result.output}"
         ]
     o.show(result, lines, as_json)
@@ -133,7 +132,7 @@ def report(
     overrides: o.SetFlags = None,
     as_json: o.Json = False,
 ) -> None:
-    """Write one HTML file on a dataset, a model, candidates, or all three."""
+    """Write an HTML page on data, a model or candidates."""
     chosen = o.settings(config, overrides)
     result = exobeam.report(
         output=output, data=data, model_dir=model_dir, candidates=candidates, data_dir=data_dir, config=chosen

@@ -6,7 +6,7 @@ import typer
 
 import exobeam
 from exobeam.cli import options as o
-from exobeam.text import simulated_note
+from exobeam.text import plural, simulated_note
 
 if TYPE_CHECKING:
     from exobeam.pipelines.running.datasets import DatasetResult
@@ -74,14 +74,16 @@ def _dataset_lines(result: "DatasetResult") -> list[str]:
     if (manifest := result.manifest) is None:
         return o.submitted(result.job_id, result.folder)
     totals = manifest.counts
-    lines = [f"Wrote {totals.examples:,} examples{simulated_note(manifest.simulated)} to {result.folder}"]
+    lines = [
+        f"Wrote {plural(totals.examples, 'example')}{simulated_note(manifest.simulated)} to {result.folder}"
+    ]
     for name, split in manifest.splits.items():
         labels = f": {o.counts(split.labels)}" if split.labels and manifest.kind == "events" else ""
-        lines.append(f"  {name:<5} {split.examples:>7,} from {split.stars:,} stars{labels}")
+        lines.append(f"  {name:<5} {split.examples:>7,} from {plural(split.stars, 'star')}{labels}")
     if totals.filtered:
         lines.append(f"Filtered out: {o.counts(totals.filtered)}")
     if totals.failed:
-        lines.append(f"Failed: {totals.failed:,} rows, listed in {result.folder}/failures.csv")
+        lines.append(f"Failed: {plural(totals.failed, 'row')}, listed in {result.folder}/failures.csv")
     return lines
 
 
@@ -94,12 +96,12 @@ def simulate(
     overrides: o.SetFlags = None,
     as_json: o.Json = False,
 ) -> None:
-    """Write a simulated survey: Kepler-format FITS files and a TCE table."""
+    """Simulate a survey, as FITS files and a TCE table."""
     survey = exobeam.simulate(
         output_dir=output_dir, stars=stars, seed=seed, config=o.settings(config, overrides)
     )
     lines = [
-        f"Simulated {survey.stars:,} stars in {survey.data_dir}",
+        f"Simulated {plural(survey.stars, 'star')} in {survey.data_dir}",
         f"{survey.events}: {o.counts(survey.labels)}",
     ]
     o.show(survey, lines, as_json)
@@ -147,8 +149,8 @@ def download(
     lines = [f"Wrote {path}" for path in result.tables]
     if result.stars:
         lines.append(
-            f"{result.stars:,} stars in {result.folder}: {result.downloaded:,} files fetched, "
-            f"{result.already_there:,} already there, {result.stars_without_files:,} stars without any"
+            f"{plural(result.stars, 'star')} in {result.folder}, {result.stars_without_files:,} without "
+            f"files. {plural(result.downloaded, 'file')} fetched, {result.already_there:,} already there."
         )
     o.show(result, lines, as_json)
 
@@ -168,6 +170,8 @@ def inspect(
 def _outline(values: dict[str, Any], indent: str = "") -> list[str]:
     lines = []
     for name, value in values.items():
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            value = {str(number): item for number, item in enumerate(value, 1)}
         if isinstance(value, dict):
             lines += [f"{indent}{name}:{'' if value else ' none'}", *_outline(value, indent + "  ")]
         else:
@@ -188,7 +192,7 @@ def convert(
     overwrite: o.Overwrite = False,
     as_json: o.Json = False,
 ) -> None:
-    """Sample, reshuffle and reshard a dataset, or change its format."""
+    """Sample or reshard a dataset, or change its format."""
     names = [x.strip() for x in features.split(",")] if features else None
     chosen = o.settings(config, overrides)
     result = exobeam.convert(

@@ -46,14 +46,14 @@ def status(
     overrides: o.SetFlags = None,
     as_json: o.Json = False,
 ) -> None:
-    """Show each stage of a batch job, or the state of a training."""
+    """Show the state of a batch job or of a training."""
     stages = exobeam.status(folder, config=o.settings(config, overrides))
     o.show(stages, [_line(stage, stage.state) for stage in stages], as_json)
 
 
 @app.command()
 def rollback(folder: Annotated[str, typer.Argument(help="A batch job's folder.")]) -> None:
-    """Go back to the model that a batch job used before its current one."""
+    """Go back to a batch job's previous model."""
     print(f"Now using {exobeam.rollback(folder)}")
 
 

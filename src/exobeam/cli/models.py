@@ -7,7 +7,7 @@ import typer
 
 import exobeam
 from exobeam.cli import options as o
-from exobeam.text import simulated_note
+from exobeam.text import plural, simulated_note
 
 if TYPE_CHECKING:
     from exobeam.trainer.ending import TrainingResult
@@ -90,7 +90,7 @@ def evaluate(
 
 def _evaluation_lines(result: "Evaluation") -> list[str]:
     note = " SIMULATED DATA: these figures say nothing about real stars." if result.simulated else ""
-    lines = [f"{result.split}: {result.examples:,} examples on {result.stars:,} stars.{note}"]
+    lines = [f"{result.split}: {plural(result.examples, 'example')} on {plural(result.stars, 'star')}.{note}"]
     for name, value in result.metrics.items():
         shown = "needs both classes" if math.isnan(value) else f"{value:.4f}"
         if not math.isnan(value) and (ends := result.intervals.get(name)):
