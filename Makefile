@@ -78,6 +78,7 @@ $(INSTALLED): requirements.txt pyproject.toml setup.py $(wildcard transforms/num
 	rm -rf transforms/numerics/__pycache__
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -r requirements.txt
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --editable .
+	$(BIN)/python -m compileall -q src configs pipelines trainer transforms
 	touch $@
 
 $(BIN)/uv:

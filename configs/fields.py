@@ -14,14 +14,17 @@ _SPAN = re.compile(r"(\d+\.?\d*|\.\d+)\s*(sec|min|[smhd])\s*")
 
 
 class Section(BaseModel):
-    """A frozen group of settings that refuses unknown keys."""
+    """A frozen group of settings that refuses unknown keys.
+
+    The string under a setting is its text in the manual. `make docs` reads it from the source;
+    pydantic could, but would slow the start of every process.
+    """
 
     model_config = ConfigDict(
         allow_inf_nan=False,
         coerce_numbers_to_str=True,
         extra="forbid",
         frozen=True,
-        use_attribute_docstrings=True,
     )
 
     # Pairs of keys of which at most one has a value. Setting one clears the preset's other.

@@ -1,7 +1,10 @@
 """Prints docs/settings.md from the settings' types. Run it with `make docs`."""
 
+import ast
+import inspect
 import json
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import get_args, get_origin
 
 from pydantic_core import to_jsonable_python
@@ -39,6 +42,18 @@ training:
 """
 
 
+def meanings(section: type[Section]) -> dict[str, str]:
+    """The string under each setting, its base classes' included."""
+    found = {}
+    for owner in reversed(section.__mro__[: section.__mro__.index(Section)]):
+        definition = ast.parse(inspect.getsource(owner)).body[0]
+        for pair in pairwise(ast.iter_child_nodes(definition)):
+            match pair:
+                case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
+                    found[name] = text
+    return found
+
+
 def rows(section: type[Section], prefix: str) -> Iterator[str]:
     for name, field in section.model_fields.items():
         yield from rows_of_field(section, name, prefix + name, field.annotation)
@@ -53,7 +68,7 @@ def rows_of_field(owner: type[Section], name: str, key: str, kind: object) -> It
     if not field.is_required():
         value = to_jsonable_python(field.get_default(call_default_factory=True))
         default = f"`{json.dumps(list(value) if value and isinstance(value, dict) else value)}`"
-    yield f"| `{key}` | {default} | {' '.join((field.description or '').split())} |"
+    yield f"| `{key}` | {default} | {' '.join(meanings(owner).get(name, '').split())} |"
     if get_origin(kind) is dict:
         for option in (get_args(kind)[1], *get_args(get_args(kind)[1])):
             if isinstance(option, type) and issubclass(option, Section):
