@@ -154,6 +154,12 @@ def test_the_whole_chain_on_cloud_storage(job, survey, bucket, tmp_path):
     assert exobeam.run(config=f"{bucket}/job.yaml", output_dir=f"{bucket}/out").ran == []
 
 
+def test_a_damaged_status_file_is_named(tmp_path):
+    storage.write_bytes(str(tmp_path / "status/prepare.json"), b'{"stage": "prep')
+    with pytest.raises(InputError, match=r"prepare\.json is damaged"):
+        exobeam.status(tmp_path)
+
+
 def test_a_lease_blocks_others_until_its_holder_is_dead(bucket):
     path = f"{bucket}/lock"
     with locks.exclusive(path, "a job", lease_secs=3):

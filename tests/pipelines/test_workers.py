@@ -21,7 +21,7 @@ from support.tools import command, shard_bytes, start, wait_until
 STARS = 30
 
 
-def do_all(folder, trouble, *, wait_for_helper=True):
+def do_all(folder, trouble, *, begun=None):
     """Takes stars as the pipeline does. Returns their summaries by id, and the counters."""
     tasks = [StarTask(Star("kepler", n), (FoundFile("a.fits"),), key=str(n)) for n in range(1, STARS + 1)]
     steps = [Scripted(folder, trouble, STARS), Save(str(folder / "saved"), "")]
@@ -33,7 +33,7 @@ def do_all(folder, trouble, *, wait_for_helper=True):
     queue = StarQueue({"": tasks}, lambda: count("progress", 1))
     summaries = []
     with queue.helped(1, {"": steps}):
-        wait_until(lambda: not wait_for_helper or any(folder.glob("1-*")))
+        wait_until(begun or (lambda: any(folder.glob("1-*"))))
         for item in queue.take("", count):
             summaries.append(
                 item if isinstance(item, StarSummary) else steps[1](steps[0](item, count), count)
@@ -74,7 +74,7 @@ def test_a_helpers_log_arrives_and_its_prints_do_no_harm(tmp_path, caplog):
 
 def test_a_helper_that_cannot_start_is_done_without(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(sys, "executable", str(tmp_path / "no-python"))
-    do_all(tmp_path, "", wait_for_helper=False)
+    do_all(tmp_path, "", begun=lambda: caplog.text)
     assert "one worker fewer" in caplog.text
 
 
