@@ -84,6 +84,8 @@ def read_json(path: str) -> dict[str, Any]:
         content = json.loads(read_bytes(path))
     except (FileNotFoundError, NotADirectoryError):
         return {}
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from None
     except ValueError as error:
         raise InputError(f"{path} is damaged: {error}") from None
     if not isinstance(content, dict):

@@ -160,6 +160,12 @@ def test_a_damaged_status_file_is_named(tmp_path):
         exobeam.status(tmp_path)
 
 
+def test_an_unreadable_status_file_is_named(tmp_path):
+    (tmp_path / "status.json").mkdir()
+    with pytest.raises(InputError, match=r"status\.json cannot be read"):
+        exobeam.status(tmp_path)
+
+
 def test_a_lease_blocks_others_until_its_holder_is_dead(bucket):
     path = f"{bucket}/lock"
     with locks.exclusive(path, "a job", lease_secs=3):
