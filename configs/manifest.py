@@ -1,6 +1,7 @@
 """The dataset on disk: the contract between the pipelines and the trainer."""
 
 import re
+from collections.abc import Collection
 from typing import Literal
 
 from pydantic import BaseModel, ValidationError
@@ -60,6 +61,12 @@ class Counts(BaseModel, frozen=True):
     filtered: dict[str, int]
     stars: int
     failed_stars: int
+
+    @classmethod
+    def of_records(cls, splits: Collection[Split]) -> "Counts":
+        """For a dataset made from existing records, none of which can fail or be filtered out."""
+        total, stars = sum(x.examples for x in splits), sum(x.stars for x in splits)
+        return cls(rows=total, examples=total, failed=0, filtered={}, stars=stars, failed_stars=0)
 
 
 class Manifest(BaseModel, frozen=True):

@@ -42,8 +42,6 @@ def describe(
         raise InputError(f"{source} has no feature {absent[0]}.{did_you_mean(absent[0], declared)}")
     label_feature = next((name for name in label_features if name in census.specs), "")
     usual = original.labels if original else SCHEMES_BY_FEATURE.get(label_feature, GENERIC)
-    total = sum(split.examples for split in described.values())
-    stars = sum(split.stars for split in described.values())
     records = Source(path=source, sha256="", table_kind="records", data_dir="")
     return Manifest(
         kind=original.kind if original else "events",
@@ -51,7 +49,7 @@ def describe(
         features={name: declared.get(name) or census.widest(name) for name in sorted(census.specs)},
         labels=settings.labels.over(usual),
         splits=described,
-        counts=Counts(rows=total, examples=total, failed=0, filtered={}, stars=stars, failed_stars=0),
+        counts=Counts.of_records(described.values()),
         inputs=original.inputs if original else (records,),
         versions=versions(),
     )

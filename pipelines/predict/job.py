@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import apache_beam as beam
 
@@ -98,15 +98,15 @@ def _from_table(
     runner.check_paths([output, export, settings.paths.data_dir])
     plan = plan_events(settings)
     check_inputs(card, plan.features, plan.source.path)
-    simulated = card.simulated or plan.simulated
-    stage(work.staging, "draft", Draft(output, card, simulated, plan.without_tasks()))
+    draft = Draft(output, card, card.simulated or plan.simulated, plan)
+    stage(work.staging, "draft", replace(draft, plan=plan.without_tasks()))
 
     def write(summaries: dict[str, beam.PCollection]) -> None:
         records = summaries[""] | "Records" >> beam.FlatMap(refs_of) | "Load" >> beam.Map(_saved_record)
         problems = summaries[""] | "Problems" >> beam.Filter(_has_failures)
         (records | ScoreExamples(export, card), problems) | "Publish" >> Finally(publish_scores, work.staging)
 
-    return run_star_job(runner, work, {"": plan}, example_steps, write), Draft(output, card, simulated, plan)
+    return run_star_job(runner, work, {"": plan}, example_steps, write), draft
 
 
 def _from_shards(

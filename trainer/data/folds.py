@@ -21,14 +21,13 @@ def write_fold(data: Data, scan: Scan, schema: Schema, held_out: Collection[str]
         "val": _write_split(data, scan, held_out, folder, "val"),
     }
     manifests = [one.manifest for one in reversed(data.sets) if one.manifest]
-    stars = sum(split.stars for split in splits.values())
     manifest = Manifest(
         kind="sequences" if schema.task == "sequence" else "events",
         simulated=data.simulated,
         features={name: spec for one in manifests for name, spec in one.features.items()},
         labels=schema.scheme,
         splits=splits,
-        counts=Counts(rows=len(scan), examples=len(scan), failed=0, filtered={}, stars=stars, failed_stars=0),
+        counts=Counts.of_records(splits.values()),
         inputs=(),
         versions={},
     )
