@@ -94,7 +94,7 @@ def _resolve(name: str, chain: tuple[str, ...]) -> dict[str, Any]:
         data = storage.read_input(path, "config", limit=MAX_CONFIG_BYTES)
     except OverflowError:
         raise SettingsError(f"{path} is larger than {MAX_CONFIG_BYTES // 2**20} MB") from None
-    layer = parse(text.decode(data), path) or {}
+    layer = parse(text.decode(data, path), path) or {}
     if not isinstance(layer, dict):
         raise SettingsError(f"{path}: expected sections such as `training:`, got a plain value")
     parent = layer.pop("extends", None)

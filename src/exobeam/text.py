@@ -1,6 +1,5 @@
 """Text as people save it, CSV that a spreadsheet will not execute, and strict JSON."""
 
-import codecs
 import csv
 import dataclasses
 import io
@@ -10,25 +9,19 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+from charset_normalizer import from_bytes
+
+from exobeam.errors import InputError
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
-def decode(data: bytes) -> str:
+def decode(data: bytes, source: str) -> str:
     """Decode UTF-8, UTF-16, UTF-32 or Windows-1252, with every line ending made `\\n`."""
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8")
-    if encoding == "utf-8" and data[:4].count(0) == 2:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
-    text = text.replace("\ufeff", "").rstrip("\x1a")
+    # Tables are mostly digits and punctuation, which the default threshold can take for noise.
+    if (match := from_bytes(data, cp_isolation=_ENCODINGS, threshold=10).best()) is None:
+        raise InputError(f"{source} is not text in UTF-8, UTF-16, UTF-32 or Windows-1252")
+    text = str(match).replace("\ufeff", "").rstrip("\x1a")
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
 

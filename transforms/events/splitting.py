@@ -69,7 +69,7 @@ def _ids(entry: str, setting: str) -> Iterator[str]:
         yield key
         return
     path = storage.canonical(entry)
-    content = text.decode(storage.read_input(path, f"{setting}: {entry} is no id, and the file"))
+    content = text.decode(storage.read_input(path, f"{setting}: {entry} is no id, and the file"), path)
     for number, line in enumerate(content.split("\n"), 1):
         cell = lone_cell(line)
         if key := _key(cell):

@@ -54,7 +54,7 @@ def read_star_list(path: str, settings: Settings) -> StarList:
 
 def _one_id_a_line(data: bytes, table: RawTable, max_rows: int) -> RawTable:
     if not binary_format(data):
-        lines = list(enumerate(text.decode(data).split("\n"), 1))
+        lines = list(enumerate(text.decode(data, table.path).split("\n"), 1))
     elif len(table.columns) == 1:  # What was taken for its header may be the first id.
         ((name, cells),) = table.columns.items()
         lines = [(1, name), *zip(table.lines, cells, strict=True)]

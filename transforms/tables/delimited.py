@@ -17,7 +17,7 @@ def parse_delimited(
     data: bytes, path: str, known: Collection[str], *, max_rows: int, decimal_mark: str | None = None
 ) -> RawTable:
     """Read a text table whose header is the line with the most `known` column keys."""
-    content = text.decode(data)
+    content = text.decode(data, path)
     if "\x00" in content[:4096]:
         raise InputError(f"{path} is not a table: it holds binary data")
     lines = content.split("\n")
