@@ -1,6 +1,7 @@
 """The light curve of a limb-darkened transit on a circular orbit."""
 
 import numpy as np
+from exoplanet_core import quad_limbdark_light_curve
 
 from exobeam.transforms.numerics.jit import Floats
 
@@ -20,19 +21,10 @@ def transit_flux(
     exposure_days: float = 0.0,
 ) -> Floats:
     """Relative flux at these offsets from mid-transit, averaged over the exposure."""
-    import batman
-
-    if not phase_days.size:
-        return np.empty(0)
-    orbit = batman.TransitParams()
-    orbit.t0 = 0.0
-    orbit.per = period_days
-    orbit.rp = radius_ratio
-    orbit.a = orbit_radii
-    orbit.inc = np.degrees(np.arccos(impact / orbit_radii))
-    orbit.ecc = 0.0
-    orbit.w = 90.0
-    orbit.limb_dark, orbit.u = "quadratic", list(LIMB_DARKENING)
     samples = min(int(exposure_days / _LONGEST_SUBEXPOSURE_DAYS) + 1, 15)
-    model = batman.TransitModel(orbit, phase_days, supersample_factor=samples, exp_time=exposure_days)
-    return np.asarray(model.light_curve(orbit))
+    offsets = np.linspace(-exposure_days / 2, exposure_days / 2, samples) if samples > 1 else np.zeros(1)
+    angle = 2 * np.pi * (phase_days[:, None] + offsets) / period_days
+    separation = np.hypot(orbit_radii * np.sin(angle), impact * np.cos(angle))
+    dip = quad_limbdark_light_curve(*LIMB_DARKENING, separation, radius_ratio)
+    # On the far side of its orbit the planet is behind the star, and hides nothing.
+    return np.asarray(1 + np.where(np.cos(angle) > 0, dip, 0.0).mean(axis=1))

@@ -1,4 +1,5 @@
 import gzip
+import re
 import shutil
 import warnings
 
@@ -36,15 +37,17 @@ def write_product(path, header, columns, extension="LIGHTCURVE"):
 
 
 def test_every_real_file_equals_astropy(real):
-    paths = sorted(real.rglob("*.fits*"))
+    # eleanor is not a product that exobeam reads.
+    paths = sorted(path for path in real.rglob("*.fits*") if "eleanor" not in path.name)
     assert len(paths) > 200
     for path in paths:
         piece = read_piece(str(path), UNMASKED.light_curves, UNMASKED.limits)
         with warnings.catch_warnings(action="ignore"):
             table = fits.getdata(path, 1)
-            zero = 2457000 if piece.star.mission == "tess" else 2454833
+            zero = 2454833 if re.search("kplr|ktwo|k2sff", path.name) else 2457000
+            time = table["T" if piece.product == "k2sff" else "TIME"]
             np.testing.assert_array_equal(piece.flux, table[piece.flux_column].astype(float))
-            np.testing.assert_allclose(to_bjd(piece.time), table["TIME"] + zero, rtol=0, atol=1e-9)
+            np.testing.assert_allclose(to_bjd(piece.time), time + zero, rtol=0, atol=1e-9)
 
 
 @pytest.mark.filterwarnings("ignore")
