@@ -17,8 +17,8 @@ from exobeam.configs import load_settings
 from exobeam.transforms import examples
 from exobeam.transforms.events.event import Ephemeris, Event
 from exobeam.transforms.lightcurves.finding import FoundFile
-from exobeam.transforms.missions import Star
 from exobeam.transforms.records.example import decode_example
+from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.stars import StarTask
 
 FEW, MANY, FOR_TWO_WORKERS = 11, 341, 700
@@ -30,7 +30,7 @@ def measure_star(star_id: int, paths: list[Path], rows: list[dict[str, str]]) ->
         import lightkurve
         import wotan
 
-    star = Star("kepler", star_id)
+    star = StarId("kepler", star_id)
     settings = load_settings("astronet")
     seconds = {}
     timings = [

@@ -18,12 +18,12 @@ from exobeam.transforms.lightcurves.curve import LightCurve, Piece
 from exobeam.transforms.lightcurves.finding import FoundFile
 from exobeam.transforms.lightcurves.reading import read_light_curve
 from exobeam.transforms.lightcurves.transforming import finite_pieces, invert
-from exobeam.transforms.missions import Star
 from exobeam.transforms.processing.masks import remove_events
 from exobeam.transforms.search.detection import StarSearch
 from exobeam.transforms.search.grid import Density, period_grid
 from exobeam.transforms.search.periodogram import Periodogram, box_periodogram
 from exobeam.transforms.simulation.signals import draw_signal, inject
+from exobeam.transforms.star_ids import StarId
 
 # The stars that are not binaries or pulsators.
 HOSTS = (757450, 2019477, 2985767, 6541920, 6850504, 11442793)
@@ -33,7 +33,7 @@ LEVELS, DRAWS = (6, 8, 10, 12, 16), 3
 def without_planets(data: Path, star: int) -> tuple[LightCurve, list[Piece]]:
     settings, known = Settings(), list[Ephemeris]()
     files = [FoundFile(str(path)) for path in common.real_stars(data)[star]]
-    curve = read_light_curve(Star("kepler", star), files, settings.light_curves, settings.limits)
+    curve = read_light_curve(StarId("kepler", star), files, settings.light_curves, settings.limits)
     table = read_event_table(str(data / "tables/koi_cumulative.csv"), settings)
     known += map(table.ephemeris, table.usable_rows_by_star()[star])
     return curve, remove_events(finite_pieces(curve, settings.light_curves), known, 2.5)

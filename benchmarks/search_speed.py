@@ -12,12 +12,12 @@ from exobeam.configs import Settings
 from exobeam.transforms.lightcurves.finding import FoundFile
 from exobeam.transforms.lightcurves.reading import read_light_curve
 from exobeam.transforms.lightcurves.transforming import finite_pieces
-from exobeam.transforms.missions import Star
 from exobeam.transforms.numerics.jit import Floats
 from exobeam.transforms.processing.detrending import process_light_curve
 from exobeam.transforms.search.dips import Dips, to_dips
 from exobeam.transforms.search.grid import Density, period_grid
 from exobeam.transforms.search.periodogram import bands, box_periodogram
+from exobeam.transforms.star_ids import StarId
 
 STAR, SAMPLE_EVERY = 2985767, 40
 SUN = Density(1.0, 0.25)
@@ -38,7 +38,7 @@ def main() -> None:
     settings = Settings()
     paths = common.real_stars(common.data_folder())[STAR]
     curve = read_light_curve(
-        Star("kepler", STAR), [FoundFile(str(x)) for x in paths], settings.light_curves, settings.limits
+        StarId("kepler", STAR), [FoundFile(str(x)) for x in paths], settings.light_curves, settings.limits
     )
     detrended = process_light_curve(finite_pieces(curve, settings.light_curves), (), settings.processing)
     dips = to_dips(detrended.time, detrended.flux)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from exobeam import storage
+from exobeam.configs.missions import MISSIONS
 from exobeam.errors import InputError
 
 _SECONDS = {"s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
@@ -85,7 +86,28 @@ def _not_boolean(value: Any) -> Any:
 
 
 def _lower(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
+    """A `module:name` keeps its case."""
+    return value.strip().lower() if isinstance(value, str) and ":" not in value else value
+
+
+def _check_import_path(path: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*", path):
+        raise ValueError(f"expected module:name, got {path!r}")
+    return path
+
+
+def one_of(*names: str, or_import_path: bool = False) -> AfterValidator:
+    """Accept these names and, on request, a user's own code as `module:name`."""
+
+    def check(value: str) -> str:
+        if or_import_path and ":" in value:
+            return _check_import_path(value)
+        if value not in names:
+            *others, last = (*names, "module:name") if or_import_path else names
+            raise ValueError(f"expected {', '.join(others)} or {last}, got {value!r}")
+        return value
+
+    return AfterValidator(check)
 
 
 Listed = BeforeValidator(_as_tuple)
@@ -105,7 +127,8 @@ Hours = Annotated[Positive, _span_in(3600)]
 Days = Annotated[Positive, _span_in(86400)]
 Path = Annotated[str, AfterValidator(_canonical_path)]
 Names = Annotated[tuple[str, ...], Listed]
+ImportPath = Annotated[str, AfterValidator(_check_import_path)]
 
-MissionName = Annotated[Literal["kepler", "k2", "tess", "other"], AnyCase]
+MissionName = Annotated[str, one_of(*MISSIONS), AnyCase]
 TimeSystem = Annotated[Literal["bjd", "bkjd", "btjd", "mjd", "rjd"], AnyCase]
 SPLITS = ("train", "val", "test")

@@ -1,6 +1,6 @@
 """Settings for finding, fetching and reading input files."""
 
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -16,24 +16,12 @@ from exobeam.configs.fields import (
     Section,
     TimeSystem,
     UpperCase,
+    one_of,
 )
+from exobeam.configs.products import PRODUCTS
 from exobeam.errors import InputError
 
-Product = Literal[
-    "kepler-long",
-    "kepler-short",
-    "k2sff",
-    "everest",
-    "k2-long",
-    "k2-short",
-    "spoc",
-    "tess-spoc",
-    "qlp",
-    "tglc",
-    "spoc-fast",
-    "lightkurve",
-    "csv",
-]
+ProductName = Annotated[str, one_of(*PRODUCTS, or_import_path=True)]
 
 
 def _quality_mask(value: Any) -> Any:
@@ -49,8 +37,9 @@ def _quality_mask(value: Any) -> Any:
 
 
 class LightCurveSettings(Section):
-    products: Annotated[tuple[Product, ...], Listed, Field(min_length=1)] = get_args(Product)
-    """The products to use, best first. Each quarter or sector takes the best that it has."""
+    products: Annotated[tuple[ProductName, ...], Listed, Field(min_length=1)] = tuple(PRODUCTS)
+    """The products to use, best first; your own as `module:name`. Each quarter or sector takes the
+    best that it has."""
     flux_column: str | None = None
     """The flux column; each product's usual one unless set."""
     segments: Annotated[tuple[Index, ...], Listed] | None = None
@@ -109,7 +98,7 @@ class DownloadSettings(Section):
 
 
 class PathSettings(Section):
-    """Where a job reads. The flags of the same names set these."""
+    """Where a job reads. A flag of the same name sets each of the first three."""
 
     events: Path | None = None
     """The event table."""
@@ -117,6 +106,8 @@ class PathSettings(Section):
     """The star list."""
     data_dir: Path | None = None
     """The folder of light curves."""
+    code_dir: Path | None = None
+    """A folder with your own plug-ins, models or exporters; the current folder is searched too."""
 
     def require(self, name: Literal["events", "stars", "data_dir"]) -> str:
         if (path := getattr(self, name)) is None:

@@ -8,6 +8,8 @@ from pydantic import BaseModel, ValidationError
 
 from exobeam import storage
 from exobeam.configs.labels import LabelScheme
+from exobeam.configs.plug_ins import SourceRecord
+from exobeam.configs.tasks import DatasetKind
 from exobeam.errors import DatasetError
 
 FORMAT_VERSION = 1
@@ -71,7 +73,7 @@ class Counts(BaseModel, frozen=True):
 
 class Manifest(BaseModel, frozen=True):
     format_version: int = FORMAT_VERSION
-    kind: Literal["events", "sequences"]
+    kind: DatasetKind
     simulated: bool
     # Converted from other people's records, so config.json does not say how they were prepared.
     foreign: bool = False
@@ -82,6 +84,9 @@ class Manifest(BaseModel, frozen=True):
     inputs: tuple[Source, ...]
     # In a combined dataset: examples by set, split and label.
     sets: dict[str, dict[str, dict[str, int]]] = {}
+    plug_ins: dict[str, SourceRecord] = {}
+    # The steps of a user's own pipeline that the stars passed through. config.json cannot repeat these.
+    user_steps: tuple[str, ...] = ()
     versions: dict[str, str]
 
 
@@ -96,6 +101,8 @@ class SearchManifest(BaseModel, frozen=True):
     counts: Counts
     shards: tuple[Shard, ...]
     inputs: tuple[Source, ...]
+    plug_ins: dict[str, SourceRecord] = {}
+    user_steps: tuple[str, ...] = ()
     versions: dict[str, str]
 
 

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from exobeam.configs.fields import (
     AnyCase,
@@ -15,7 +15,9 @@ from exobeam.configs.fields import (
     NonNegative,
     Positive,
     Section,
+    one_of,
 )
+from exobeam.configs.tasks import TASKS
 
 BUILT_IN_ARCHITECTURES = ("convolutional", "dense", "linear", "wavenet")
 Rate = Annotated[NonNegative, Field(lt=1)]
@@ -28,28 +30,13 @@ _GIVES_THE_ANSWER_AWAY = re.compile(
 )
 
 
-def _check_import_path(path: str) -> str:
-    if not re.fullmatch(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*", path):
-        raise ValueError(f"expected module:name, got {path!r}")
-    return path
-
-
-def built_in_or_import_path(*names: str) -> AfterValidator:
-    def check(value: str) -> str:
-        if ":" not in value and value not in names:
-            raise ValueError(f"expected {', '.join(names)} or module:name, got {value!r}")
-        return value if value in names else _check_import_path(value)
-
-    return AfterValidator(check)
-
-
 def features_in(name: str) -> list[str]:
     """The features behind an input: `a/b` is a ratio of scalars, `a+b` a stack of views."""
     return [part.strip() for part in re.split("[/+]", name)]
 
 
 class TaskSettings(Section):
-    type: Annotated[Literal["binary", "multiclass", "regression", "sequence"], AnyCase] = "binary"
+    type: Annotated[str, one_of(*TASKS), AnyCase] = "binary"
     """What the model predicts. `sequence` is the next flux value of a whole light curve."""
     classes: Names | None = None
     """Multi-class: the labels to tell apart; every label that is in a class unless set."""
@@ -124,7 +111,7 @@ class WaveNet(Section):
 
 
 class ModelSettings(Section):
-    architecture: Annotated[str, built_in_or_import_path(*BUILT_IN_ARCHITECTURES)] = "convolutional"
+    architecture: Annotated[str, one_of(*BUILT_IN_ARCHITECTURES, or_import_path=True)] = "convolutional"
     """convolutional, dense, linear, wavenet (for sequences), or your own as `module:function`."""
     arguments: dict[str, Any] = Field(default_factory=dict)
     """Keyword arguments for your own model's function."""

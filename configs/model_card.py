@@ -1,14 +1,17 @@
 """What a trained model reads and gives. It is stored in the model's folder and in each export."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
 from exobeam import storage
+from exobeam.configs.fields import one_of
 from exobeam.configs.labels import LabelScheme
+from exobeam.configs.plug_ins import SourceRecord
+from exobeam.configs.tasks import TASKS, Task
 from exobeam.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CARD = "model.json"
 CARD_IN_EXPORT = "assets.extra/exobeam.json"
 
@@ -20,7 +23,7 @@ FeatureType = Literal["float", "int64", "bytes"]
 
 
 class Schema(BaseModel, frozen=True):
-    task: Literal["binary", "multiclass", "regression", "sequence"]
+    task: Annotated[str, one_of(*TASKS)]
     views: dict[str, tuple[int, ...]] = {}
     # Each scalar's feature, and then any other names that it has in some records.
     scalars: dict[str, dict[str, FeatureType]] = {}
@@ -29,6 +32,10 @@ class Schema(BaseModel, frozen=True):
     # The labels behind each of the network's outputs, and which outputs add up to `score`.
     classes: tuple[tuple[str, ...], ...] = ()
     positive: tuple[int, ...] = ()
+
+    @property
+    def kind(self) -> Task:
+        return TASKS[self.task]
 
     def class_of(self, label: str) -> int:
         """The output that a canonical label belongs to; -1 for none."""
@@ -40,6 +47,11 @@ class ModelCard(BaseModel, frozen=True):
     inputs: Schema
     # The settings that turn light curves into those inputs, so that scoring cannot drift.
     preprocessing: dict[str, Any]
+    plug_ins: dict[str, SourceRecord] = {}
+    # The steps of a user's own pipeline that the training data passed through.
+    user_steps: tuple[str, ...] = ()
+    # The hash of the source of a user's own network.
+    model_code: str | None = None
     label_feature: str | None
     simulated: bool
     datasets: tuple[str, ...]

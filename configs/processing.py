@@ -1,10 +1,10 @@
 """Settings for what is done to a light curve before anything is made of it."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from exobeam.configs.fields import AnyCase, Count, Days, Fraction, NonNegative, Positive, Section
+from exobeam.configs.fields import AnyCase, Count, Days, Fraction, NonNegative, Positive, Section, one_of
 
 
 class NormalizeArgs(Section):
@@ -36,9 +36,14 @@ class NormalizeArgs(Section):
 class ProcessingSettings(Section):
     gap_width: Days = 0.75
     """A longer gap, in days, starts a new segment with a trend of its own."""
-    normalize_method: Annotated[Literal["spline", "biweight", "none"], AnyCase] = "spline"
-    """How the trend is found. With `none`, each file is only divided by its median."""
+    normalize_method: Annotated[str, one_of("spline", "biweight", "none", or_import_path=True), AnyCase] = (
+        "spline"
+    )
+    """How the trend is found: spline, biweight, or your own as `module:function`. With `none`, each
+    file is only divided by its median."""
     normalize_args: NormalizeArgs = NormalizeArgs()
+    arguments: dict[str, Any] = Field(default_factory=dict)
+    """Keyword arguments for your own detrender."""
     mask_events: bool = True
     """Leave the star's known transits out of the trend's fit."""
     event_width_factor: Positive = 1.5

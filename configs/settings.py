@@ -16,7 +16,8 @@ from exobeam.configs.model import ModelSettings, TaskSettings, features_in
 from exobeam.configs.processing import ProcessingSettings, SequenceSettings
 from exobeam.configs.search import ReportSettings, SearchSettings
 from exobeam.configs.simulation import InjectionSettings, SimulationSettings
-from exobeam.configs.training import METRICS, EvaluationSettings, ExporterSettings, TrainingSettings
+from exobeam.configs.tasks import TASKS
+from exobeam.configs.training import EvaluationSettings, ExporterSettings, TrainingSettings
 from exobeam.configs.tuning import TuningSettings
 from exobeam.configs.views import ViewSettings
 
@@ -78,15 +79,16 @@ class Settings(Section):
     @model_validator(mode="after")
     def _check_task(self) -> Self:
         task, model = self.task, self.model
-        if (task.type == "sequence") != (model.architecture == "wavenet"):
-            raise ValueError("task.type sequence and model.architecture wavenet go together")
+        for name, kind in TASKS.items():
+            if kind.architecture and (task.type == name) != (model.architecture == kind.architecture):
+                raise ValueError(f"task.type {name} and model.architecture {kind.architecture} go together")
         if task.target in {part for name in model.scalars for part in features_in(name)}:
             raise ValueError(f"model.scalars: {task.target} is the target, so it cannot be an input")
-        if task.type in ("regression", "sequence") and (
+        if not TASKS[task.type].has_classes and (
             model.calibrate or self.training.class_weights or self.training.label_sampling
         ):
             raise ValueError(f"a {task.type} task has no classes to calibrate, weight or sample")
-        usable = METRICS[task.type]
+        usable = TASKS[task.type].metrics
         used: dict[str, Any] = {
             f"exporters.{name}": options for name, options in self.exporters.items() if options
         }

@@ -10,6 +10,7 @@ from exobeam.configs.fields import SPLITS
 from exobeam.configs.loading import Config, load_settings
 from exobeam.configs.manifest import CONFIG, INCOMPLETE, SHARD_NAME, Manifest, read_manifest
 from exobeam.configs.settings import COMBINED, Settings
+from exobeam.configs.tasks import TASKS
 from exobeam.errors import DatasetError, InputError
 
 DataArgument = storage.PathLike | Sequence[storage.PathLike]
@@ -102,8 +103,8 @@ def default_training_config(data: DataArgument) -> Config:
     """The settings that a dataset was prepared with, or a preset that suits it."""
     first = shard_sets(data)[0]
     own = first.settings()
-    if own and first.manifest and first.manifest.kind == "sequences" and own.task.type != "sequence":
-        return "wavenet"
+    if own and first.manifest and TASKS[own.task.type].reads != (kind := first.manifest.kind):
+        return next((x.architecture for x in TASKS.values() if x.reads == kind and x.architecture), own)
     return own or "fast"
 
 

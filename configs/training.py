@@ -17,17 +17,10 @@ from exobeam.configs.fields import (
     Seconds,
     Section,
     Seed,
+    one_of,
 )
-from exobeam.configs.model import built_in_or_import_path
 
 Metric = Literal["loss", "auc", "average_precision", "accuracy", "calibration_error", "mse", "rmse", "mae"]
-_CLASS_METRICS = ("loss", "auc", "average_precision", "accuracy", "calibration_error")
-METRICS = {
-    "binary": _CLASS_METRICS,
-    "multiclass": _CLASS_METRICS,
-    "regression": ("loss", "mse", "rmse", "mae"),
-    "sequence": ("loss",),
-}
 LOWER_IS_BETTER = frozenset({"loss", "calibration_error", "mse", "rmse", "mae"})
 Unlimited = BeforeValidator(lambda value: None if value == "unlimited" else value)
 
@@ -105,7 +98,7 @@ class TrainingSettings(Section):
     shuffle_buffer_megabytes: Positive = 256
     """Memory for shuffling records. Larger datasets stream through it."""
     code_dir: Path | None = None
-    """A folder with your own model or exporter modules; the current folder is searched too."""
+    """A folder with your own model or exporter, searched before `paths.code_dir`."""
 
 
 class EvaluationSettings(Section):
@@ -126,7 +119,7 @@ class EvaluationSettings(Section):
 
 
 class ExporterSettings(Section):
-    type: Annotated[str, built_in_or_import_path("final", "latest", "best")]
+    type: Annotated[str, one_of("final", "latest", "best", or_import_path=True)]
     """final, latest, best, or your own class as `module:name`."""
     exports_to_keep: Annotated[Count | None, Unlimited] = 5
     """latest and best: how many exports stay; `unlimited` keeps all."""

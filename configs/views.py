@@ -1,10 +1,10 @@
 """Settings for the views and scalars of an event."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
-from exobeam.configs.fields import Count, Positive, Section
+from exobeam.configs.fields import Count, ImportPath, Positive, Section
 
 Bins = Annotated[Count, Field(ge=2, le=1_000_000)]
 
@@ -48,6 +48,18 @@ class SingleTransitViews(TransitView):
     """How many transits, spread evenly over those that have data."""
 
 
+class CustomScalar(Section):
+    function: ImportPath
+    """Your function, as `module:function`."""
+    arguments: dict[str, Any] = Field(default_factory=dict)
+    """Keyword arguments for it."""
+
+
+class CustomView(CustomScalar):
+    bins: Bins = 61
+    """The length of the view that it gives."""
+
+
 class ViewSettings(Section):
     global_view: GlobalView = GlobalView()
     local_view: LocalView = LocalView()
@@ -63,3 +75,7 @@ class ViewSettings(Section):
     """Depth, signal-to-noise, significances and the star's parameters."""
     require_transit_data: bool = True
     """Fail an event that has no point within any of its transits."""
+    custom: dict[str, CustomView] = Field(default_factory=dict)
+    """Your own views, by the name of the feature."""
+    custom_scalars: dict[str, CustomScalar] = Field(default_factory=dict)
+    """Your own scalars, by the name of the feature."""

@@ -47,18 +47,16 @@ def step_of(path: str) -> int:
 
 
 def save_checkpoint(
-    folder: str, progress: Progress, arrays: Mapping[str, Sequence[Any]], settings: TrainingSettings
+    folder: str, progress: Progress, arrays: Mapping[str, Mapping[str, Any]], settings: TrainingSettings
 ) -> str:
-    """Save groups of variables, and delete the checkpoints that are no longer wanted."""
+    """Save groups of variables by name, and delete the checkpoints that are no longer wanted."""
     progress.saved_at = time.time()
     hours = settings.keep_checkpoint_every_n_hours
     progress.kept_for_good = hours is not None and progress.saved_at - progress.last_kept_at >= 3600 * hours
     if progress.kept_for_good:
         progress.last_kept_at = progress.saved_at
     named = {
-        f"{group}/{index}": np.asarray(x)
-        for group, values in arrays.items()
-        for index, x in enumerate(values)
+        f"{group}/{name}": np.asarray(x) for group, values in arrays.items() for name, x in values.items()
     }
     path = os.path.join(folder, f"step-{progress.step:09d}.npz")
     with storage.replacing(path) as partial, open(partial, "wb") as file:
@@ -72,18 +70,31 @@ def save_checkpoint(
     return path
 
 
-def load_checkpoint(path: str, groups: Sequence[str]) -> tuple[Progress, dict[str, list[Any]]]:
+def load_checkpoint(path: str, groups: Sequence[str]) -> tuple[Progress, dict[str, dict[str, Any]]]:
     try:
         with open(path, "rb") as stream, np.load(stream) as file:
-            counts = {group: sum(name.startswith(f"{group}/") for name in file) for group in groups}
-            arrays = {group: [file[f"{group}/{index}"] for index in range(counts[group])] for group in groups}
+            arrays = {
+                group: {key.partition("/")[2]: file[key] for key in file if key.startswith(f"{group}/")}
+                for group in groups
+            }
             return Progress(**json.loads(str(file["progress"]))), arrays
     except (zipfile.BadZipFile, ValueError, KeyError, EOFError) as error:
         raise DamagedCheckpointError(f"the checkpoint {path} is damaged: {error}") from None
 
 
-def assign(variables: Sequence[Any], values: Sequence[Any], source: str) -> None:
-    if [tuple(x.shape) for x in variables] != [x.shape for x in values]:
-        raise ExobeamError(f"{source} holds another network's weights: the model's code has changed since")
-    for variable, value in zip(variables, values, strict=True):
-        variable.assign(value)
+def matched(variables: Mapping[str, Any], stored: Mapping[str, Any], source: str) -> dict[str, Any]:
+    """The stored arrays by these variables' names. Raises if they are another network's."""
+    if len(stored) == len(variables) and all(map(str.isdecimal, stored)):
+        # Format version 1 stored variables by their place in Keras's order, which is the order here.
+        stored = {name: stored[str(place)] for place, name in enumerate(variables)}
+    for name in (*variables, *stored):
+        if name not in variables or name not in stored or tuple(variables[name].shape) != stored[name].shape:
+            raise ExobeamError(
+                f"{source} holds another network's weights ({name} differs): the model's code has changed"
+            )
+    return dict(stored)
+
+
+def assign(variables: Mapping[str, Any], stored: Mapping[str, Any], source: str) -> None:
+    for name, value in matched(variables, stored, source).items():
+        variables[name].assign(value)

@@ -1,5 +1,6 @@
 """`exobeam evaluate`: an export's metrics on one split."""
 
+import logging
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 
@@ -7,6 +8,7 @@ from exobeam import storage, text
 from exobeam.configs import Config, Settings, load_settings
 from exobeam.configs import model_layout as layout
 from exobeam.configs.model_card import Schema
+from exobeam.configs.plug_ins import changed_plug_ins
 from exobeam.configs.shard_sets import DataArgument, check_split, shard_sets
 from exobeam.errors import StorageError
 from exobeam.trainer.data import discovery
@@ -17,6 +19,8 @@ from exobeam.trainer.loading import LoadedModel
 from exobeam.trainer.metrics import Array, Scored
 from exobeam.trainer.scoring import against_truth, score_split
 from exobeam.trainer.session import warn_of_shared_stars
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,8 @@ def score_labelled(
     schema = model.card.inputs
     for one in data.sets:
         one.checksum((split,))
+        for name in changed_plug_ins(model.card.plug_ins, one.manifest.plug_ins if one.manifest else {}):
+            _log.warning("%s was prepared with other source for %s than the model was.", one.folder, name)
     sample = discovery.Sample(data, split)
     annotations = discovery.find_annotations(
         sample, settings.labels.feature or model.card.label_feature, schema

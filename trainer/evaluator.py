@@ -16,7 +16,7 @@ from exobeam.trainer.exporters import make_exporters
 from exobeam.trainer.model_folder import ModelFolder
 from exobeam.trainer.saved_model import Exportable
 from exobeam.trainer.session import Session
-from exobeam.trainer.user_code import blamed_on
+from exobeam.user_code import blamed_on
 
 _log = logging.getLogger(__name__)
 _LOGGED = ("loss", "auc", "average_precision", "rmse")

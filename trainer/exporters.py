@@ -9,10 +9,11 @@ from exobeam import storage
 from exobeam.configs import Settings
 from exobeam.configs.model_card import CARD_IN_EXPORT, read_card
 from exobeam.configs.model_layout import export_versions
+from exobeam.configs.plug_ins import load_training_code
 from exobeam.configs.training import ExporterSettings, gain
 from exobeam.errors import ModelError, SettingsError
 from exobeam.trainer.saved_model import Exportable
-from exobeam.trainer.user_code import blamed_on, load_user_object
+from exobeam.user_code import blamed_on
 
 
 class Exporter(Protocol):
@@ -98,7 +99,7 @@ def make_exporters(settings: Settings) -> dict[str, tuple[Exporter, str | None]]
             continue
         what = f"the exporter {options.type}"
         with blamed_on(what):
-            exporter = load_user_object(options.type, settings.training.code_dir, what)(**options.arguments)
+            exporter = load_training_code(options.type, settings, what)(**options.arguments)
         if not callable(getattr(exporter, "export", None)):
             raise ModelError(f"{what} has no method `export`")
         exporters[name] = exporter, what

@@ -12,6 +12,7 @@ from exobeam.trainer.ending import TrainingResult, finish, read_result, reportin
 from exobeam.trainer.evaluator import Evaluator
 from exobeam.trainer.model_folder import open_model_folder
 from exobeam.trainer.session import data_checksum, open_session
+from exobeam.trainer.variable_names import model_variables
 
 _POLL_SECONDS = 1.0
 
@@ -66,7 +67,7 @@ def _follow_once(evaluator: Evaluator, checkpoint: str) -> bool:
         final = progress.final or progress.step >= (session.card.total_steps or float("inf"))
         if final or (evaluator.is_due() and not evaluator.is_done(checkpoint)):
             weights = checkpoints.load_checkpoint(checkpoint, ("model",))[1]["model"]
-            checkpoints.assign(session.learner.variables, weights, checkpoint)
+            checkpoints.assign(model_variables(session.learner), weights, checkpoint)
             if final:
                 with reporting_failure(evaluator.folder):
                     finish(evaluator, checkpoint, progress)

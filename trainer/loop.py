@@ -21,7 +21,8 @@ from exobeam.trainer.model_folder import ModelFolder
 from exobeam.trainer.networks.events import EventLearner
 from exobeam.trainer.optimizers import make_optimizer
 from exobeam.trainer.session import Session
-from exobeam.trainer.user_code import blamed_on
+from exobeam.trainer.variable_names import model_variables, optimizer_variables
+from exobeam.user_code import blamed_on
 
 _log = logging.getLogger(__name__)
 # Steps run inside TensorFlow in stretches of about this long, between looks at the clock.
@@ -37,9 +38,11 @@ class TrainingLoop:
         self.limit = session.card.total_steps
         self.optimizer = make_optimizer(self.options.optimizer, self.limit)
         self.optimizer.build(self.learner.trainable_weights)
+        self._model = model_variables(self.learner)
+        self._slots = optimizer_variables(self.optimizer, self.learner.trainable_weights, self._model)
         self.progress = Progress(last_kept_at=time.time())
         self.checkpoint: str | None = None
-        self._best_weights: list[Any] = []
+        self._best_weights: dict[str, Any] = {}
         self._run_steps = tf.function(self._steps)
 
     def restore(self) -> bool:
@@ -51,9 +54,10 @@ class TrainingLoop:
                 _log.warning("%s; going back to an earlier one", error)
                 os.replace(path, f"{path}.damaged")
                 continue
-            checkpoints.assign(self.learner.variables, arrays["model"], path)
-            checkpoints.assign(self.optimizer.variables, arrays["optimizer"], path)
-            self.checkpoint, self._best_weights = path, arrays["best"]
+            checkpoints.assign(self._model, arrays["model"], path)
+            checkpoints.assign(self._slots, arrays["optimizer"], path)
+            self.checkpoint = path
+            self._best_weights = arrays["best"] and checkpoints.matched(self._model, arrays["best"], path)
             self.progress.final |= self._at_limit()
             return True
         return False
@@ -152,25 +156,22 @@ class TrainingLoop:
             state.best_metric is None or gain(stopping.metric, value, state.best_metric) > stopping.min_delta
         ):
             state.best_metric, state.checks_since_best = value, 0
-            self._best_weights = [x.numpy() for x in self.learner.variables] if stopping.restore_best else []
+            if stopping.restore_best:
+                self._best_weights = {name: x.numpy() for name, x in self._model.items()}
         else:
             state.checks_since_best += 1
             state.stopped_early = state.checks_since_best >= (stopping.patience or 0) and not self._at_limit()
 
     def _finish(self) -> None:
         if self._best_weights:
-            checkpoints.assign(self.learner.variables, self._best_weights, "the best check")
+            checkpoints.assign(self._model, self._best_weights, "the best check")
         if self.session.settings.model.calibrate and isinstance(self.learner, EventLearner):
             scored = self.session.score_val(whole=True)
             self.learner.calibrate(scored.outputs["probabilities"], scored.truth)
-        self.progress.final, self._best_weights = True, []
+        self.progress.final, self._best_weights = True, {}
 
     def _save(self) -> str:
-        arrays = {
-            "model": self.learner.variables,
-            "optimizer": self.optimizer.variables,
-            "best": self._best_weights,
-        }
+        arrays = {"model": self._model, "optimizer": self._slots, "best": self._best_weights}
         self.checkpoint = checkpoints.save_checkpoint(
             self.folder.checkpoints, self.progress, arrays, self.options
         )

@@ -11,6 +11,7 @@ from exobeam.configs import Settings, load_settings
 from exobeam.configs import model_layout as layout
 from exobeam.configs.manifest import CONFIG, FAILURES, MANIFEST
 from exobeam.configs.model_card import CARD, ModelCard, read_card
+from exobeam.configs.plug_ins import model_code_hash
 from exobeam.configs.settings import TRAINER_SECTIONS, differences
 from exobeam.errors import InputError
 from exobeam.trainer.checkpoints import list_checkpoints
@@ -79,6 +80,9 @@ class ModelFolder:
                 changes.append(
                     f"the data: its train or val shards are not those read from {', '.join(card.datasets)}"
                 )
+            # Format version 1 kept no hash of the model's code.
+            if card.model_code and card.model_code != model_code_hash(settings):
+                changes.append(f"the source of the model {self.settings().model.architecture}")
             if changes:
                 heading = (
                     f"{self.path} was trained with other settings. Choose another folder, or pass "

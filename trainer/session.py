@@ -14,11 +14,14 @@ import tensorflow as tf
 from exobeam.configs import Settings
 from exobeam.configs.model import BUILT_IN_ARCHITECTURES
 from exobeam.configs.model_card import ModelCard, Schema
+from exobeam.configs.plug_ins import SourceRecord, changed_plug_ins, model_code_hash, plug_in_records
+from exobeam.configs.tasks import TASKS
 from exobeam.errors import DatasetError
 from exobeam.text import plural
 from exobeam.trainer.data import discovery
 from exobeam.trainer.data.batches import TrainingData
 from exobeam.trainer.data.classes import find_scheme, with_classes
+from exobeam.trainer.data.inputs import INPUTS
 from exobeam.trainer.data.parsing import Annotations
 from exobeam.trainer.data.records import Data
 from exobeam.trainer.data.scan import Scan, check_labels, scan_split
@@ -27,10 +30,11 @@ from exobeam.trainer.networks.events import EventLearner
 from exobeam.trainer.networks.learner import Learner
 from exobeam.trainer.networks.wavenet import SequenceLearner
 from exobeam.trainer.scoring import against_truth, score_split
-from exobeam.trainer.user_code import blamed_on
+from exobeam.user_code import blamed_on
 from exobeam.version import versions
 
 _log = logging.getLogger(__name__)
+_LEARNERS: dict[str, type[Learner]] = {"events": EventLearner, "sequences": SequenceLearner}
 
 
 @dataclass(frozen=True)
@@ -75,10 +79,10 @@ def check_data(
 ) -> tuple[Schema, Annotations, list[Scan]]:
     """Check every record of these splits, of which the first is trained on."""
     sample = discovery.Sample(data, splits[0])
-    schema = discovery.find_inputs(sample, settings)
+    schema = INPUTS[TASKS[settings.task.type].reads].find(sample, settings)
     annotations = discovery.find_annotations(sample, settings.labels.feature, schema)
     scans = [scan_split(data, split, schema, annotations) for split in splits]
-    if schema.task in ("binary", "multiclass"):
+    if schema.kind.has_classes:
         scheme = find_scheme(sample, annotations, settings)
         schema = with_classes(schema, scheme, scans[0].labels, settings)
     for scan in scans:
@@ -93,12 +97,15 @@ def open_session(settings: Settings, data: Data, checksum: str) -> Session:
     training_data = TrainingData(data, schema, annotations, train, settings)
 
     keras.utils.set_random_seed(settings.training.seed)
-    learner = (SequenceLearner if schema.task == "sequence" else EventLearner)(settings, schema)
+    learner = _LEARNERS[schema.kind.reads](settings, schema)
     options = settings.training
     epoch = math.ceil(training_data.examples / options.batch_size)
     card = ModelCard(
         inputs=schema,
         preprocessing=preprocessing_of(data, settings),
+        plug_ins=_plug_ins_of(data, settings),
+        user_steps=data.user_steps,
+        model_code=model_code_hash(settings),
         label_feature=settings.labels.feature,
         simulated=data.simulated,
         datasets=tuple(one.folder for one in data.sets),
@@ -138,3 +145,14 @@ def preprocessing_of(data: Data, settings: Settings) -> dict[str, Any]:
                 prepared[0][1],
             )
     return prepared[0][0] if prepared else settings.preprocessing()
+
+
+def _plug_ins_of(data: Data, settings: Settings) -> dict[str, SourceRecord]:
+    """The source that the data were prepared with, whatever has become of it since."""
+    prepared = [one.manifest for one in data.sets if one.manifest and one.settings()]
+    records: dict[str, SourceRecord] = {}
+    for manifest in prepared:
+        if changed := changed_plug_ins(records, manifest.plug_ins):
+            raise DatasetError(f"{data} were prepared with different source for the plug-in {changed[0]}")
+        records |= manifest.plug_ins
+    return records if prepared else plug_in_records(settings)

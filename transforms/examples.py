@@ -7,19 +7,21 @@ import numpy as np
 
 from exobeam.configs import Settings
 from exobeam.configs.manifest import FeatureSpec
+from exobeam.configs.missions import MISSIONS
 from exobeam.errors import LightCurveError
 from exobeam.transforms.events.event import Event
 from exobeam.transforms.lightcurves.curve import LightCurve, StellarParameters
 from exobeam.transforms.lightcurves.reading import read_light_curve
 from exobeam.transforms.lightcurves.transforming import finite_pieces
-from exobeam.transforms.missions import NATIVE_TIME_SYSTEM, to_bjd, to_system
 from exobeam.transforms.processing.detrending import Detrended, process_light_curve
 from exobeam.transforms.processing.features import event_features, feature_shapes
+from exobeam.transforms.processing.folded_event import FoldedEvent
 from exobeam.transforms.processing.masks import remove_events
 from exobeam.transforms.processing.sequence import whole_light_curve
 from exobeam.transforms.records.example import Value, encode_example
 from exobeam.transforms.simulation.signals import inject
 from exobeam.transforms.stars import SKIPPED_FILE, Failure, Record, StarResult, StarTask
+from exobeam.transforms.times import to_bjd, to_system
 
 _BYTES = FeatureSpec(type="bytes")
 _INT = FeatureSpec(type="int64")
@@ -49,13 +51,9 @@ class ProcessedStar(ReadStar):
     detrended: Detrended
 
 
-def read_star(
-    task: StarTask, settings: Settings, *, centroids: bool = False, cadence: bool = False
-) -> ReadStar:
+def read_star(task: StarTask, settings: Settings, *, centroids: bool = False) -> ReadStar:
     options = settings.light_curves, settings.limits
-    return ReadStar(
-        task, read_light_curve(task.star, task.files, *options, centroids=centroids, cadence=cadence)
-    )
+    return ReadStar(task, read_light_curve(task.star, task.files, *options, centroids=centroids))
 
 
 def process_star(star: ReadStar, settings: Settings) -> ProcessedStar:
@@ -72,15 +70,13 @@ def process_star(star: ReadStar, settings: Settings) -> ProcessedStar:
 
 def event_feature_specs(settings: Settings) -> dict[str, FeatureSpec]:
     """The features of an event's example, apart from its table's columns."""
-    computed = {
-        name: FeatureSpec(type="float", shape=x) for name, x in feature_shapes(settings.views).items()
-    }
-    return {
-        **computed,
+    fixed = {
         **dict.fromkeys(("event_id", "mission", "label", "ephemeris"), _BYTES),
         **dict.fromkeys(("period_days", "duration_days"), _FLOAT),
         "star_id": _INT,
     }
+    shapes = feature_shapes(settings.views, taken=(*fixed, "set"))
+    return {name: FeatureSpec(type="float", shape=shape) for name, shape in shapes.items()} | fixed
 
 
 def generate_examples(star: ProcessedStar, settings: Settings) -> StarResult:
@@ -108,7 +104,7 @@ def example_features(star: ProcessedStar, event: Event, settings: Settings) -> d
     stellar = _prefer(event.stellar, star.curve.stellar)
     return {
         **dict(zip(event.columns, event.cells, strict=True)),
-        **event_features(star.detrended, own, others, stellar, settings.views),
+        **event_features(FoldedEvent(star.detrended, own, others, stellar), settings.views),
         "star_id": event.star.id,
         "event_id": event.id,
         "mission": event.star.mission,
@@ -126,7 +122,7 @@ def _prefer(first: StellarParameters, second: StellarParameters) -> StellarParam
 
 def generate_sequence(star: ReadStar, settings: Settings) -> StarResult:
     task, sequence = star.task, whole_light_curve(star.curve, settings)
-    system = NATIVE_TIME_SYSTEM.get(task.star.mission, "bkjd")
+    system = MISSIONS[task.star.mission].time_system or "bkjd"
     time = np.where(sequence.mask, to_system(sequence.time, system), 0.0)
     features: dict[str, Value] = {
         "kepler_id": task.star.id,

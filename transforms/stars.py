@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from exobeam.transforms.events.event import Cell, Ephemeris, Event
 from exobeam.transforms.lightcurves.finding import FoundFile
-from exobeam.transforms.missions import Star
 from exobeam.transforms.simulation.signals import Signal
+from exobeam.transforms.star_ids import StarId
 
 FAILURE_COLUMNS = ("star_id", "event_id", "stage", "reason")
 # The stage of a file that was left out of a star that otherwise worked.
@@ -14,7 +14,7 @@ SKIPPED_FILE = "skipped_file"
 
 @dataclass(frozen=True, slots=True)
 class StarTask:
-    star: Star
+    star: StarId
     files: tuple[FoundFile, ...]
     events: tuple[Event, ...] = ()
     splits: tuple[str, ...] = ()  # One for each event, or one for the star.
@@ -57,7 +57,7 @@ class RecordRef:
     start: int
     size: int
     set_name: str
-    star: Star
+    star: StarId
     name: str
     label: str
     split: str
@@ -67,7 +67,7 @@ class RecordRef:
 class StarSummary:
     """A result without its records' bytes."""
 
-    star: Star
+    star: StarId
     refs: tuple[RecordRef, ...]
     rows: tuple[tuple[Cell, ...], ...]
     failures: tuple[Failure, ...]

@@ -64,10 +64,9 @@ def failed_star(task: StarTask, stage: str, reason: str) -> StarResult:
 class ReadLightCurve(StarStep):
     stage = "read"
     centroids: bool = False
-    cadence: bool = False
 
     def apply(self, element: StarTask, count: Count) -> ReadStar:
-        star = examples.read_star(element, self.settings, centroids=self.centroids, cadence=self.cadence)
+        star = examples.read_star(element, self.settings, centroids=self.centroids)
         count("stars_read", 1)
         count("files_read", len(star.curve.pieces))
         return star
@@ -115,7 +114,7 @@ def example_steps(settings: Settings) -> list[StarStep]:
 
 
 def sequence_steps(settings: Settings) -> list[StarStep]:
-    return [ReadLightCurve(settings, cadence=True), GenerateSequence(settings)]
+    return [ReadLightCurve(settings), GenerateSequence(settings)]
 
 
 def search_steps(settings: Settings) -> list[StarStep]:

@@ -5,7 +5,6 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from exobeam import locks as locks
 from exobeam import storage, text
 from exobeam.configs import Config
 from exobeam.configs.deployment import STAGES

@@ -49,7 +49,8 @@ def search(job: Job) -> Stage:
         return _counts(result.manifest, result.counters) | {"detections": result.manifest.detections}
 
     sections = job.sections(*READING, "processing", "search", "output")
-    return Stage([sections, table_and_files(stars, job.settings)], [storage.join(folder, MANIFEST)], run)
+    inputs = [table_and_files(stars, job.settings), job.plug_in_source()]
+    return Stage([sections, inputs], [storage.join(folder, MANIFEST)], run)
 
 
 def prepare(job: Job) -> Stage:
@@ -67,7 +68,9 @@ def prepare(job: Job) -> Stage:
     ids = (*settings.split.train_ids, *settings.split.val_ids, *settings.split.test_ids)
     id_files = [content_hash(storage.canonical(entry)) for entry in ids if not entry.isdecimal()]
     sections = job.sections(*READING, "processing", "views", "split", "output", "sets", "injection")
-    return Stage([sections, inputs, id_files], [storage.join(job.dataset, MANIFEST)], run)
+    return Stage(
+        [sections, inputs, id_files, job.plug_in_source()], [storage.join(job.dataset, MANIFEST)], run
+    )
 
 
 def _counts(manifest: Manifest | SearchManifest, counters: Mapping[str, int]) -> Counts:

@@ -7,6 +7,7 @@ from typing import Any
 
 from exobeam import storage
 from exobeam.configs import Settings, load_settings
+from exobeam.configs.plug_ins import find_training_code, load_plug_ins
 from exobeam.configs.settings import COMBINED
 from exobeam.errors import InputError
 from exobeam.pipelines.batch.promotion import MODELS
@@ -51,6 +52,14 @@ class Job:
     def sections(self, *names: str) -> dict[str, Any]:
         return self.settings.model_dump(mode="json", include=set(names))
 
+    def plug_in_source(self) -> list[str]:
+        return [code.sha256 for code in load_plug_ins(self.settings)]
+
+    def training_source(self) -> list[str]:
+        """The hashes of the user's own model and exporters."""
+        names = (self.settings.model.architecture, *(x.type for x in self.settings.exporters.values() if x))
+        return [find_training_code(name, self.settings).sha256 for name in names if ":" in name]
+
     def found_nothing(self) -> bool:
         return self.found is not None and storage.read_bytes(self.found).count(b"\n") < 2
 
@@ -88,6 +97,9 @@ def content_hash(path: str | None) -> str | None:
 
 def table_and_files(path: str, settings: Settings) -> list[str | None]:
     """Hashes of a table's content, and of the name, size and date of each of its stars' files."""
+    load_plug_ins(settings)
     stars = read_star_list(path, settings)
-    index = FileIndex(settings.paths.require("data_dir"), {star_id for _, star_id in stars.stars})
+    index = FileIndex(
+        settings.paths.require("data_dir"), {star_id for _, star_id in stars.stars}, settings.light_curves
+    )
     return [stars.sha256, index.fingerprint(), content_hash(settings.events.koi_table)]

@@ -12,6 +12,7 @@ from exobeam.configs.shard_sets import open_shard_set
 from exobeam.errors import InputError
 from exobeam.pipelines.batch.job import READING, Counts, Job, Stage, content_hash, table_and_files
 from exobeam.pipelines.batch.promotion import promote_if_better
+from exobeam.transforms.scoring.model import model_settings
 from exobeam.version import code_fingerprint
 
 
@@ -47,6 +48,7 @@ def predict(job: Job) -> Stage:
         return Stage(["nothing found"], [], lambda: {"scored": 0})
     settings = job.settings_for_own_tables() if job.found else job.settings
     model = _model_in_use(job)
+    settings = model_settings(model, settings)
 
     def run() -> Counts:
         result = exobeam.predict(
@@ -73,7 +75,7 @@ def report(job: Job) -> Stage:
         return {"sections": ", ".join(made.sections), "sheets": made.sheets}
 
     inputs = [content_hash(candidates), manifest, model and _identity(model)]
-    return Stage([job.sections("report"), inputs], [output], run)
+    return Stage([job.sections("report"), inputs, job.plug_in_source()], [output], run)
 
 
 def _shard_hashes(job: Job) -> list[str]:
@@ -83,7 +85,11 @@ def _shard_hashes(job: Job) -> list[str]:
 
 def _candidate(job: Job) -> str:
     """The name of the model of today's data, settings and code. A killed training finds it again."""
-    identity = [_shard_hashes(job), job.sections(*TRAINER_SECTIONS), code_fingerprint("trainer")]
+    manifest = open_shard_set(job.dataset).manifest
+    # Edited plug-ins need a new model even if they give the same shards, since `predict` checks their hash.
+    plug_ins = [record.sha256 for record in manifest.plug_ins.values()] if manifest else []
+    code = [code_fingerprint("trainer"), job.training_source(), plug_ins]
+    identity = [_shard_hashes(job), job.sections(*TRAINER_SECTIONS), code]
     return hashlib.sha256(text.to_json(identity)).hexdigest()[:12]
 
 

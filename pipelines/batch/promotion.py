@@ -6,7 +6,9 @@ from typing import Any
 
 from exobeam import locks, storage, text
 from exobeam.configs import Settings, load_settings
+from exobeam.configs.model_card import CARD, read_card
 from exobeam.configs.model_layout import CURRENT, model_config
+from exobeam.configs.plug_ins import SourceRecord, changed_plug_ins
 from exobeam.configs.training import gain
 from exobeam.errors import InputError
 
@@ -38,10 +40,14 @@ def promote_if_better(models: str, candidate: str, data: str, settings: Settings
         result = evaluate(model_dir=folder, data=data, split=gate.split, config=config, save=save)
         return result.metrics[gate.metric]
 
+    def plug_ins(name: str) -> dict[str, SourceRecord]:
+        return read_card(storage.join(models, name, CARD)).plug_ins
+
     value, current = measure(candidate, save=True), pointer["model"]
     outcome: dict[str, Any] = {"model": candidate, gate.metric: value}
     passes = gate.threshold is None or gain(gate.metric, value, gate.threshold) >= 0
-    if current not in (None, candidate):
+    # A model whose plug-ins have been edited since can no longer score, so there is nothing to beat.
+    if current not in (None, candidate) and not changed_plug_ins(plug_ins(current), plug_ins(candidate)):
         outcome[f"{gate.metric}_of_current"] = theirs = measure(current, save=False)
         passes &= gain(gate.metric, value, theirs) >= gate.min_gain
     if passes and current != candidate:

@@ -4,24 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from exobeam import storage
-from exobeam import text as text
 from exobeam.configs import Config, Settings
 from exobeam.configs.loading import with_flags
-from exobeam.errors import ExobeamError as ExobeamError
+from exobeam.configs.missions import mission_named
 from exobeam.errors import InputError
-from exobeam.pipelines.download import archives as archives
 from exobeam.pipelines.download.http import Client
-from exobeam.pipelines.download.http import FetchError as FetchError
-from exobeam.pipelines.download.http import NotFoundError as NotFoundError
-from exobeam.pipelines.download.stars import FAILURES as FAILURES
-from exobeam.pipelines.download.stars import _fetch_star as _fetch_star
-from exobeam.pipelines.download.stars import _log as _log
 from exobeam.pipelines.download.stars import fetch_light_curves
 from exobeam.pipelines.download.tables import NAMES, fetch_table, query_for
-from exobeam.progress import progress as progress
 from exobeam.transforms.events.star_list import read_star_list
 from exobeam.transforms.events.table import read_event_table, rows_filtered_out
-from exobeam.transforms.missions import NATIVE_TIME_SYSTEM, Star
+from exobeam.transforms.star_ids import StarId
 
 
 @dataclass(frozen=True)
@@ -82,11 +74,11 @@ def _stars_of_table(path: str, settings: Settings) -> list[tuple[str, int]]:
     return [(table.missions[row], table.star_ids[row]) for row in range(len(table)) if row not in left_out]
 
 
-def _with_missions(stars: list[tuple[str, int]]) -> list[Star]:
+def _with_missions(stars: list[tuple[str, int]]) -> list[StarId]:
     for mission, star_id in stars:
-        if mission not in NATIVE_TIME_SYSTEM:
+        if not mission_named(mission).archive:
             raise InputError(
                 f"say which mission observed star {star_id}: write KIC, EPIC or TIC before the id, or pass "
                 "--set events.mission=kepler (or k2, tess)"
             )
-    return [Star(*star) for star in dict.fromkeys(stars)]
+    return [StarId(*star) for star in dict.fromkeys(stars)]

@@ -10,18 +10,18 @@ from exobeam.errors import ExobeamError
 from exobeam.pipelines.download import archives
 from exobeam.pipelines.download.http import Client, FetchError, NotFoundError
 from exobeam.progress import progress
-from exobeam.transforms.missions import Star
+from exobeam.transforms.star_ids import StarId
 
 _log = logging.getLogger(__name__)
 FAILURES = "download_failures.csv"
 
 
-def fetch_light_curves(stars: list[Star], client: Client, settings: Settings, folder: str) -> Counter[str]:
+def fetch_light_curves(stars: list[StarId], client: Client, settings: Settings, folder: str) -> Counter[str]:
     """Counts the files `downloaded` and `already_there`, and the `stars_without_files`."""
     sources = archives.archives(client, settings)
     problems: list[tuple[int, str, str]] = []
 
-    def fetch(star: Star) -> Counter[str] | FetchError:
+    def fetch(star: StarId) -> Counter[str] | FetchError:
         try:
             return _fetch_star(star, sources, client, folder)
         except FetchError as error:
@@ -60,7 +60,7 @@ def fetch_light_curves(stars: list[Star], client: Client, settings: Settings, fo
     return totals
 
 
-def _fetch_star(star: Star, sources: list[archives.Archive], client: Client, folder: str) -> Counter[str]:
+def _fetch_star(star: StarId, sources: list[archives.Archive], client: Client, folder: str) -> Counter[str]:
     """Try each archive in turn, until one has listed the star and given all its files."""
     outcomes: dict[str, str] = {}
     error: FetchError | None = None

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from exobeam.configs import Settings
+from exobeam.configs.plug_ins import load_plug_ins
 from exobeam.errors import LightCurveError
 from exobeam.transforms.events.table import read_event_table
 from exobeam.transforms.lightcurves.reading import check_points, read_piece
-from exobeam.transforms.missions import to_bjd
+from exobeam.transforms.times import to_bjd
 
 
 def table_summary(path: str, settings: Settings) -> dict[str, Any]:
@@ -45,6 +46,7 @@ def table_summary(path: str, settings: Settings) -> dict[str, Any]:
 
 
 def light_curve_summary(path: str, settings: Settings) -> dict[str, Any]:
+    load_plug_ins(settings)
     piece = read_piece(
         path, settings.light_curves, settings.limits, mission=settings.events.mission, centroids=True
     )

@@ -7,7 +7,7 @@ import apache_beam as beam
 from apache_beam.ml.inference.base import ModelHandler, RunInference
 
 from exobeam.configs.model_card import ModelCard
-from exobeam.pipelines.predict.rows import PlacedRecord, ScoredEvent, score_records
+from exobeam.transforms.scoring.rows import PlacedRecord, ScoredEvent, score_records
 
 if TYPE_CHECKING:
     from exobeam.trainer.loading import LoadedModel

@@ -13,9 +13,7 @@ from exobeam.configs.loading import with_flags
 from exobeam.configs.model_card import ModelCard
 from exobeam.configs.shard_sets import DataArgument, check_split, shard_sets
 from exobeam.errors import ExobeamError, InputError
-from exobeam.pipelines.predict import rows
 from exobeam.pipelines.predict.inference import ScoreExamples
-from exobeam.pipelines.predict.model import check_inputs, event_model, settings_for
 from exobeam.pipelines.predict.publishing import Draft, publish_scores
 from exobeam.pipelines.prepare.events import plan_events
 from exobeam.pipelines.running.runner import Outcome, Runner
@@ -26,6 +24,8 @@ from exobeam.transforms.beam.shards import refs_of
 from exobeam.transforms.records.example import decode_example, spec_of
 from exobeam.transforms.records.tfrecord import read_records
 from exobeam.transforms.saved_results import load_record
+from exobeam.transforms.scoring import rows
+from exobeam.transforms.scoring.model import check_inputs, event_model, settings_for
 from exobeam.transforms.stars import RecordRef, StarSummary
 from exobeam.transforms.steps import example_steps
 

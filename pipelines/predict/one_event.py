@@ -5,26 +5,21 @@ from dataclasses import dataclass, replace
 from exobeam import storage
 from exobeam.configs import Config, Settings
 from exobeam.configs.loading import with_flags
+from exobeam.configs.missions import MISSIONS
 from exobeam.errors import InputError
-from exobeam.pipelines.predict import rows
-from exobeam.pipelines.predict.model import check_inputs, event_model, settings_for
 from exobeam.pipelines.report import figures
 from exobeam.text import simulated_note
 from exobeam.transforms import examples
 from exobeam.transforms.events.event import Ephemeris, Event
 from exobeam.transforms.lightcurves.finding import FileIndex
 from exobeam.transforms.lightcurves.reading import usable_files
-from exobeam.transforms.missions import (
-    FULL_BJD_ABOVE,
-    NATIVE_TIME_SYSTEM,
-    ZERO_BJD,
-    Star,
-    from_zero,
-    parse_star_id,
-)
 from exobeam.transforms.processing.features import needs_centroids
 from exobeam.transforms.records.example import decode_example, encode_example
+from exobeam.transforms.scoring import rows
+from exobeam.transforms.scoring.model import check_inputs, event_model, settings_for
+from exobeam.transforms.star_ids import StarId, parse_star_id
 from exobeam.transforms.stars import StarTask
+from exobeam.transforms.times import FULL_BJD_ABOVE, ZERO_BJD, from_zero
 
 
 @dataclass(frozen=True)
@@ -69,7 +64,9 @@ def predict_event(
     picture, output = (storage.canonical(path) if path else None for path in (picture, output))
     if picture:
         title = f"{task.star}, {period_days:g} d: score {scored.score:.3f}{simulated_note(card.simulated)}"
-        storage.write_bytes(picture, figures.to_png(figures.views_figure(decode_example(record), title)))
+        storage.write_bytes(
+            picture, figures.to_png(figures.views_figure(decode_example(record), settings.views, title))
+        )
     if output:
         storage.write_bytes(output, rows.scores_csv([scored], (), card, card.simulated))
     return EventScore(
@@ -80,11 +77,11 @@ def predict_event(
 def _task(star_id: str, given: Ephemeris, settings: Settings) -> StarTask:
     if not (parsed := parse_star_id(star_id)):
         raise InputError(f"{star_id!r} is not a star id such as 757450, KIC 757450 or TIC 25155310")
-    index = FileIndex(settings.paths.require("data_dir"), {parsed[1]})
-    star = Star(parsed[0] or settings.events.mission or index.mission_of(parsed[1]), parsed[1])
+    index = FileIndex(settings.paths.require("data_dir"), {parsed[1]}, settings.light_curves)
+    star = StarId(parsed[0] or settings.events.mission or index.mission_of(parsed[1]), parsed[1])
     if not (files := tuple(usable_files(index.files(star), settings.light_curves))):
         raise InputError(f"{index.folder} has no usable light-curve file of {star}")
-    own_system = settings.events.columns.epoch_system or NATIVE_TIME_SYSTEM.get(star.mission)
+    own_system = settings.events.columns.epoch_system or MISSIONS[star.mission].time_system
     system = "bjd" if given.epoch > FULL_BJD_ABOVE else own_system
     if system is None:
         raise InputError(f"give the epoch of {star} as a full BJD")

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from exobeam import storage, text
 from exobeam.configs.model_card import ModelCard
-from exobeam.pipelines.predict import rows
 from exobeam.pipelines.running import publishing
 from exobeam.pipelines.running.plan import Plan
 from exobeam.pipelines.running.work_folder import stage, staged
+from exobeam.transforms.scoring import rows
 from exobeam.transforms.stars import SKIPPED_FILE, Failure, StarSummary
 
 

@@ -13,7 +13,7 @@ from exobeam.transforms.events.stored_columns import stored_columns
 from exobeam.transforms.events.table import EventTable, is_simulated, read_event_table, rows_filtered_out
 from exobeam.transforms.examples import event_feature_specs
 from exobeam.transforms.lightcurves.finding import FileIndex, FoundFile
-from exobeam.transforms.missions import Star
+from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.stars import Failure, StarTask
 
 _log = logging.getLogger(__name__)
@@ -50,9 +50,9 @@ def plan_events(settings: Settings) -> Plan:
     rows = [row for row in range(len(table)) if row not in filtered]
     # Rows are dealt out before bad or absent ones drop away, so that these move no other row.
     splitter = make_splitter(settings.split, rows)
-    index = FileIndex(data_dir, {table.star_ids[row] for row in rows})
+    index = FileIndex(data_dir, {table.star_ids[row] for row in rows}, settings.light_curves)
 
-    chosen: dict[tuple[Star, tuple[FoundFile, ...]], dict[int, str]] = defaultdict(dict)
+    chosen: dict[tuple[StarId, tuple[FoundFile, ...]], dict[int, str]] = defaultdict(dict)
     for row in rows:
         star_id = table.star_ids[row]
         event_id = f"{table.star_ids[row]}_{table.numbers[row]}"
@@ -60,7 +60,7 @@ def plan_events(settings: Settings) -> Plan:
             ids = ("", "") if star_id == NO_STAR else (str(star_id), event_id)
             plan.failures.append(Failure(*ids, "validate", bad[row]))
             continue
-        star = Star(table.missions[row] or index.mission_of(star_id), star_id)
+        star = StarId(table.missions[row] or index.mission_of(star_id), star_id)
         if (split := splitter(star, event_id, row)) is None:
             plan.filtered["in_no_split"] += 1
         elif files := plan.files_of(star, index, event_id):

@@ -13,8 +13,8 @@ from exobeam.pipelines.running.plan import Plan, plan_stars
 from exobeam.transforms.events.event import Cell, Event
 from exobeam.transforms.events.star_list import read_star_list
 from exobeam.transforms.examples import event_feature_specs
-from exobeam.transforms.missions import to_bjd
 from exobeam.transforms.simulation.signals import Signal, draw_signal
+from exobeam.transforms.times import to_bjd
 
 # Injected events are numbered from here, clear of the star's real ones.
 _FIRST_NUMBER = 101

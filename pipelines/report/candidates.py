@@ -7,12 +7,14 @@ import numpy as np
 
 from exobeam import storage
 from exobeam.configs import Settings
+from exobeam.configs.plug_ins import load_plug_ins
 from exobeam.errors import LightCurveError
 from exobeam.pipelines.report.sheet import vetting_sheet
 from exobeam.progress import progress
 from exobeam.transforms.events.table import EventTable, is_simulated, read_event_table
 from exobeam.transforms.lightcurves.finding import FileIndex
-from exobeam.transforms.missions import Star, to_bjd
+from exobeam.transforms.star_ids import StarId
+from exobeam.transforms.times import to_bjd
 
 _RANKED_BY = ("score", "snr", "tce_model_snr", "koi_model_snr")
 _ALSO_SHOWN = ("score", "spread", "snr", "sde", "depth_ppm", "transits")
@@ -75,11 +77,14 @@ def _rounded(values: Any, digits: int) -> list[float | None]:
 
 
 def _sheets(table: EventTable, best: list[tuple[int, int]], settings: Settings) -> list[dict[str, Any]]:
-    index = FileIndex(settings.paths.require("data_dir"), {table.star_ids[row] for _, row in best})
+    load_plug_ins(settings)
+    index = FileIndex(
+        settings.paths.require("data_dir"), {table.star_ids[row] for _, row in best}, settings.light_curves
+    )
     by_star, sheets = table.usable_rows_by_star(), []
     with progress("Vetting sheets", len(best)) as advance:
         for rank, row in best:
-            star = Star(table.missions[row] or index.mission_of(table.star_ids[row]), table.star_ids[row])
+            star = StarId(table.missions[row] or index.mission_of(table.star_ids[row]), table.star_ids[row])
             others = [table.ephemeris(x) for x in by_star[star.id] if x != row]
             sheet: dict[str, Any] = {
                 "rank": rank,

@@ -11,9 +11,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from exobeam.configs.views import ViewSettings
+from exobeam.transforms.processing.features import SCALAR, chosen_features
+
 INK, ACCENT, SECOND, FAINT = "#22303c", "#c8451f", "#1f6fb2", "#9aa7b2"
 Features = Mapping[str, Any]
-_DRAWN = ("global_view", "local_view", "odd_view", "secondary_view", "centroid_view", "half_period_view")
 
 
 def to_png(figure: Figure) -> bytes:
@@ -59,9 +61,10 @@ def draw_view(axes: Axes, features: Features, name: str, title: str = "") -> Non
     style(axes, title or name.replace("_", " "))
 
 
-def views_figure(features: Features, title: str) -> Figure:
-    """Every view of one event."""
-    names = [name for name in _DRAWN if name in features]
+def views_figure(features: Features, settings: ViewSettings, title: str) -> Figure:
+    """Every view of one event. The even transits are drawn with the odd ones."""
+    firsts = (next(iter(group.shapes().items())) for group in chosen_features(settings))
+    names = [name for name, shape in firsts if len(shape) == 1 and shape != SCALAR]
     figure, axes = grid(len(names), min(len(names), 3), 2.8)
     for one, name in zip(axes, names, strict=True):
         draw_view(one, features, name)

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from exobeam.configs import Settings
+from exobeam.configs.missions import MISSIONS
 from exobeam.configs.views import ViewSettings
 from exobeam.errors import LightCurveError
 from exobeam.pipelines.report import figures
@@ -18,15 +19,17 @@ from exobeam.transforms.lightcurves.curve import LightCurve
 from exobeam.transforms.lightcurves.finding import FileIndex
 from exobeam.transforms.lightcurves.reading import read_light_curve, usable_files
 from exobeam.transforms.lightcurves.transforming import finite_pieces
-from exobeam.transforms.missions import NATIVE_TIME_SYSTEM, Star, to_system
 from exobeam.transforms.numerics.medians import median
 from exobeam.transforms.processing.detrending import Detrended, process_light_curve
 from exobeam.transforms.processing.diagnostics import without_unrelated
 from exobeam.transforms.processing.features import event_features
+from exobeam.transforms.processing.folded_event import FoldedEvent
 from exobeam.transforms.processing.masks import in_transits
 from exobeam.transforms.search.dips import to_dips
 from exobeam.transforms.search.grid import Density, period_grid
 from exobeam.transforms.search.periodogram import box_periodogram
+from exobeam.transforms.star_ids import StarId
+from exobeam.transforms.times import to_system
 
 _LAYOUT = [
     ["curve"] * 3,
@@ -42,14 +45,14 @@ _POINTS_DRAWN = 1500
 
 
 def vetting_sheet(
-    star: Star, index: FileIndex, event: Ephemeris, others: Sequence[Ephemeris], settings: Settings
+    star: StarId, index: FileIndex, event: Ephemeris, others: Sequence[Ephemeris], settings: Settings
 ) -> tuple[str, dict[str, Any]]:
     """The picture as a data URL, and the numbers measured for it."""
     files = usable_files(index.files(star), settings.light_curves)
     curve = read_light_curve(star, files, settings.light_curves, settings.limits, centroids=True)
     masking = settings.processing.model_copy(update={"mask_events": True})
     detrended = process_light_curve(finite_pieces(curve, settings.light_curves), [event, *others], masking)
-    found = event_features(detrended, event, others, curve.stellar, ViewSettings())
+    found = event_features(FoldedEvent(detrended, event, others, curve.stellar), ViewSettings())
 
     figure = Figure(figsize=(11, 7.2), layout="constrained")
     axes = figure.subplot_mosaic(_LAYOUT)  # type: ignore[arg-type]
@@ -82,7 +85,7 @@ def vetting_sheet(
 def _draw_curve(axes: Axes, curve: LightCurve, detrended: Detrended, event: Ephemeris) -> None:
     starts = np.searchsorted(detrended.time, [np.nanmin(piece.time) for piece in curve.pieces[1:]])
     level = np.concatenate([np.full(part.size, median(part)) for part in np.split(detrended.trend, starts)])
-    system = NATIVE_TIME_SYSTEM.get(curve.star.mission, "bjd")
+    system = MISSIONS[curve.star.mission].time_system or "bjd"
     time, trend = to_system(detrended.time, system), detrended.trend / level
     # Years between sectors would squeeze the data into slivers, so long gaps are closed up.
     steps = np.diff(time, prepend=time[0])

@@ -13,7 +13,7 @@ from exobeam.transforms.events.splitting import make_splitter
 from exobeam.transforms.events.star_list import StarList
 from exobeam.transforms.lightcurves.finding import FileIndex, FoundFile
 from exobeam.transforms.lightcurves.reading import usable_files
-from exobeam.transforms.missions import Star
+from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.stars import Failure, StarTask
 
 _log = logging.getLogger(__name__)
@@ -29,13 +29,13 @@ class Plan:
     tasks: list[StarTask] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
     filtered: Counter[str] = field(default_factory=Counter)
-    missing: set[Star] = field(default_factory=set)  # Stars that failed for want of files.
+    missing: set[StarId] = field(default_factory=set)  # Stars that failed for want of files.
     stars: int = 0
     features: dict[str, FeatureSpec] = field(default_factory=dict)
     scheme: LabelScheme = field(default_factory=LabelScheme)
     simulated: bool = False
 
-    def files_of(self, star: Star, index: FileIndex, event_id: str = "") -> tuple[FoundFile, ...]:
+    def files_of(self, star: StarId, index: FileIndex, event_id: str = "") -> tuple[FoundFile, ...]:
         """A star's files. If it has none, the row is accounted for here."""
         found = index.files(star)
         if files := tuple(usable_files(found, self.settings.light_curves)):
@@ -93,8 +93,8 @@ def plan_stars(settings: Settings, listed: StarList, *, split: bool = True) -> P
     if report.reasons:
         _log.warning("%s", report)
 
-    index = FileIndex(data_dir, {star_id for _, star_id in listed.stars})
-    stars = list(dict.fromkeys(Star(mission or index.mission_of(x), x) for mission, x in listed.stars))
+    index = FileIndex(data_dir, {star_id for _, star_id in listed.stars}, settings.light_curves)
+    stars = list(dict.fromkeys(StarId(mission or index.mission_of(x), x) for mission, x in listed.stars))
     if repeats := plan.rows - len(plan.failures) - len(stars):
         plan.filtered["repeated_star"] = repeats
     splitter = make_splitter(settings.split, range(len(stars)))

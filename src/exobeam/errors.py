@@ -32,6 +32,10 @@ class ModelError(InputError):
     """A user's own model or exporter raised an error."""
 
 
+class PlugInError(InputError):
+    """A user's own step or plug-in failed on one star. A pipeline records it and goes on."""
+
+
 class StorageError(ExobeamError):
     """Storage refused a write or kept failing. It never counts as a bad star."""
 

@@ -12,7 +12,9 @@ from numpy.typing import ArrayLike
 
 from exobeam import storage
 from exobeam.configs import Config, Settings, load_settings
+from exobeam.configs.plug_ins import load_plug_ins
 from exobeam.errors import InputError
+from exobeam.served_model import ServedModel
 from exobeam.transforms.events.event import Ephemeris
 from exobeam.transforms.examples import event_feature_specs
 from exobeam.transforms.lightcurves.curve import Piece, StellarParameters
@@ -20,6 +22,9 @@ from exobeam.transforms.lightcurves.reading import check_points
 from exobeam.transforms.numerics.jit import Floats
 from exobeam.transforms.processing.detrending import Detrended, process_light_curve
 from exobeam.transforms.processing.features import Features, event_features
+from exobeam.transforms.processing.folded_event import FoldedEvent
+from exobeam.transforms.scoring.model import check_inputs, event_model, settings_for
+from exobeam.transforms.scoring.rows import model_inputs
 from exobeam.transforms.search.dips import to_dips
 from exobeam.transforms.search.grid import Density, period_grid
 from exobeam.transforms.search.periodogram import box_periodogram
@@ -51,7 +56,7 @@ def detrend(
     NaN and masked points are dropped. `events` are masked from the fit.
     """
     return process_light_curve(
-        _pieces(time, flux), [Ephemeris.checked(*x) for x in events], load_settings(config).processing
+        _pieces(time, flux), [Ephemeris.checked(*x) for x in events], _settings(config).processing
     )
 
 
@@ -66,14 +71,14 @@ def views(
     config: Config = None,
 ) -> Features:
     """Detrend, and return one event's views and scalars by name, as `prepare` would write them."""
-    return _features(time, flux, (period_days, epoch, duration_hours), other_events, load_settings(config))
+    return _features(time, flux, (period_days, epoch, duration_hours), other_events, _settings(config))
 
 
 def periodogram(
     time: ArrayLike, flux: ArrayLike, *, periods_days: ArrayLike | None = None, config: Config = None
 ) -> BoxPeriodogram:
     """Detrend, and run box least squares on the grid of the `search` settings or on `periods_days`."""
-    settings = load_settings(config)
+    settings = _settings(config)
     curve = process_light_curve(_pieces(time, flux), (), settings.processing)
     dips = to_dips(curve.time, curve.flux)
     density = Density.of(StellarParameters(), settings.search)
@@ -104,10 +109,6 @@ def score(
     other_events: Sequence[EventTuple] = (),
 ) -> float:
     """A model's score for one event, preprocessed with the settings stored in the model."""
-    from exobeam.pipelines.predict.model import check_inputs, event_model, settings_for
-    from exobeam.pipelines.predict.rows import model_inputs
-    from exobeam.trainer.loading import LoadedModel
-
     export, card = event_model(model_dir)
     event = (period_days, epoch, duration_hours)
     settings = settings_for(card, Settings())
@@ -116,8 +117,14 @@ def score(
     features |= {"period_days": float(period_days), "duration_days": duration_hours / 24}
     inputs = model_inputs({name: np.atleast_1d(x) for name, x in features.items()}, card)
     return float(
-        LoadedModel(export).score_features({name: x[None] for name, x in inputs.items()})["score"][0]
+        ServedModel(export).score_features({name: x[None] for name, x in inputs.items()})["score"][0]
     )
+
+
+def _settings(config: Config) -> Settings:
+    settings = load_settings(config)
+    load_plug_ins(settings)
+    return settings
 
 
 def _features(
@@ -125,7 +132,7 @@ def _features(
 ) -> Features:
     own, *rest = (Ephemeris.checked(*x) for x in (event, *others))
     curve = process_light_curve(_pieces(time, flux), [own, *rest], settings.processing)
-    return event_features(curve, own, rest, StellarParameters(), settings.views)
+    return event_features(FoldedEvent(curve, own, rest, StellarParameters()), settings.views)
 
 
 def _floats(values: object) -> Floats:

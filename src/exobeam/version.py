@@ -5,6 +5,11 @@ from functools import cache
 from importlib import metadata, resources
 from pathlib import Path
 
+_NUMERICAL_LIBRARIES = {
+    "transforms": ("astropy", "exoplanet-core", "llvmlite", "numba", "numpy", "pydl", "scipy", "wotan"),
+    "trainer": ("keras", "numpy", "scikit-learn", "scipy", "tensorflow"),
+}
+
 
 def versions(*libraries: str) -> dict[str, str]:
     found = {}
@@ -18,8 +23,12 @@ def versions(*libraries: str) -> dict[str, str]:
 
 @cache
 def code_fingerprint(*packages: str) -> str:
-    """A hash of the source of these subpackages, which unlike the version changes with any edit."""
-    digest = hashlib.sha256()
+    """A hash of these subpackages' source, and of the versions of the libraries that they compute with.
+
+    Unlike exobeam's own version, it changes with any edit.
+    """
+    libraries = (name for package in packages for name in _NUMERICAL_LIBRARIES.get(package, ()))
+    digest = hashlib.sha256(repr(versions(*libraries)).encode())
     for package in packages:
         for path in sorted(Path(str(resources.files(f"exobeam.{package}"))).rglob("*.py")):
             digest.update(path.read_bytes())

@@ -167,7 +167,7 @@ def test_the_graph_stays_small_and_passes_beams_own_validation(bucket):
     from exobeam.pipelines.running.plan import Plan
     from exobeam.pipelines.running.runner import Runner
     from exobeam.pipelines.running.work_folder import WorkFolder
-    from exobeam.transforms.missions import Star
+    from exobeam.transforms.star_ids import StarId
     from exobeam.transforms.stars import StarTask
     from exobeam.transforms.steps import example_steps
 
@@ -177,7 +177,7 @@ def test_the_graph_stays_small_and_passes_beams_own_validation(bucket):
         settings,
         Source(path="", sha256="", table_kind="", data_dir=""),
         0,
-        [StarTask(Star("kepler", n), ()) for n in range(200_000)],
+        [StarTask(StarId("kepler", n), ()) for n in range(200_000)],
     )
     runner = Runner(
         "prepare",

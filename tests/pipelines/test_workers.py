@@ -12,7 +12,7 @@ import pytest
 from exobeam.errors import StorageError
 from exobeam.pipelines.running.star_queue import StarQueue
 from exobeam.transforms.lightcurves.finding import FoundFile
-from exobeam.transforms.missions import Star
+from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.stars import StarSummary, StarTask
 from exobeam.transforms.steps import Save
 from support.steps import Scripted
@@ -23,7 +23,7 @@ STARS = 30
 
 def do_all(folder, trouble, *, begun=None):
     """Takes stars as the pipeline does. Returns their summaries by id, and the counters."""
-    tasks = [StarTask(Star("kepler", n), (FoundFile("a.fits"),), key=str(n)) for n in range(1, STARS + 1)]
+    tasks = [StarTask(StarId("kepler", n), (FoundFile("a.fits"),), key=str(n)) for n in range(1, STARS + 1)]
     steps = [Scripted(folder, trouble, STARS), Save(str(folder / "saved"), "")]
     counters = Counter()
 

@@ -11,9 +11,9 @@ import exobeam
 from exobeam import storage
 from exobeam.transforms.lightcurves.finding import FileIndex
 from exobeam.transforms.lightcurves.reading import read_light_curve
-from exobeam.transforms.missions import Star
 from exobeam.transforms.records.example import decode_example
 from exobeam.transforms.records.tfrecord import read_records
+from exobeam.transforms.star_ids import StarId
 
 ROOT = Path(__file__).parents[2]
 
@@ -95,6 +95,6 @@ def upload(folder, target):
 
 
 def curve_of(folder, star_id, settings, **options):
-    index = FileIndex(str(folder), {star_id})
-    star = Star(index.mission_of(star_id), star_id)
+    index = FileIndex(str(folder), {star_id}, settings.light_curves)
+    star = StarId(index.mission_of(star_id), star_id)
     return read_light_curve(star, index.files(star), settings.light_curves, settings.limits, **options)

@@ -165,7 +165,7 @@ def test_kill_and_resume_then_nothing_more_to_do(data, tmp_path):
     _, arrays = checkpoints.load_checkpoint(
         checkpoints.list_checkpoints(str(folder / "checkpoints"))[-1], ["optimizer"]
     )
-    assert arrays["optimizer"][0] == 1000 and result.metrics["auc"] > 0.99
+    assert arrays["optimizer"]["iteration"] == 1000 and result.metrics["auc"] > 0.99
 
     before = storage.walk(str(folder)), calls(log)
     assert exobeam.train(data=data, model_dir=folder, config=settings).already_done

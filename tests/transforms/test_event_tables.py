@@ -14,7 +14,8 @@ from exobeam.transforms.events.splitting import make_splitter
 from exobeam.transforms.events.star_list import read_star_list
 from exobeam.transforms.events.stored_columns import stored_columns
 from exobeam.transforms.events.table import read_event_table, rows_filtered_out
-from exobeam.transforms.missions import Star, parse_star_id, to_bjd
+from exobeam.transforms.star_ids import StarId, parse_star_id
+from exobeam.transforms.times import to_bjd
 from support.tools import configured
 
 CLEAN = """kepid,tce_plnt_num,tce_period,tce_time0bk,tce_duration,tce_steff,av_training_set
@@ -156,7 +157,7 @@ def test_the_papers_split(real):
 
 
 def test_the_split_by_star_follows_its_fractions_and_seed():
-    stars = [Star("kepler", number) for number in range(5000)]
+    stars = [StarId("kepler", number) for number in range(5000)]
     splitters = (make_splitter(configured(f"split.seed={seed}").split, ()) for seed in (0, 1))
     first, other = ([splitter(star, "", 0) for star in stars] for splitter in splitters)
     assert [first.count(name) / 5000 for name in ("train", "val", "test")] == pytest.approx(

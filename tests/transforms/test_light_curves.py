@@ -9,12 +9,13 @@ from astropy.io import fits
 from hypothesis import given
 from hypothesis import strategies as st
 
+from exobeam.configs.missions import MISSIONS
 from exobeam.errors import InputError, LightCurveError
 from exobeam.transforms.lightcurves.finding import FileIndex
 from exobeam.transforms.lightcurves.fits_piece import read_fits_piece
-from exobeam.transforms.lightcurves.products import quality_bits
 from exobeam.transforms.lightcurves.reading import read_piece
-from exobeam.transforms.missions import Star, to_bjd
+from exobeam.transforms.star_ids import StarId
+from exobeam.transforms.times import to_bjd
 from support.tools import configured, curve_of
 
 STAR = 20000001
@@ -64,7 +65,9 @@ def test_quality_masks_agree_with_lightkurve(real, mask):
     ):
         ours = read_piece(str(path), settings.light_curves, settings.limits).finite()
         theirs = lightkurve.read(
-            path, quality_bitmask=quality_bits(mask, ours.star.mission), flux_column=ours.flux_column.lower()
+            path,
+            quality_bitmask=MISSIONS[ours.star.mission].quality_bits(mask),
+            flux_column=ours.flux_column.lower(),
         ).remove_nans()
         np.testing.assert_array_equal(ours.flux, np.asarray(theirs.flux.value, float))
         np.testing.assert_allclose(to_bjd(ours.time), theirs.time.jd, rtol=0, atol=1e-8)
@@ -111,7 +114,6 @@ def test_a_damaged_header_is_read_or_refused(survey, at, junk):
             "x.fits",
             UNMASKED.light_curves,
             centroids=True,
-            cadence=True,
         )
     except LightCurveError as error:
         assert "x.fits" in str(error)
@@ -139,7 +141,7 @@ def test_duplicates_in_any_layout_count_once(file, tmp_path):
     (cache / f"{file.name}.gz").write_bytes(gzip.compress(file.read_bytes()))
     (tmp_path / f"._{file.name}").write_bytes(b"resource fork")
     (cache / "loop").symlink_to(tmp_path)
-    assert len(FileIndex(str(tmp_path), {STAR}).files(Star("kepler", STAR))) == 2
+    assert len(FileIndex(str(tmp_path), {STAR}, UNMASKED.light_curves).files(StarId("kepler", STAR))) == 2
     assert len(curve_of(tmp_path, STAR, configured()).pieces) == 1
 
 
@@ -198,4 +200,4 @@ def test_plain_csv(tmp_path):
 def test_a_bare_id_in_two_missions_is_not_guessed(file, tmp_path):
     (tmp_path / f"TIC_{STAR}.csv").write_text("time,flux\n")
     with pytest.raises(InputError, match=r"events\.mission"):
-        FileIndex(str(tmp_path), {STAR}).mission_of(STAR)
+        FileIndex(str(tmp_path), {STAR}, UNMASKED.light_curves).mission_of(STAR)

@@ -7,6 +7,7 @@ import pytest
 
 import exobeam
 from exobeam.errors import InputError, LightCurveError
+from exobeam.plug_ins import FoldedEvent
 from exobeam.transforms.events.event import Ephemeris
 from exobeam.transforms.events.table import read_event_table
 from exobeam.transforms.lightcurves.curve import StellarParameters
@@ -42,13 +43,8 @@ def detrended(real, star, known, settings, signal=None):
 
 
 def features(curve, event, others=(), settings=None):
-    return event_features(
-        curve,
-        event,
-        [x for x in others if x is not event],
-        StellarParameters(),
-        (settings or configured()).views,
-    )
+    folded = FoldedEvent(curve, event, [x for x in others if x is not event], StellarParameters())
+    return event_features(folded, (settings or configured()).views)
 
 
 def test_the_original_codes_results(real, events):
@@ -179,7 +175,7 @@ def test_the_notebook_api_checks_its_arrays():
 
 def test_whole_light_curves(real):
     plain = configured(preset="astronet")
-    curve = curve_of(real / "kepler", 757450, plain, cadence=True)
+    curve = curve_of(real / "kepler", 757450, plain)
     whole = whole_light_curve(curve, plain)
     flux = np.concatenate(
         [piece.finite().flux / np.nanmedian(piece.finite().flux) - 1 for piece in curve.pieces]

@@ -11,6 +11,7 @@ from exobeam.configs.labels import canonical_label
 from exobeam.configs.model_card import Schema
 from exobeam.errors import SettingsError
 from exobeam.trainer.data import parsing
+from exobeam.trainer.data.inputs import INPUTS
 from exobeam.trainer.data.parsing import Annotations, Tensors
 from exobeam.trainer.data.records import Data, record_dataset
 from exobeam.trainer.data.scan import Scan
@@ -86,7 +87,8 @@ class TrainingData:
 
     def _parsed(self, seed: int, *, repeat: bool) -> tf.data.Dataset:
         schema, about = self.schema, self.annotations
-        spec = parsing.input_spec(schema) | parsing.optional_spec(about.label, about.target)
+        inputs = INPUTS[schema.kind.reads]
+        spec = inputs.spec(schema) | parsing.optional_spec(about.label, about.target)
         labels = list(self.scan.spellings.values())
         spellings = tf.constant(list(self.scan.spellings))
         classes = tf.constant([schema.class_of(label) for label in labels], tf.int64)
@@ -109,7 +111,7 @@ class TrainingData:
                 )
                 keep = (target >= 0) & (draw < tf.gather(chances, which))
             rows = tf.where(keep)[:, 0]
-            batch = parsing.inputs_of(parsed, schema), target, weight
+            batch = inputs.tensors(parsed, schema), target, weight
             return tf.nest.map_structure(lambda values: tf.gather(values, rows), batch)
 
         chunks = self.shuffled_records(seed, repeat=repeat).batch(_PARSED_AT_ONCE)

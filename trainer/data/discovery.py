@@ -1,13 +1,10 @@
 """Working out from a dataset's first records which features hold what."""
 
-import math
 from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
-from exobeam.configs import Settings
 from exobeam.configs.labels import SCHEMES_BY_FEATURE
-from exobeam.configs.model import features_in
 from exobeam.configs.model_card import OTHER_NAMES, STAR_FEATURES, FeatureType, Schema
 from exobeam.errors import DatasetError, did_you_mean
 from exobeam.trainer.data.parsing import Annotations
@@ -58,7 +55,7 @@ class Sample:
 
 
 def find_annotations(sample: Sample, label_feature: str | None, schema: Schema) -> Annotations:
-    if schema.task not in ("binary", "multiclass"):
+    if not schema.kind.has_classes:
         label = sample.present([label_feature] if label_feature else SCHEMES_BY_FEATURE)
     elif label_feature and (label_feature in sample.features or "label" not in sample.features):
         label = sample.require(label_feature, "labels.feature")
@@ -74,33 +71,3 @@ def find_annotations(sample: Sample, label_feature: str | None, schema: Schema) 
             )
     target = sample.require_number(schema.target, "task.target") if schema.target else {}
     return Annotations(label, sample.present(STAR_FEATURES), sample.present(_NUMBER_FEATURES), target)
-
-
-def find_inputs(sample: Sample, settings: Settings) -> Schema:
-    """The schema, without its classes, which need every label to have been seen."""
-    task, model = settings.task, settings.model
-    if task.type == "sequence":
-        for name in ("flux", "mask"):
-            sample.require(name, "a sequence task")
-        return Schema(task="sequence")
-    views = {}
-    for stack in model.columns:
-        for name in features_in(stack):
-            if sample.require(name, "model.views").get(name) != "float":
-                raise DatasetError(f"{sample.file}: feature {name}, in model.views, does not hold floats")
-            views[name] = _shape(sample, name)
-        if len({views[name][-1] for name in features_in(stack)}) > 1:
-            raise DatasetError(
-                f"{sample.file}: the views of {stack} differ in length, so they cannot be stacked"
-            )
-    scalars = {
-        x: sample.require_number(x, "model.scalars") for name in model.scalars for x in features_in(name)
-    }
-    return Schema(task=task.type, views=views, scalars=scalars, target=task.target)
-
-
-def _shape(sample: Sample, name: str) -> tuple[int, ...]:
-    for one in sample.data.sets:
-        if one.manifest and (spec := one.manifest.features.get(name)) and math.prod(spec.shape) > 0:
-            return spec.shape
-    return (sample.features[name][1],)

@@ -22,13 +22,15 @@ def write_fold(data: Data, scan: Scan, schema: Schema, held_out: Collection[str]
     }
     manifests = [one.manifest for one in reversed(data.sets) if one.manifest]
     manifest = Manifest(
-        kind="sequences" if schema.task == "sequence" else "events",
+        kind=schema.kind.reads,
         simulated=data.simulated,
         features={name: spec for one in manifests for name, spec in one.features.items()},
         labels=schema.scheme,
         splits=splits,
         counts=Counts.of_records(splits.values()),
         inputs=(),
+        plug_ins={name: record for one in manifests for name, record in one.plug_ins.items()},
+        user_steps=data.user_steps,
         versions={},
     )
     storage.write_bytes(os.path.join(folder, MANIFEST), text.to_json(manifest))

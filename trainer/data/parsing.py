@@ -1,11 +1,11 @@
-"""Serialized examples to tensors. Training, evaluation and the export all parse through this."""
+"""Parsing the features that an example may lack: its scalars, label, ids and target."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import tensorflow as tf
 
-from exobeam.configs.model_card import FeatureType, Schema
+from exobeam.configs.model_card import FeatureType
 
 Tensors = dict[str, tf.Tensor]
 _NO_INTEGER = -(2**63)
@@ -22,32 +22,10 @@ class Annotations:
     target: dict[str, FeatureType] = field(default_factory=dict)
 
 
-def input_spec(schema: Schema) -> dict[str, object]:
-    if schema.task == "sequence":
-        return {
-            "flux": tf.io.FixedLenSequenceFeature([], tf.float32, allow_missing=True),
-            "mask": tf.io.FixedLenSequenceFeature([], tf.int64, allow_missing=True),
-        }
-    views = {name: tf.io.FixedLenFeature(shape, tf.float32) for name, shape in schema.views.items()}
-    return views | optional_spec(*schema.scalars.values())
-
-
 def optional_spec(*groups: Mapping[str, FeatureType]) -> dict[str, object]:
     return {
         name: tf.io.FixedLenFeature([], *_DEFAULTS[kind]) for group in groups for name, kind in group.items()
     }
-
-
-def inputs_of(parsed: Tensors, schema: Schema) -> Tensors:
-    """The model's inputs, all float32. A scalar that is absent is NaN."""
-    if schema.task == "sequence":
-        return {"flux": parsed["flux"], "mask": tf.cast(parsed["mask"], tf.float32)}
-    scalars = {name: number_of(parsed, names) for name, names in schema.scalars.items()}
-    return {name: parsed[name] for name in schema.views} | scalars
-
-
-def parse_inputs(serialized: tf.Tensor, schema: Schema) -> Tensors:
-    return inputs_of(tf.io.parse_example(serialized, input_spec(schema)), schema)
 
 
 def number_of(parsed: Tensors, names: Mapping[str, FeatureType]) -> tf.Tensor:

@@ -31,6 +31,10 @@ class Data:
     def simulated(self) -> bool:
         return any(one.manifest and one.manifest.simulated for one in self.sets)
 
+    @property
+    def user_steps(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(x for one in self.sets if one.manifest for x in one.manifest.user_steps))
+
     def __str__(self) -> str:
         return ", ".join(one.folder for one in self.sets)
 

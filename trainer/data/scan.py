@@ -11,6 +11,7 @@ from exobeam.configs.labels import canonical_label
 from exobeam.configs.model_card import Schema
 from exobeam.errors import DatasetError
 from exobeam.trainer.data import parsing
+from exobeam.trainer.data.inputs import INPUTS
 from exobeam.trainer.data.parsing import Annotations
 from exobeam.trainer.data.records import Data, features_of, record_batches
 
@@ -42,21 +43,22 @@ class Scan:
 
 
 def scan_split(data: Data, split: str, schema: Schema, annotations: Annotations) -> Scan:
-    spec = parsing.input_spec(schema) | parsing.optional_spec(*vars(annotations).values())
+    inputs = INPUTS[schema.kind.reads]
+    spec = inputs.spec(schema) | parsing.optional_spec(*vars(annotations).values())
     labels = []
     stars = []
     event_ids = []
     targets = [np.empty(0)]
     spellings: dict[bytes, str] = {}
     first_seen: dict[str, str] = {}
-    for name, position, batch in record_batches(data, split, 4 if schema.task == "sequence" else 512):
+    for name, position, batch in record_batches(data, split, min(512, inputs.most_at_once)):
         try:
             parsed = tf.io.parse_example(batch, spec)
         except tf.errors.InvalidArgumentError as error:
             for offset, record in enumerate(batch.numpy()):
                 _explain(record, spec, f"{name}, record {position + offset + 1},")
             raise DatasetError(f"{name} cannot be parsed: {error.message}") from None
-        _check_values(parsed, schema, name, position)
+        inputs.check(parsed, schema, name, position)
         written, star, number = (
             parsing.text_of(parsed, names, batch).numpy()
             for names in (annotations.label, annotations.star, annotations.number)
@@ -71,22 +73,6 @@ def scan_split(data: Data, split: str, schema: Schema, annotations: Annotations)
         if annotations.target:
             targets.append(parsing.number_of(parsed, annotations.target).numpy())
     return Scan(split, labels, stars, event_ids, np.concatenate(targets), spellings, first_seen)
-
-
-def _check_values(parsed: parsing.Tensors, schema: Schema, name: str, position: int) -> None:
-    for feature in ("flux",) if schema.task == "sequence" else schema.views:
-        values = parsed[feature].numpy()
-        finite = np.isfinite(values).reshape(len(values), -1).all(axis=1)
-        if not finite.all():
-            raise DatasetError(
-                f"{name}, record {position + finite.argmin() + 1}, has NaN or infinity in feature {feature}"
-            )
-    if schema.task == "sequence" and not (
-        parsed["flux"].shape == parsed["mask"].shape and parsed["flux"].shape[1]
-    ):
-        raise DatasetError(
-            f"{name}, from record {position + 1}: features flux and mask are missing or differ in length"
-        )
 
 
 def _explain(record: bytes, spec: dict[str, object], where: str) -> None:

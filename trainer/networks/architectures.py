@@ -7,8 +7,9 @@ from keras import layers, ops
 
 from exobeam.configs import Settings
 from exobeam.configs.model import BUILT_IN_ARCHITECTURES, Column, ModelSettings, features_in
+from exobeam.configs.plug_ins import load_training_code
 from exobeam.errors import ModelError, SettingsError
-from exobeam.trainer.user_code import blamed_on, load_user_object
+from exobeam.user_code import blamed_on
 
 SCALARS = "scalars"
 
@@ -21,7 +22,7 @@ def build_member(shapes: dict[str, tuple[int, ...]], outputs: int, settings: Set
         return keras.Model(inputs, _built_in(inputs, outputs, model))
 
     what = f"the model {model.architecture}"
-    build = load_user_object(model.architecture, settings.training.code_dir, what)
+    build = load_training_code(model.architecture, settings, what)
     with blamed_on(what):
         built = build(dict(inputs), outputs, **model.arguments)
         network = built if isinstance(built, keras.Model) or built is None else keras.Model(inputs, built)
@@ -53,27 +54,34 @@ def _built_in(inputs: dict[str, Any], outputs: int, model: ModelSettings) -> Any
     if SCALARS in inputs:
         x = inputs[SCALARS]
         wanted = model.scalar_units and model.architecture != "linear"
-        parts.append(layers.Dense(model.scalar_units, model.activation)(x) if wanted else x)
+        parts.append(
+            layers.Dense(model.scalar_units, model.activation, name="scalars.dense")(x) if wanted else x
+        )
     x = layers.Concatenate()(parts) if len(parts) > 1 else parts[0]
-    for units in model.dense_units if model.architecture != "linear" else ():
-        x = _dropout(layers.Dense(units, model.activation)(x), model.dropout)
-    return layers.Dense(outputs)(x)
+    for depth, units in enumerate(model.dense_units if model.architecture != "linear" else ()):
+        x = _dropout(layers.Dense(units, model.activation, name=f"head.dense{depth}")(x), model.dropout)
+    return layers.Dense(outputs, name="head.logits")(x)
 
 
 def _column(x: Any, name: str, column: Column, model: ModelSettings) -> Any:
+    # Checkpoints store weights under these layers' names, so a name must never change.
+    stem = ".".join(features_in(name))
     for block, filters in enumerate(column.filters):
         if x.shape[1] < column.pool_size:
             raise SettingsError(
                 f"model.views.{name}: the view is down to {x.shape[1]} bins before block {block + 1}, "
                 f"too few to pool {column.pool_size}: use fewer blocks"
             )
-        for _ in range(column.convolutions):
-            x = layers.Conv1D(filters, column.kernel_size, padding="same")(x)
-            x = layers.ReLU()(layers.BatchNormalization(momentum=0.9)(x) if model.batch_norm else x)
+        for index in range(column.convolutions):
+            layer = f"{stem}.block{block}.conv{index}"
+            x = layers.Conv1D(filters, column.kernel_size, padding="same", name=layer)(x)
+            if model.batch_norm:
+                x = layers.BatchNormalization(momentum=0.9, name=f"{layer}.norm")(x)
+            x = layers.ReLU()(x)
         x = layers.MaxPooling1D(column.pool_size, column.pool_stride)(x)
     x = layers.Flatten()(x)
     if column.output_units:
-        x = layers.Dense(column.output_units, "relu")(_dropout(x, model.dropout))
+        x = layers.Dense(column.output_units, "relu", name=f"{stem}.dense")(_dropout(x, model.dropout))
     return x
 
 

@@ -52,6 +52,9 @@ class EventLearner(Learner):
         self.temperature = self.constant("temperature", (), "ones")
         self.calibration_bias = self.constant("calibration_bias", (classes,))
 
+    def networks(self) -> list[keras.Model]:
+        return self.members
+
     def _numbers(self, inputs: Tensors) -> tf.Tensor:
         """Shape (batch, count): the scalars, then the views' statistics. NaN where missing."""
         columns = [tf.zeros((tf.shape(next(iter(inputs.values())))[0], 0))]

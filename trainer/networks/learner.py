@@ -8,7 +8,8 @@ import tensorflow as tf
 from exobeam.configs import Settings
 from exobeam.configs.model_card import Schema
 from exobeam.trainer.data.batches import TrainingData
-from exobeam.trainer.data.parsing import Tensors, parse_inputs
+from exobeam.trainer.data.inputs import parse_inputs
+from exobeam.trainer.data.parsing import Tensors
 
 
 class Learner(keras.layers.Layer):
@@ -18,6 +19,10 @@ class Learner(keras.layers.Layer):
         super().__init__(name="exobeam")
         self.settings, self.schema = settings, schema
         self.built = True
+
+    def networks(self) -> list[keras.Model]:
+        """The members of the ensemble."""
+        raise NotImplementedError
 
     def fit_before_training(self, data: TrainingData) -> None:
         """Fit whatever gradient descent does not: scales, trees."""

@@ -16,7 +16,8 @@ from exobeam.configs import Settings
 from exobeam.configs.model import WaveNet
 from exobeam.configs.model_card import Schema
 from exobeam.trainer.data.batches import TrainingData
-from exobeam.trainer.data.parsing import Tensors, parse_inputs
+from exobeam.trainer.data.inputs import parse_inputs
+from exobeam.trainer.data.parsing import Tensors
 from exobeam.trainer.networks.learner import Learner
 
 _SCATTER_MEMORY = 128
@@ -27,19 +28,26 @@ _WINDOWS_PER_READ = 16
 
 
 def _network(settings: WaveNet) -> keras.Model:
+    # Checkpoints store weights under these layers' names, so a name must never change.
     inputs = keras.Input((None, 4))
-    x = layers.Dense(settings.channels)(inputs)
+    x = layers.Dense(settings.channels, name="projection")(inputs)
     skips: list[keras.KerasTensor] = []
-    for dilation in settings.dilations:
+    for depth, dilation in enumerate(settings.dilations):
         if skips:
-            x = x + layers.Dense(settings.channels)(skips[-1])
+            x = x + layers.Dense(settings.channels, name=f"layer{depth}.residual")(skips[-1])
         both = layers.Conv1D(
-            2 * settings.channels, settings.kernel_size, padding="causal", dilation_rate=dilation
+            2 * settings.channels,
+            settings.kernel_size,
+            padding="causal",
+            dilation_rate=dilation,
+            name=f"layer{depth}.conv",
         )(x)
         value, gate = keras.ops.split(both, 2, axis=-1)
         skips.append(keras.ops.tanh(value) * keras.ops.sigmoid(gate))
-    embedding = layers.Dense(settings.channels, "silu")(layers.Concatenate()([inputs, *skips]))
-    outputs = layers.Dense(4, kernel_initializer="zeros")(embedding)
+    embedding = layers.Dense(settings.channels, "silu", name="embedding")(
+        layers.Concatenate()([inputs, *skips])
+    )
+    outputs = layers.Dense(4, kernel_initializer="zeros", name="distribution")(embedding)
     return keras.Model(inputs, [outputs, embedding])
 
 
@@ -58,6 +66,9 @@ class SequenceLearner(Learner):
         super().__init__(settings, schema)
         self.network = _network(settings.model.wavenet)
         self.typical_step = self.constant("typical_step", (), "ones")
+
+    def networks(self) -> list[keras.Model]:
+        return [self.network]
 
     def _predict(self, flux: tf.Tensor, cadence: tf.Tensor) -> Tensors:
         """For packed points: each one's distribution, from the flux before it."""

@@ -15,9 +15,7 @@ from exobeam import locks, storage
 from exobeam.configs import Config, Settings
 from exobeam.configs.loading import with_flags
 from exobeam.configs.shard_sets import DataArgument, default_training_config, shard_sets
-from exobeam.configs.training import LOWER_IS_BETTER as LOWER_IS_BETTER
 from exobeam.errors import ExobeamError, SettingsError
-from exobeam.errors import InputError as InputError
 from exobeam.text import simulated_note
 from exobeam.trainer.data.records import local_data
 from exobeam.trainer.session import data_checksum

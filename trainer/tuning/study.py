@@ -7,8 +7,10 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 
 from exobeam.configs import Settings
+from exobeam.configs.plug_ins import model_code_hash
 from exobeam.configs.training import LOWER_IS_BETTER
 from exobeam.errors import InputError
+from exobeam.trainer.tuning.space import trial_settings
 
 
 def open_study(settings: Settings, folder: str, checksum: str) -> optuna.Study:
@@ -33,6 +35,8 @@ def open_study(settings: Settings, folder: str, checksum: str) -> optuna.Study:
         "data": checksum,
         "search space": options.model_dump(mode="json")["search_space"],
     }
+    if source := _model_source(settings):
+        identity["source of the model"] = source
     for name, value in identity.items():
         if study.user_attrs.get(name, value) != value:
             raise InputError(
@@ -41,6 +45,14 @@ def open_study(settings: Settings, folder: str, checksum: str) -> optuna.Study:
             )
         study.set_user_attr(name, value)
     return study
+
+
+def _model_source(settings: Settings) -> list[str]:
+    """The hashes of the user's own models that trials may use."""
+    searched = settings.tuning.search_space.get("model.architecture")
+    names = (searched and searched.choices) or [settings.model.architecture]
+    hashes = (model_code_hash(trial_settings(settings, {"model.architecture": name})) for name in names)
+    return list(filter(None, hashes))
 
 
 def requeue_interrupted(study: optuna.Study, host: str) -> None:

@@ -10,9 +10,9 @@ import apache_beam as beam
 from exobeam import storage
 from exobeam.configs.manifest import Shard, shard_name
 from exobeam.transforms.events.splitting import stable_hash
-from exobeam.transforms.missions import Star
 from exobeam.transforms.records.tfrecord import write_shard
 from exobeam.transforms.saved_results import load_record
+from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.stars import RecordRef, StarSummary
 
 _READ_AHEAD = 16
@@ -22,7 +22,7 @@ _READ_AHEAD = 16
 class WrittenShard:
     split: str
     shard: Shard
-    stars: frozenset[Star]
+    stars: frozenset[StarId]
     labels: tuple[tuple[tuple[str, str], int], ...]  # Records by set and label.
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from exobeam.errors import InputError
 from exobeam.transforms.lightcurves.curve import StellarParameters
-from exobeam.transforms.missions import Star
+from exobeam.transforms.star_ids import StarId
 
 Cell = int | float | str
 
@@ -29,7 +29,7 @@ class Ephemeris:
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    star: Star
+    star: StarId
     number: int
     ephemeris: Ephemeris
     label: str = ""

@@ -5,9 +5,10 @@ from collections import Counter
 
 import numpy as np
 
+from exobeam.configs.missions import MISSIONS, OTHER, mission_of_id
 from exobeam.transforms.events.recognition import Columns
 from exobeam.transforms.events.validation import Report
-from exobeam.transforms.missions import CATALOGUES, FIRST_K2_ID, parse_star_id
+from exobeam.transforms.star_ids import parse_star_id
 
 NO_STAR = -1
 
@@ -22,8 +23,8 @@ def read_star_column(report: Report, column: str, mission: str | None) -> tuple[
     missions, star_ids = [], []
     for star, own in zip(parsed, stated, strict=True):
         prefix, star_id = star or (None, NO_STAR)
-        chosen = prefix or (own if own in CATALOGUES else mission or ("other" if own else ""))
-        missions.append("k2" if chosen == "kepler" and star_id >= FIRST_K2_ID else chosen)
+        chosen = prefix or (own if own in MISSIONS else mission or (OTHER if own else ""))
+        missions.append(mission_of_id(chosen, star_id))
         star_ids.append(star_id)
     return missions, star_ids
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from exobeam.configs import labels
 from exobeam.configs.labels import LabelScheme
+from exobeam.configs.missions import MISSIONS
 from exobeam.transforms.tables.raw import column_key
 
 
@@ -161,10 +162,7 @@ KNOWN_KEYS = frozenset(column_key(name) for kind in KINDS for name in kind.names
 
 # Star columns, and the mission that each implies.
 STAR_COLUMNS = {name: kind.mission for kind in KINDS for name in kind.star} | {
-    "kic": "kepler",
-    "kic_id": "kepler",
-    "kepler_id": "kepler",
-    "epic": "k2",
+    column: name for name, mission in MISSIONS.items() for column in mission.id_columns
 }
 
 # The columns of each stellar parameter, over all catalogues.

@@ -11,8 +11,8 @@ from exobeam.errors import InputError
 from exobeam.transforms.events.kinds import KNOWN_KEYS
 from exobeam.transforms.events.recognition import require_column
 from exobeam.transforms.files import read_whole
-from exobeam.transforms.missions import parse_star_id
 from exobeam.transforms.numerics.jit import Floats
+from exobeam.transforms.star_ids import parse_star_id
 from exobeam.transforms.tables.formats import parse_table
 
 

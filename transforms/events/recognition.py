@@ -8,8 +8,8 @@ from exobeam.configs.events import EventSettings
 from exobeam.errors import InputError, did_you_mean
 from exobeam.text import first_few
 from exobeam.transforms.events.kinds import KINDS, OWN, STAR_COLUMNS, TableKind, mission_of_column
-from exobeam.transforms.missions import FULL_BJD_ABOVE, ZERO_BJD
 from exobeam.transforms.tables.raw import RawTable, column_key
+from exobeam.transforms.times import FULL_BJD_ABOVE, ZERO_BJD
 
 _PER_DAY = {"days": 1, "hours": 24, "minutes": 1440, "seconds": 86400}
 _MAPPED = replace(OWN, name="mapped columns", remedy="")

@@ -10,14 +10,14 @@ from exobeam import storage, text
 from exobeam.configs.dataset import SplitSettings
 from exobeam.configs.fields import SPLITS
 from exobeam.errors import InputError
-from exobeam.transforms.missions import Star, parse_star_id
+from exobeam.transforms.star_ids import StarId, parse_star_id
 from exobeam.transforms.tables.raw import lone_cell
 
 _PAPER_SEED = 123
 _EVENT_ID = re.compile(r"0*(\d+)_0*(\d+)")
 
 # From a star, an event's id (empty for a whole star) and its row, to a split; None if in none.
-Splitter = Callable[[Star, str, int], str | None]
+Splitter = Callable[[StarId, str, int], str | None]
 
 
 def stable_hash(*parts: object) -> int:
@@ -41,7 +41,7 @@ def make_splitter(settings: SplitSettings, rows: Sequence[int]) -> Splitter:
     return lambda _star, _event, row: by_row.get(row)
 
 
-def split_of_star(star: Star, settings: SplitSettings) -> str:
+def split_of_star(star: StarId, settings: SplitSettings) -> str:
     place = stable_hash("split", settings.seed, star.mission, star.id) / 2**64
     return SPLITS[(place >= settings.train) + (place >= settings.train + settings.val)]
 

@@ -16,7 +16,7 @@ from exobeam.transforms.events.recognition import require_column
 from exobeam.transforms.events.table import header_keys, is_simulated
 from exobeam.transforms.events.validation import Report
 from exobeam.transforms.files import read_whole
-from exobeam.transforms.missions import parse_star_id
+from exobeam.transforms.star_ids import parse_star_id
 from exobeam.transforms.tables.formats import binary_format, parse_table
 from exobeam.transforms.tables.raw import RawTable, build_table, lone_cell
 

@@ -18,10 +18,10 @@ from exobeam.transforms.events.recognition import Columns, recognise, require_co
 from exobeam.transforms.events.validation import Report, check_epochs, check_rule
 from exobeam.transforms.files import read_whole
 from exobeam.transforms.lightcurves.curve import StellarParameters
-from exobeam.transforms.missions import ZERO_BJD, from_zero
 from exobeam.transforms.numerics.jit import Bools, Floats
 from exobeam.transforms.tables.formats import parse_table
 from exobeam.transforms.tables.raw import RawTable, column_key
+from exobeam.transforms.times import ZERO_BJD, from_zero
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,13 @@ import numpy as np
 
 from exobeam.configs.events import ColumnRule, ValidationSettings
 from exobeam.configs.labels import canonical_label
+from exobeam.configs.missions import MODERN_BJD, mission_named
 from exobeam.errors import InputError
 from exobeam.text import first_few
-from exobeam.transforms.missions import FULL_BJD_ABOVE, ZERO_BJD
 from exobeam.transforms.numerics.jit import Bools, Floats
 from exobeam.transforms.tables.raw import RawTable
+from exobeam.transforms.times import FULL_BJD_ABOVE, ZERO_BJD
 
-# Epochs in an offset system: the mission's years and one either side. A full BJD may come from any
-# other telescope, so it only has to be modern.
-_MISSION_BJD = {"kepler": (2454588, 2456790), "k2": (2456327, 2458753), "tess": (2457960, 2467000)}
-_MODERN_BJD = (2440000, 2480000)
 _SAMPLES = 5
 
 
@@ -95,7 +92,8 @@ def check_epochs(
     report: Report, column: str, values: Floats, system: str, missions: list[str], duration_days: Floats
 ) -> None:
     """Epochs must fall in a plausible year, and be precise enough to put the transit in view."""
-    ranges = [_MODERN_BJD if system == "bjd" else _MISSION_BJD.get(x, _MODERN_BJD) for x in missions]
+    # A full BJD may come from any other telescope, so it only has to be modern.
+    ranges = [MODERN_BJD if system == "bjd" else mission_named(x).epochs_bjd for x in missions]
     earliest, latest = np.array(ranges, float).reshape(-1, 2).T
     bjd = values + ZERO_BJD[system]
     report.add(

@@ -3,13 +3,14 @@
 import numpy as np
 
 from exobeam.configs.inputs import LightCurveSettings, Limits
+from exobeam.configs.missions import mission_named
+from exobeam.configs.products import CSV
 from exobeam.errors import LightCurveError
 from exobeam.transforms.lightcurves.curve import Piece
-from exobeam.transforms.lightcurves.products import quality_bits
-from exobeam.transforms.missions import FULL_BJD_ABOVE, NATIVE_TIME_SYSTEM, ZERO_BJD, from_zero
 from exobeam.transforms.numerics.jit import Floats
 from exobeam.transforms.tables.delimited import parse_delimited
 from exobeam.transforms.tables.raw import RawTable, column_key
+from exobeam.transforms.times import FULL_BJD_ABOVE, ZERO_BJD, from_zero
 
 _TIME_SYSTEMS: dict[str, str | None] = {
     **{f"{prefix}{system}": system for system in ZERO_BJD for prefix in ("", "time")},
@@ -37,23 +38,24 @@ def read_csv_piece(
         row, problem = min(table.malformed.items())
         raise LightCurveError(f"{path}, line {table.lines[row]}: {problem}")
     time, flux = _numbers(table, time_name), _numbers(table, flux_name)
-    if (quality := table.find(["quality"])) and mission in NATIVE_TIME_SYSTEM:
+    about = mission_named(mission)
+    if (quality := table.find(["quality"])) and about.time_system:
         flags = np.nan_to_num(_numbers(table, quality)).astype(np.int64)
-        flux[flags & quality_bits(settings.quality_mask, mission) != 0] = np.nan
+        flux[flags & about.quality_bits(settings.quality_mask) != 0] = np.nan
 
     named = _TIME_SYSTEMS[column_key(time_name)]
     if not time.size or np.fmax.reduce(time) > FULL_BJD_ABOVE:
         system = "bjd"
     elif offset := settings.csv_time_system or (named if named != "bjd" else None):
         system = offset
-    elif named is None and mission in NATIVE_TIME_SYSTEM:
-        system = NATIVE_TIME_SYSTEM[mission]
+    elif named is None and about.time_system:
+        system = about.time_system
     else:
         raise LightCurveError(
             f"{path}: the times in {time_name} are not full BJD. Name the column bkjd, btjd, mjd "
             "or rjd, or set light_curves.csv_time_system"
         )
-    return Piece(path, "csv", None, None, from_zero(time, ZERO_BJD[system]), flux, flux_name)
+    return Piece(path, CSV, None, None, from_zero(time, ZERO_BJD[system]), flux, flux_name)
 
 
 def _numbers(table: RawTable, name: str) -> Floats:

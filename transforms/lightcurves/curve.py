@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from exobeam.transforms.missions import Star
 from exobeam.transforms.numerics.jit import Bools, Floats, Ints
+from exobeam.transforms.star_ids import StarId
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +30,7 @@ class Piece:
 
     path: str
     product: str
-    star: Star | None
+    star: StarId | None
     segment: int | None
     time: Floats
     flux: Floats
@@ -61,7 +61,7 @@ class Piece:
 class LightCurve:
     """A star's files, in time order and without overlap."""
 
-    star: Star
+    star: StarId
     pieces: tuple[Piece, ...]
     skipped: tuple[str, ...] = ()  # Why each file without usable points was left out.
 

@@ -10,43 +10,24 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from exobeam import storage
+from exobeam.configs.inputs import LightCurveSettings
+from exobeam.configs.missions import MISSION_BY_PREFIX, MISSIONS, OTHER
+from exobeam.configs.products import CSV, Product
 from exobeam.errors import InputError
 from exobeam.text import plural
 from exobeam.transforms.files import read_start
 from exobeam.transforms.lightcurves.fits import primary_header
-from exobeam.transforms.lightcurves.products import star_of
-from exobeam.transforms.missions import MISSION_BY_PREFIX, Star
+from exobeam.transforms.lightcurves.products import known_products, star_of
+from exobeam.transforms.star_ids import ID_PREFIXES, StarId
 
 _log = logging.getLogger(__name__)
 
-# A file name, in lower case, to the mission and product that it promises. The group is the star.
-_ARCHIVE_NAMES = [
-    (re.compile(pattern), mission, product)
-    for pattern, mission, product in (
-        (r"kplr(\d{9})-.*_llc", "kepler", "kepler-long"),
-        (r"kplr(\d{9})-.*_slc", "kepler", "kepler-short"),
-        (r"ktwo(\d{9})-.*_llc", "k2", "k2-long"),
-        (r"ktwo(\d{9})-.*_slc", "k2", "k2-short"),
-        (r"hlsp_k2sff_k2_lightcurve_(\d{9})", "k2", "k2sff"),
-        (r"hlsp_everest_k2_llc_(\d{9})", "k2", "everest"),
-        (r"tess\d+-s\d+-(\d{16})-.*_fast-lc", "tess", "spoc-fast"),
-        (r"tess\d+-s\d+-(\d{16})-.*_lc", "tess", "spoc"),
-        (r"hlsp_tess-spoc_tess_phot_(\d{16})-.*_lc", "tess", "tess-spoc"),
-        (r"hlsp_qlp_tess_ffi_s\d+-(\d{16})", "tess", "qlp"),
-    )
-]
 _FITS = (".fits", ".fit", ".fits.gz", ".fit.gz")
 _TEXT = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
 _NOT_A_LIGHT_CURVE = re.compile(r"(-targ|[_-]tp|_dvt|ffi[cr]|ffi-\w+|[_-][ls]?cbv|_astrocut)\.fit")
-_OWN_NAME = re.compile(r"(kic|kplr|epic|ktwo|tic|star)?[ _-]?(\d{1,18})(?![a-z0-9])")
+_OWN_NAME = re.compile(rf"({ID_PREFIXES}|star)?[ _-]?(\d{{1,18}})(?![a-z0-9])")
 _INJECTED = re.compile(r"_injected-(inj\d)")
-# Folders that belong to one star: in MAST's Kepler and TESS trees, and in lightkurve's cache.
-_STAR_FOLDERS = [
-    re.compile(r"/(\d{4})/(?P<id>\1\d{5})$"),
-    re.compile(r"/s\d{4}/(?P<id>\d{4}/\d{4}/\d{4}/\d{4})$"),
-    re.compile(r"/(kplr|ktwo)(?P<id>\d{9})[_-][^/]*$"),
-    re.compile(r"/tess\d+-s\d+-(?P<id>\d{16})-[^/]*$"),
-]
+_STAR_FOLDERS = [re.compile(pattern) for mission in MISSIONS.values() for pattern in mission.star_folders]
 _HEADER_BYTES = 12 * 2880
 _LISTING_THREADS = 16
 
@@ -63,19 +44,20 @@ class FoundFile:
 class FileIndex:
     """The light-curve files under `folder` that belong to the stars with these ids."""
 
-    def __init__(self, folder: str, star_ids: Collection[int]) -> None:
+    def __init__(self, folder: str, star_ids: Collection[int], settings: LightCurveSettings) -> None:
         if not storage.is_remote(folder) and not os.path.isdir(folder):
             raise InputError(f"the light-curve folder {folder} does not exist or is not a folder")
         self.folder = folder
         self._files: dict[int, list[FoundFile]] = defaultdict(list)
-        nameless = []
+        products, nameless = known_products(settings), []
+        own_formats = {name: product for name, product in products.items() if product.read}
         for path, stamp in _walk(folder, star_ids):
             name = os.path.basename(path).lower()
-            if not name.endswith(_FITS + _TEXT) or _NOT_A_LIGHT_CURVE.search(name):
-                continue
-            if not (found := _identify(path, name)):
-                nameless += [path] if name.endswith(_FITS) else []
-            elif found[0] in star_ids:
+            found = _by_name(name, own_formats)
+            if not found and name.endswith(_FITS + _TEXT) and not _NOT_A_LIGHT_CURVE.search(name):
+                found = _identify(path, name, products)
+                nameless += [path] if not found and name.endswith(_FITS) else []
+            if found and found[0] in star_ids:
                 group = match[1] if (match := _INJECTED.search(name)) else None
                 file = FoundFile(path, stamp or storage.local_stamp(path), *found[1:], group)
                 self._files[found[0]].append(file)
@@ -83,7 +65,7 @@ class FileIndex:
             count = plural(len(nameless), "FITS file")
             _log.warning("Ignoring %s whose name and header give no star: %s", count, nameless[0])
 
-    def files(self, star: Star) -> tuple[FoundFile, ...]:
+    def files(self, star: StarId) -> tuple[FoundFile, ...]:
         return tuple(f for f in self._files.get(star.id, ()) if f.mission in (star.mission, None))
 
     def fingerprint(self) -> str:
@@ -99,22 +81,31 @@ class FileIndex:
                 f"{self.folder} has files of star {star_id} from both "
                 f"{' and '.join(sorted(missions))}: say which with --set events.mission=..."
             )
-        return missions.pop() if missions else "other"
+        return missions.pop() if missions else OTHER
 
 
-def _identify(path: str, name: str) -> tuple[int, str | None, str | None] | None:
-    """A file's star id, mission and product, from its name where that is enough."""
+def _by_name(name: str, products: dict[str, Product]) -> tuple[int, str | None, str | None] | None:
+    """The star id, mission and product that a file's name promises."""
+    for product_name, product in products.items():
+        if (star_id := product.star_in(name)) is not None:
+            return star_id, product.mission, product_name
+    return None
+
+
+def _identify(
+    path: str, name: str, products: dict[str, Product]
+) -> tuple[int, str | None, str | None] | None:
+    """A FITS or CSV file's star id, mission and product, from its name where that is enough."""
     is_fits = name.endswith(_FITS)
-    for pattern, mission, product in _ARCHIVE_NAMES:
-        if match := pattern.match(name):
-            return int(match[1]), mission, product if is_fits else "csv"
+    if found := _by_name(name, products):
+        return found if is_fits else (*found[:2], CSV)
     own = _OWN_NAME.match(name)
     prefix = MISSION_BY_PREFIX.get(own[1]) if own else None
     if is_fits and not prefix:
         header = primary_header(read_start(path, _HEADER_BYTES))
         if header and (star := star_of(header)):
             return star.id, star.mission, None
-    return (int(own[2]), prefix, None if is_fits else "csv") if own else None
+    return (int(own[2]), prefix, None if is_fits else CSV) if own else None
 
 
 def _walk(root: str, star_ids: Collection[int]) -> Iterator[tuple[str, str]]:

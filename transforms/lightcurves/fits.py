@@ -11,11 +11,12 @@ import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from exobeam.configs.products import Header
 from exobeam.errors import LightCurveError
 
 _BLOCK, _CARD, _EQUALS = 2880, 80, ord("=")
@@ -24,10 +25,6 @@ _FORMAT = re.compile(rb"(\d*)([LBIJKAEDCM])")
 _BYTES = dict(zip(b"LBIJKAEDCM", (1, 1, 2, 4, 8, 1, 4, 8, 8, 16), strict=True))
 _DTYPES = dict(zip(b"BIJKED", ("u1", ">i2", ">i4", ">i8", ">f4", ">f8"), strict=True))
 _QUOTED = re.compile(r"\s*'((?:[^']|'')*)'")
-
-
-class Header(Protocol):
-    def get(self, key: str, default: Any = None, /) -> Any: ...
 
 
 @dataclass(frozen=True)

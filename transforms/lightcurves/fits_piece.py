@@ -5,39 +5,42 @@ from collections.abc import Iterable
 import numpy as np
 
 from exobeam.configs.inputs import LightCurveSettings
+from exobeam.configs.missions import mission_named
+from exobeam.configs.products import FitsFile, Header
 from exobeam.errors import LightCurveError, did_you_mean
 from exobeam.transforms.lightcurves import products
 from exobeam.transforms.lightcurves.curve import Piece, StellarParameters
-from exobeam.transforms.lightcurves.fits import Header, Table, open_fits
-from exobeam.transforms.missions import FULL_BJD_ABOVE, NATIVE_TIME_SYSTEM, ZERO_BJD, from_zero
+from exobeam.transforms.lightcurves.fits import Table, open_fits
 from exobeam.transforms.numerics.jit import Floats
+from exobeam.transforms.times import FULL_BJD_ABOVE, ZERO_BJD, from_zero
 
 
-def read_fits_piece(
-    data: bytes, path: str, settings: LightCurveSettings, *, centroids: bool, cadence: bool
-) -> Piece:
-    """Read the time and flux, and on request the centroids and cadence numbers."""
+def read_fits_piece(data: bytes, path: str, settings: LightCurveSettings, *, centroids: bool) -> Piece:
+    """Read the time, the flux and the cadence numbers, and on request the centroids."""
     primary, table = open_fits(data, path)
     star = products.star_of(primary)
     mission = star.mission if star else products.mission_of(primary)
-    product = products.recognise(primary, table, mission)
+    known = products.known_products(settings)
+    product = products.recognise(FitsFile(primary, table.header, table.name, table.columns, mission), known)
     if product is None:
         raise LightCurveError(
             f"{path} is not a light-curve product that exobeam knows; its columns are "
             + ", ".join(table.columns)
         )
-    mission = "k2" if product in ("k2sff", "everest") else mission
-    layout = products.LAYOUTS[product]
+    layout = known[product]
+    mission = layout.mission or mission
     flux_names = (settings.flux_column.upper(),) if settings.flux_column else layout.flux
     time_name = _required(table, layout.time, path)
     flux_name = _required(table, flux_names, path)
-    cadence_name = _first(table, layout.cadence) if cadence else None
+    cadence_name = _first(table, layout.cadence)
     has_centroids = centroids and all(name in table.columns for name in layout.centroids)
     try:
         time, flux = _floats(table, time_name), _floats(table, flux_name)
-        bits = products.quality_bits(settings.quality_mask, mission)
+        bits = mission_named(mission).quality_bits(settings.quality_mask)
         bits |= layout.hard_bits if settings.quality_mask in ("hard", "hardest") else 0
-        flags = [(_first(table, layout.quality), bits), ("TGLC_FLAGS", -settings.tglc_flags)]
+        flags = [(_first(table, layout.quality), bits)]
+        if layout.own_flags and getattr(settings, layout.own_flags[1]):
+            flags.append((layout.own_flags[0], -1))
         for name, bits in flags:
             if bits and name is not None and name in table.columns:
                 flux[table.column(name).astype(np.int64) & bits != 0] = np.nan
@@ -67,7 +70,7 @@ def read_fits_piece(
 
 
 def _first(table: Table, names: Iterable[str]) -> str | None:
-    return next((name for name in names if name in table.columns), None)
+    return next((name for name in map(str.upper, names) if name in table.columns), None)
 
 
 def _required(table: Table, names: tuple[str, ...], path: str) -> str:
@@ -98,6 +101,6 @@ def _zero_bjd(table: Table, time: Floats, mission: str | None, path: str) -> flo
     if (whole := table.header.get("BJDREFI")) is not None:
         return float(whole) + float(table.header.get("BJDREFF", 0))
     unit = str(table.header.get("TUNIT1", "")).lower()
-    if system := unit if unit in ZERO_BJD else NATIVE_TIME_SYSTEM.get(mission or ""):
+    if system := unit if unit in ZERO_BJD else mission_named(mission).time_system:
         return ZERO_BJD[system]
     raise LightCurveError(f"{path} does not say what its times count from (no BJDREFI or TELESCOP)")

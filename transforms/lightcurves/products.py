@@ -1,103 +1,64 @@
-"""The FITS light-curve products: how each is recognised, and where it keeps what."""
+"""Which product a file is, and which star, mission and segment its header names."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
 
-from exobeam.transforms.lightcurves.fits import Header, Table
-from exobeam.transforms.missions import FIRST_K2_ID, Star, parse_star_id, whole_campaign
+from exobeam.configs.inputs import LightCurveSettings
+from exobeam.configs.missions import MISSIONS, OTHER, mission_of_id
+from exobeam.configs.products import PRODUCTS, FitsFile, Header, Product
+from exobeam.errors import SettingsError
+from exobeam.transforms.star_ids import StarId, parse_star_id
+from exobeam.user_code import load_object
 
-# lightkurve's masks.
-_KEPLER_MASKS = {"none": 0, "default": 1130799, "hard": 1664431, "hardest": 2096639}
-_TESS_MASKS = {"none": 0, "default": 17087, "hard": 24319, "hardest": 65535}
-
-
-@dataclass(frozen=True)
-class Layout:
-    """Column names. Of several, the first that a file has is used."""
-
-    flux: tuple[str, ...]
-    quality: tuple[str, ...] = ("SAP_QUALITY", "QUALITY")
-    time: tuple[str, ...] = ("TIME",)
-    cadence: tuple[str, ...] = ("CADENCENO",)
-    centroids: tuple[str, str] = ("MOM_CENTR1", "MOM_CENTR2")
-    hard_bits: int = 0  # The product's own flags, which the masks hard and hardest add.
+_ID_KEYWORDS = (*dict.fromkeys(x.id_keyword for x in MISSIONS.values() if x.id_keyword), "OBJECT")
 
 
-_MISSION_PIPELINE = Layout(flux=("PDCSAP_FLUX",))
-
-LAYOUTS = {
-    "kepler-long": _MISSION_PIPELINE,
-    "kepler-short": _MISSION_PIPELINE,
-    "k2-long": _MISSION_PIPELINE,
-    "k2-short": _MISSION_PIPELINE,
-    "k2sff": Layout(flux=("FCOR",), time=("T", "TIME")),
-    "everest": Layout(flux=("FCOR", "FLUX"), cadence=("CADN",)),
-    "spoc": _MISSION_PIPELINE,
-    "spoc-fast": _MISSION_PIPELINE,
-    "tess-spoc": _MISSION_PIPELINE,
-    # QLP's detrended columns have been through a spline already, and ours follows.
-    "qlp": Layout(
-        flux=("SAP_FLUX", "DET_FLUX", "KSPSAP_FLUX"),
-        centroids=("SAP_X", "SAP_Y"),
-        hard_bits=2**12 | 2**29 | 2**30,
-    ),
-    "tglc": Layout(flux=("CAL_APER_FLUX", "CAL_PSF_FLUX"), quality=("TESS_FLAGS",), cadence=("CADENCE_NUM",)),
-    "lightkurve": Layout(flux=("FLUX",)),
-}
+def known_products(settings: LightCurveSettings) -> dict[str, Product]:
+    """The user's own products that the settings name, and then all the built-in ones."""
+    return dict(_own_products(settings)) | PRODUCTS
 
 
-def quality_bits(mask: str | int, mission: str | None) -> int:
-    if isinstance(mask, int):
-        return mask
-    return (_TESS_MASKS if mission == "tess" else _KEPLER_MASKS)[mask]
+def _own_products(settings: LightCurveSettings) -> Iterator[tuple[str, Product]]:
+    for name in settings.products:
+        if name not in PRODUCTS:
+            product = load_object(name, f"the product {name}", SettingsError)
+            if not (
+                isinstance(product, Product) and (product.recognise or (product.read and product.file_name))
+            ):
+                raise SettingsError(
+                    f"light_curves.products: {name} must be an exobeam.plug_ins.Product that has `file_name` "
+                    "and `read`, or `recognise`"
+                )
+            if product.mission not in (None, *MISSIONS):
+                raise SettingsError(f"the mission of {name} must be one of {', '.join(MISSIONS)}")
+            yield name, product
 
 
-def recognise(primary: Header, table: Table, mission: str | None) -> str | None:
-    """The product that a file is, from its content alone."""
-    origin = str(primary.get("ORIGIN", "")).upper()
-    if "lightkurve" in str(primary.get("CREATOR", "")).lower():
-        return "lightkurve"
-    if "QLP" in origin:
-        return "qlp"
-    if "TGLC" in origin:
-        return "tglc"
-    if table.name == "BESTAPER":
-        return "k2sff"
-    if "CADN" in table.columns and "FRAW" in table.columns:
-        return "everest"
-    if "PDCSAP_FLUX" not in table.columns and "SAP_FLUX" not in table.columns:
-        return None
-    cadence_days = table.header.get("TIMEDEL")
-    seconds = cadence_days * 86400 if isinstance(cadence_days, float) else None
-    if mission == "tess":
-        return "spoc" if not seconds or 60 < seconds < 150 else "spoc-fast" if seconds <= 60 else "tess-spoc"
-    if mission in ("kepler", "k2"):
-        short = "short" in str(primary.get("OBSMODE", "")) or (seconds or 1800) < 300
-        return f"{mission}-{'short' if short else 'long'}"
-    return None
+def recognise(file: FitsFile, products: dict[str, Product]) -> str | None:
+    """The product that a FITS file is, from its content alone."""
+    ranked = sorted(products.items(), key=lambda item: -item[1].precedence)
+    return next((name for name, product in ranked if product.recognise and product.recognise(file)), None)
 
 
 def mission_of(primary: Header) -> str | None:
-    names = {str(primary.get(key, "")).lower() for key in ("MISSION", "TELESCOP")}
-    if "tess" in names:
-        return "tess"
-    if "k2" in names or primary.get("CAMPAIGN") is not None:
-        return "k2"
-    return "kepler" if "kepler" in names else None
+    stated = {str(primary.get(key, "")).lower() for key in ("MISSION", "TELESCOP")}
+    # K2's headers name Kepler as the telescope, so a later mission is tried before an earlier one.
+    for name, mission in reversed(MISSIONS.items()):
+        has_own_keyword = mission.inherits and primary.get(mission.segment_keyword or "") is not None
+        if name != OTHER and (name in stated or has_own_keyword):
+            return name
+    return None
 
 
-def star_of(primary: Header) -> Star | None:
-    for key in ("KEPLERID", "TICID", "OBJECT"):
+def star_of(primary: Header) -> StarId | None:
+    for key in _ID_KEYWORDS:
         if parsed := parse_star_id(str(primary.get(key, ""))):
-            mission = parsed[0] or mission_of(primary)
-            if mission == "kepler" and parsed[1] >= FIRST_K2_ID:
-                mission = "k2"
-            return Star(mission or "other", parsed[1])
+            return StarId(mission_of_id(parsed[0] or mission_of(primary) or OTHER, parsed[1]), parsed[1])
     return None
 
 
 def segment_of(primary: Header) -> int | None:
     """The quarter, campaign or sector."""
-    for key in ("QUARTER", "CAMPAIGN", "SECTOR"):
-        if (text := str(primary.get(key, ""))).isdigit():
-            return whole_campaign(int(text)) if key == "CAMPAIGN" else int(text)
+    for mission in MISSIONS.values():
+        if mission.segment_keyword and (text := str(primary.get(mission.segment_keyword, ""))).isdigit():
+            return mission.whole_segment(int(text))
     return None

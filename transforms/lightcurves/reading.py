@@ -1,18 +1,24 @@
 """A star's files to its light curve: each file checked, one product for each stretch of time."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from exobeam.configs.inputs import LightCurveSettings, Limits
-from exobeam.errors import InputError, LightCurveError
+from exobeam.configs.missions import OTHER
+from exobeam.errors import InputError, LightCurveError, PlugInError
 from exobeam.transforms.files import read_whole
 from exobeam.transforms.lightcurves.csv_piece import read_csv_piece
 from exobeam.transforms.lightcurves.curve import LightCurve, Piece
 from exobeam.transforms.lightcurves.finding import FoundFile
 from exobeam.transforms.lightcurves.fits_piece import read_fits_piece
-from exobeam.transforms.missions import Star
+from exobeam.transforms.lightcurves.products import known_products
 from exobeam.transforms.numerics.jit import Floats
+from exobeam.transforms.star_ids import StarId
+from exobeam.transforms.times import FULL_BJD_ABOVE, ZERO_BJD, from_zero
+from exobeam.user_code import blamed_on
 
 Span = tuple[float, float]
 
@@ -24,16 +30,34 @@ def read_piece(
     *,
     mission: str | None = None,
     centroids: bool = False,
-    cadence: bool = False,
 ) -> Piece:
-    """Read one FITS or CSV file. `mission` supplies a CSV's time system and quality flags."""
+    """Read one file of any product. `mission` supplies a CSV's time system and quality flags."""
     try:
         data = read_whole(path, "file", limits.max_file_bytes)
+        for name, product in known_products(settings).items():
+            if product.read and product.star_in(os.path.basename(path)) is not None:
+                return _read_own_product(name, product.read, data, path)
         if path.lower().removesuffix(".gz").endswith((".csv", ".tsv")):
             return read_csv_piece(data, path, mission, settings, limits)
     except InputError as error:
         raise LightCurveError(str(error).removeprefix("file ")) from None
-    return read_fits_piece(data, path, settings, centroids=centroids, cadence=cadence)
+    return read_fits_piece(data, path, settings, centroids=centroids)
+
+
+def _read_own_product(
+    name: str, read: Callable[[bytes, str], tuple[Any, Any]], data: bytes, path: str
+) -> Piece:
+    with blamed_on(f"{path}: the product {name}", PlugInError):
+        time, flux = (np.array(values, np.float64) for values in read(data, path))
+    if time.ndim != 1 or time.shape != flux.shape:
+        raise LightCurveError(
+            f"{path}: the product {name} gave times of shape {time.shape} and flux of {flux.shape}"
+        )
+    if (time < FULL_BJD_ABOVE).any():
+        raise LightCurveError(
+            f"{path}: the product {name} must give times as full BJD, and gave {np.nanmin(time):g}"
+        )
+    return Piece(path, name, None, None, from_zero(time, ZERO_BJD["bjd"]), flux, "flux")
 
 
 def usable_files(files: Sequence[FoundFile], settings: LightCurveSettings) -> list[FoundFile]:
@@ -47,13 +71,12 @@ def usable_files(files: Sequence[FoundFile], settings: LightCurveSettings) -> li
 
 
 def read_light_curve(
-    star: Star,
+    star: StarId,
     files: Sequence[FoundFile],
     settings: LightCurveSettings,
     limits: Limits,
     *,
     centroids: bool = False,
-    cadence: bool = False,
 ) -> LightCurve:
     """Read a star's files. A bad one fails the star, since the rest would give another example.
 
@@ -61,10 +84,8 @@ def read_light_curve(
     """
     candidates, skipped, unwanted, points = [], [], [], 0
     for file in files:
-        piece = read_piece(
-            file.path, settings, limits, mission=star.mission, centroids=centroids, cadence=cadence
-        )
-        if piece.star not in (None, star, Star("other", star.id)):
+        piece = read_piece(file.path, settings, limits, mission=star.mission, centroids=centroids)
+        if piece.star not in (None, star, StarId(OTHER, star.id)):
             raise LightCurveError(f"{file.path} is the wrong star's: it holds {piece.star}, not {star}")
         if piece.product not in settings.products:
             unwanted.append(f"{file.path} is {piece.product}, which light_curves.products leaves out")

@@ -15,9 +15,7 @@ from exobeam.transforms.numerics.jit import Bools, Floats, Ints
 from exobeam.transforms.numerics.medians import median
 from exobeam.transforms.numerics.robust import robust_keep
 from exobeam.transforms.processing.masks import in_transits
-from exobeam.transforms.processing.trend import Trend, biweight_trend, spline_trend
-
-_FITS = {"spline": spline_trend, "biweight": biweight_trend}
+from exobeam.transforms.processing.trend import Trend, fit_trend
 
 
 @dataclass(frozen=True)
@@ -77,9 +75,8 @@ def _centroids(pieces: Sequence[Piece]) -> Floats | None:
 def _fit(
     time: Floats, flux: Floats, bounds: Ints, events: Sequence[Ephemeris], settings: ProcessingSettings
 ) -> Trend:
-    fit, args = _FITS[settings.normalize_method], settings.normalize_args
     if not events:
-        return fit(time, flux, bounds, args)
+        return fit_trend(time, flux, bounds, settings)
     masked = in_transits(time, events, settings.event_width_factor, settings.max_masked_fraction)
     if settings.max_masked_fraction is None:
         return _fit_masked(time, flux, bounds, ~masked, settings)
@@ -87,12 +84,16 @@ def _fit(
     with suppress(LightCurveError):
         trend = _fit_masked(time, flux, bounds, ~masked, settings)
         if (lost := np.isnan(trend.values)).any():
+            args = settings.normalize_args
             if np.isfinite(spacing := trend.knot_spacing_days):
                 args = args.model_copy(update={"bkspace_min": spacing, "bkspace_num": 1})
+            same_spacing = settings.model_copy(update={"normalize_args": args})
             with suppress(LightCurveError):
-                trend.values[lost] = fit(time[lost], flux[lost], _among(lost, bounds), args).values
+                trend.values[lost] = fit_trend(
+                    time[lost], flux[lost], _among(lost, bounds), same_spacing
+                ).values
         return trend
-    return fit(time, flux, bounds, args)
+    return fit_trend(time, flux, bounds, settings)
 
 
 def _among(keep: Bools, bounds: Ints) -> Ints:
@@ -108,7 +109,7 @@ def _fit_masked(time: Floats, flux: Floats, bounds: Ints, keep: Bools, settings:
         # A hole wider than a basis function would rule out the short spacings for the whole star.
         holes = np.diff(kept_time) > max(settings.gap_width, 2 * settings.normalize_args.bkspace_min)
         fit_bounds = np.union1d(kept_bounds, np.flatnonzero(holes) + 1)
-    fitted = _FITS[settings.normalize_method](kept_time, flux[keep], fit_bounds, settings.normalize_args)
+    fitted = fit_trend(kept_time, flux[keep], fit_bounds, settings)
 
     values = np.full(time.size, np.nan)
     values[keep] = fitted.values

@@ -1,115 +1,223 @@
-"""Everything computed for one event, by feature name."""
+"""The views and scalars of an event. Each is one class here, listed in `chosen_features`."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
+import copy
+from dataclasses import asdict, dataclass, fields
+from typing import Protocol
 
 import numpy as np
 
+from exobeam.configs import views as options
 from exobeam.configs.views import ViewSettings
-from exobeam.errors import LightCurveError
-from exobeam.transforms.events.event import Ephemeris
+from exobeam.errors import LightCurveError, PlugInError, SettingsError
 from exobeam.transforms.lightcurves.curve import StellarParameters
-from exobeam.transforms.numerics.binning import fold
 from exobeam.transforms.numerics.jit import Floats
 from exobeam.transforms.numerics.medians import median
 from exobeam.transforms.numerics.robust import MAD_TO_SIGMA
-from exobeam.transforms.processing.detrending import Detrended
-from exobeam.transforms.processing.diagnostics import Diagnostics
+from exobeam.transforms.processing.folded_event import FoldedEvent
 from exobeam.transforms.processing.views import bin_globally, bin_locally, normalise
+from exobeam.user_code import blamed_on, load_object
 
 Features = dict[str, Floats | float]
+Shapes = dict[str, tuple[int, ...]]
+Values = tuple[Floats | float, ...]
+SCALAR = (1,)
+
+
+class FeatureGroup(Protocol):
+    """Features that are computed together."""
+
+    def shapes(self) -> Shapes:
+        """Each feature's shape, by its name in the example."""
+
+    def compute(self, event: FoldedEvent) -> Values:
+        """The features, in the order of `shapes`."""
+
+
+@dataclass(frozen=True)
+class MainView:
+    """AstroNet's global or local view and, on request, each bin's scatter and whether it has data."""
+
+    name: str
+    view: options.GlobalView | options.LocalView
+    scatter: bool
+
+    def shapes(self) -> Shapes:
+        suffixes = ("", "_scatter", "_mask") if self.scatter else ("",)
+        return {self.name + suffix: (self.view.bins,) for suffix in suffixes}
+
+    def compute(self, event: FoldedEvent) -> Values:
+        phase, flux, timing = event.phase_days, event.curve.flux, event.ephemeris
+        if isinstance(self.view, options.GlobalView):
+            binned = bin_globally(phase, flux, timing.period_days, self.view, scatter=self.scatter)
+        else:
+            binned = bin_locally(phase, flux, timing, self.view, scatter=self.scatter)
+        empty = binned.counts == 0
+        values, scale = normalise(binned.filled(median(flux)) if empty.any() else binned.values)
+        if not self.scatter:
+            return (values,)
+        return (
+            values,
+            np.where(empty, 0.0, MAD_TO_SIGMA * binned.scatter / scale),
+            (~empty).astype(np.float64),
+        )
+
+
+@dataclass(frozen=True)
+class OddEvenViews:
+    view: options.TransitView
+
+    def shapes(self) -> Shapes:
+        return dict.fromkeys(("odd_view", "even_view"), (self.view.bins,))
+
+    def compute(self, event: FoldedEvent) -> Values:
+        return event.diagnostics.odd_even_views(self.view)
+
+
+@dataclass(frozen=True)
+class SecondaryView:
+    view: options.TransitView
+
+    def shapes(self) -> Shapes:
+        return {"secondary_view": (self.view.bins,), "secondary_phase": SCALAR}
+
+    def compute(self, event: FoldedEvent) -> Values:
+        return event.diagnostics.secondary_view(self.view), event.diagnostics.secondary[0]
+
+
+@dataclass(frozen=True)
+class CentroidMotion:
+    """The centroid's view, its two scalars, or both."""
+
+    view: options.TransitView
+    scalars: bool
+
+    def shapes(self) -> Shapes:
+        shapes: Shapes = {"centroid_view": (self.view.bins,)} if self.view.enabled else {}
+        return shapes | dict.fromkeys(("centroid_shift_pixels", "centroid_sigma") * self.scalars, SCALAR)
+
+    def compute(self, event: FoldedEvent) -> Values:
+        view, shift_pixels, sigma = event.diagnostics.centroid_motion(self.view)
+        return (view,) * self.view.enabled + (shift_pixels, sigma) * self.scalars
+
+
+@dataclass(frozen=True)
+class HalfPeriodView:
+    view: options.TransitView
+
+    def shapes(self) -> Shapes:
+        return {"half_period_view": (self.view.bins,)}
+
+    def compute(self, event: FoldedEvent) -> Values:
+        return (event.diagnostics.half_period_view(self.view),)
+
+
+@dataclass(frozen=True)
+class DoublePeriodView:
+    view: options.DoublePeriodView
+
+    def shapes(self) -> Shapes:
+        return {"double_period_view": (self.view.bins,)}
+
+    def compute(self, event: FoldedEvent) -> Values:
+        return (event.diagnostics.double_period_view(self.view),)
+
+
+@dataclass(frozen=True)
+class SingleTransitViews:
+    view: options.SingleTransitViews
+
+    def shapes(self) -> Shapes:
+        return {"single_transit_views": (self.view.transits, self.view.bins)}
+
+    def compute(self, event: FoldedEvent) -> Values:
+        return (event.diagnostics.single_transit_views(self.view),)
+
+
+class TransitScalars:
+    def shapes(self) -> Shapes:
+        transit = ("transit_depth_ppm", "transit_snr", "transit_count", "noise_ppm", "odd_even_sigma")
+        return dict.fromkeys((*transit, "secondary_phase", "secondary_depth_ppm", "secondary_sigma"), SCALAR)
+
+    def compute(self, event: FoldedEvent) -> Values:
+        found = event.diagnostics
+        count = float(found.transits_with_data.size)
+        transit = 1e6 * found.depth, found.snr, count, 1e6 * found.point_sigma, found.odd_even_sigma
+        phase, depth, sigma = found.secondary
+        return *transit, phase, 1e6 * depth, sigma
+
+
+class StellarScalars:
+    def shapes(self) -> Shapes:
+        return {f"star_{field.name}": SCALAR for field in fields(StellarParameters)}
+
+    def compute(self, event: FoldedEvent) -> Values:
+        return tuple(asdict(event.stellar).values())
+
+
+@dataclass(frozen=True)
+class CustomFeature:
+    """A user's own view or scalar."""
+
+    name: str
+    settings: options.CustomScalar
+
+    def shapes(self) -> Shapes:
+        return {self.name: (self.settings.bins,) if isinstance(self.settings, options.CustomView) else SCALAR}
+
+    def compute(self, event: FoldedEvent) -> Values:
+        is_view, shape = isinstance(self.settings, options.CustomView), self.shapes()[self.name]
+        what = f"the {'view' if is_view else 'scalar'} {self.name} ({self.settings.function})"
+        function = load_object(self.settings.function, what, SettingsError)
+        # The function gets a copy, so that changing an array in place cannot alter other features.
+        own = FoldedEvent(copy.deepcopy(event.curve), event.ephemeris, event.others, event.stellar)
+        with blamed_on(what, PlugInError):
+            if not is_view:
+                return (float(function(own, **self.settings.arguments)),)
+            view = np.asarray(function(own, shape[0], **self.settings.arguments), np.float64)
+        if view.shape != shape:
+            raise PlugInError(f"{what} must give {shape[0]} values, and gave the shape {view.shape}")
+        if not np.isfinite(view).all():
+            raise PlugInError(f"{what} gave NaN or infinity, which a model cannot read: fill its empty bins")
+        return (view,)
+
+
+def chosen_features(settings: ViewSettings) -> list[FeatureGroup]:
+    """The groups that the settings ask for."""
+    built_in: list[tuple[FeatureGroup, bool]] = [
+        (MainView("global_view", settings.global_view, settings.scatter), True),
+        (MainView("local_view", settings.local_view, settings.scatter), True),
+        (OddEvenViews(settings.odd_even), settings.odd_even.enabled),
+        (SecondaryView(settings.secondary), settings.secondary.enabled),
+        (CentroidMotion(settings.centroid, settings.scalars), settings.centroid.enabled or settings.scalars),
+        (HalfPeriodView(settings.half_period), settings.half_period.enabled),
+        (DoublePeriodView(settings.double_period), settings.double_period.enabled),
+        (SingleTransitViews(settings.single_transits), settings.single_transits.enabled),
+        (TransitScalars(), settings.scalars),
+        (StellarScalars(), settings.scalars),
+    ]
+    own = [CustomFeature(*named) for named in (*settings.custom.items(), *settings.custom_scalars.items())]
+    return [*(group for group, wanted in built_in if wanted), *own]
 
 
 def needs_centroids(settings: ViewSettings) -> bool:
-    return settings.centroid.enabled or settings.scalars
+    return any(isinstance(group, CentroidMotion | CustomFeature) for group in chosen_features(settings))
 
 
-def event_features(
-    curve: Detrended,
-    event: Ephemeris,
-    others: Sequence[Ephemeris],
-    stellar: StellarParameters,
-    settings: ViewSettings,
-) -> Features:
-    """The views and scalars that `settings` ask for. `others` are the star's other events."""
-    phase = fold(curve.time, event.period_days, event.epoch)
-    if settings.require_transit_data and np.abs(phase).min() >= event.duration_days / 2:
+def feature_shapes(settings: ViewSettings, taken: tuple[str, ...] = ()) -> Shapes:
+    """The shape of each feature of `event_features`. A user's own may not have a name that is `taken`."""
+    shapes: Shapes = {}
+    for group in chosen_features(settings):
+        if isinstance(group, CustomFeature) and group.name in (*shapes, *taken):
+            raise SettingsError(
+                f"views: there is a feature named {group.name} already; give yours another name"
+            )
+        shapes |= group.shapes()
+    return shapes
+
+
+def event_features(event: FoldedEvent, settings: ViewSettings) -> Features:
+    """The views and scalars that the settings ask for, by name."""
+    if settings.require_transit_data and np.abs(event.phase_days).min() >= event.ephemeris.duration_days / 2:
         raise LightCurveError("none of its transits has data")
-    features: Features = {}
-    for name, binned in {
-        "global_view": bin_globally(
-            phase, curve.flux, event.period_days, settings.global_view, scatter=settings.scatter
-        ),
-        "local_view": bin_locally(phase, curve.flux, event, settings.local_view, scatter=settings.scatter),
-    }.items():
-        empty = binned.counts == 0
-        features[name], scale = normalise(binned.filled(median(curve.flux)) if empty.any() else binned.values)
-        if settings.scatter:
-            features[f"{name}_scatter"] = np.where(empty, 0.0, MAD_TO_SIGMA * binned.scatter / scale)
-            features[f"{name}_mask"] = (~empty).astype(np.float64)
-    if settings.scalars or any(getattr(view, "enabled", False) for _, view in settings):
-        features |= _diagnostic_features(Diagnostics(curve, event, others), settings)
-    if settings.scalars:
-        features |= {f"star_{name}": value for name, value in asdict(stellar).items()}
-    return features
-
-
-def _diagnostic_features(found: Diagnostics, settings: ViewSettings) -> Features:
-    features: Features = {}
-    if settings.odd_even.enabled:
-        features["odd_view"], features["even_view"] = found.odd_even_views(settings.odd_even)
-    if settings.secondary.enabled:
-        features["secondary_view"] = found.secondary_view(settings.secondary)
-        features["secondary_phase"] = found.secondary[0]
-    if settings.half_period.enabled:
-        features["half_period_view"] = found.half_period_view(settings.half_period)
-    if settings.double_period.enabled:
-        features["double_period_view"] = found.double_period_view(settings.double_period)
-    if settings.single_transits.enabled:
-        features["single_transit_views"] = found.single_transit_views(settings.single_transits)
-    if needs_centroids(settings):
-        view, shift_pixels, shift_sigma = found.centroid_motion(settings.centroid)
-        if settings.centroid.enabled:
-            features["centroid_view"] = view
-        if settings.scalars:
-            phase, depth, significance = found.secondary
-            features |= {
-                "transit_depth_ppm": 1e6 * found.depth,
-                "transit_snr": found.snr,
-                "transit_count": float(found.transits_with_data.size),
-                "noise_ppm": 1e6 * found.point_sigma,
-                "odd_even_sigma": found.odd_even_sigma,
-                "secondary_phase": phase,
-                "secondary_depth_ppm": 1e6 * depth,
-                "secondary_sigma": significance,
-                "centroid_shift_pixels": shift_pixels,
-                "centroid_sigma": shift_sigma,
-            }
-    return features
-
-
-def feature_shapes(settings: ViewSettings) -> dict[str, tuple[int, ...]]:
-    """The shape of each feature of `event_features`."""
-    shapes: dict[str, tuple[int, ...]] = {}
-    for name in ("global_view", "local_view"):
-        for suffix in ("", "_scatter", "_mask") if settings.scatter else ("",):
-            shapes[name + suffix] = (getattr(settings, name).bins,)
-    for name, view in {
-        "odd_view": settings.odd_even,
-        "even_view": settings.odd_even,
-        "secondary_view": settings.secondary,
-        "half_period_view": settings.half_period,
-        "centroid_view": settings.centroid,
-    }.items():
-        if view.enabled:
-            shapes[name] = (view.bins,)
-    if settings.double_period.enabled:
-        shapes["double_period_view"] = (settings.double_period.bins,)
-    if settings.single_transits.enabled:
-        shapes["single_transit_views"] = (settings.single_transits.transits, settings.single_transits.bins)
-    scalars = ["secondary_phase"] if settings.secondary.enabled or settings.scalars else []
-    if settings.scalars:
-        scalars += ["transit_depth_ppm", "transit_snr", "transit_count", "noise_ppm", "odd_even_sigma"]
-        scalars += ["secondary_depth_ppm", "secondary_sigma", "centroid_shift_pixels", "centroid_sigma"]
-        scalars += [f"star_{name}" for name in asdict(StellarParameters())]
-    return shapes | dict.fromkeys(scalars, (1,))
+    groups = chosen_features(settings)
+    return {name: x for group in groups for name, x in zip(group.shapes(), group.compute(event), strict=True)}

@@ -6,12 +6,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from exobeam.configs.processing import NormalizeArgs
-from exobeam.errors import LightCurveError
+from exobeam.configs.processing import NormalizeArgs, ProcessingSettings
+from exobeam.errors import LightCurveError, PlugInError, SettingsError
 from exobeam.transforms.numerics.jit import Floats, Ints
 from exobeam.transforms.numerics.medians import median
 from exobeam.transforms.numerics.robust import robust_keep
 from exobeam.transforms.numerics.spline_search import FEWEST_POINTS, fit_segments
+from exobeam.user_code import blamed_on, load_object
 
 
 @dataclass(frozen=True)
@@ -69,22 +70,38 @@ def _point_scatter(flux: Floats, bounds: Ints) -> float:
     return 1.48 * typical / np.sqrt(2)
 
 
-def biweight_trend(time: Floats, flux: Floats, bounds: Ints, args: NormalizeArgs) -> Trend:
-    """wotan's sliding biweight (Hippke et al. 2019)."""
-    from wotan import flatten
-
+def fit_trend(time: Floats, flux: Floats, bounds: Ints, settings: ProcessingSettings) -> Trend:
+    """The trend of the segments `bounds[i]:bounds[i + 1]`, by the method that the settings name."""
+    if settings.normalize_method == "spline":
+        return spline_trend(time, flux, bounds, settings.normalize_args)
+    fit = _biweight if settings.normalize_method == "biweight" else _own_detrender
     values = np.full(time.size, np.nan)
     for start, stop in pairwise(bounds):
         if stop - start >= FEWEST_POINTS:
-            level = median(flux[start:stop])
-            with warnings.catch_warnings(action="ignore"):
-                _, trend = flatten(
-                    time[start:stop],
-                    flux[start:stop] / level,
-                    method="biweight",
-                    window_length=args.window_days,
-                    break_tolerance=0,
-                    return_trend=True,
-                )
-            values[start:stop] = trend * level
+            values[start:stop] = fit(time[start:stop], flux[start:stop], settings)
     return Trend(values)
+
+
+def _biweight(time: Floats, flux: Floats, settings: ProcessingSettings) -> Floats:
+    """wotan's sliding biweight (Hippke et al. 2019)."""
+    from wotan import flatten
+
+    level, window = median(flux), settings.normalize_args.window_days
+    with warnings.catch_warnings(action="ignore"):
+        _, trend = flatten(
+            time, flux / level, method="biweight", window_length=window, break_tolerance=0, return_trend=True
+        )
+    return np.asarray(trend * level)
+
+
+def _own_detrender(time: Floats, flux: Floats, settings: ProcessingSettings) -> Floats:
+    what = f"the detrender {settings.normalize_method}"
+    function = load_object(settings.normalize_method, what, SettingsError)
+    # Its error is not a LightCurveError, which would be taken to mean that a mask left too few points.
+    with blamed_on(what, PlugInError):
+        trend = np.asarray(function(time.copy(), flux.copy(), **settings.arguments), np.float64)
+    if trend.shape != time.shape:
+        raise PlugInError(
+            f"{what} must give the trend at each of {time.size} points, and gave the shape {trend.shape}"
+        )
+    return trend

@@ -6,10 +6,11 @@ from exobeam.configs import Settings
 from exobeam.transforms.events.event import Cell
 from exobeam.transforms.examples import ReadStar
 from exobeam.transforms.lightcurves.transforming import finite_pieces
-from exobeam.transforms.missions import Star, to_bjd
 from exobeam.transforms.records.example import Value, encode_example
 from exobeam.transforms.search.detection import StarSearch
+from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.stars import Record, StarResult
+from exobeam.transforms.times import to_bjd
 
 EVENT_COLUMNS = (
     *("star_id", "mission", "planet_number", "period_days", "epoch_bjd", "duration_hours"),
@@ -40,7 +41,7 @@ def search_star(star: ReadStar, settings: Settings) -> StarResult:
     return StarResult(star.task, records, tuple(rows), star.skipped_files)
 
 
-def _ids(star: Star) -> dict[str, Value]:
+def _ids(star: StarId) -> dict[str, Value]:
     return {"star_id": star.id, "mission": star.mission}
 
 

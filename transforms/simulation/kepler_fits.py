@@ -9,19 +9,20 @@ from astropy.io import fits
 from numpy.typing import NDArray
 
 from exobeam.transforms.lightcurves.curve import Piece
-from exobeam.transforms.missions import ZERO_BJD, Star
 from exobeam.transforms.numerics.jit import Ints
 from exobeam.transforms.simulation.survey import CADENCE_DAYS
+from exobeam.transforms.star_ids import StarId
+from exobeam.transforms.times import ZERO_BJD
 
 
-def archive_path(star: Star, piece: Piece) -> tuple[str, str, str]:
+def archive_path(star: StarId, piece: Piece) -> tuple[str, str, str]:
     """The folders and the name that MAST would give the file, stamped with its last day."""
     end = datetime(2009, 1, 1, 12) + timedelta(days=float(np.nanmax(piece.time)))
     digits = f"{star.id:09d}"
     return digits[:4], digits, f"kplr{digits}-{end:%Y%j%H%M%S}_llc.fits"
 
 
-def to_fits(star: Star, piece: Piece, quality: Ints) -> bytes:
+def to_fits(star: StarId, piece: Piece, quality: Ints) -> bytes:
     assert piece.centroids is not None and piece.cadence is not None
     target = {"TELESCOP": "Kepler", "OBJECT": f"KIC {star.id}", "KEPLERID": star.id}
     primary = fits.PrimaryHDU()

@@ -6,9 +6,9 @@ import numpy as np
 
 from exobeam.transforms.events.event import Ephemeris
 from exobeam.transforms.lightcurves.curve import Piece, StellarParameters
-from exobeam.transforms.missions import Star
 from exobeam.transforms.numerics.jit import Floats, Ints
 from exobeam.transforms.simulation.signals import Signal, draw_signal, inject, log_uniform
+from exobeam.transforms.star_ids import StarId
 
 # Above every real KIC id, so that a simulated star is never taken for a real one.
 FIRST_STAR_ID = 20_000_001
@@ -30,7 +30,7 @@ class SimulatedEvent:
 
 @dataclass(frozen=True)
 class SimulatedStar:
-    star: Star
+    star: StarId
     quarters: tuple[tuple[Piece, Ints], ...]  # Each with its quality flags.
     events: tuple[SimulatedEvent, ...]
 
@@ -38,7 +38,7 @@ class SimulatedStar:
 def simulate_star(index: int, quarters: int, seed: int) -> SimulatedStar:
     """The same index and seed give the same star, however many others there are."""
     random = np.random.default_rng([seed, index])
-    star = Star("kepler", FIRST_STAR_ID + index)
+    star = StarId("kepler", FIRST_STAR_ID + index)
     kind = str(random.choice(list(_KINDS), p=list(_KINDS.values())))
     noise = log_uniform(random, 60e-6, 400e-6)
     stellar = StellarParameters(

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from exobeam import text
 from exobeam.configs.labels import SCHEMES_BY_FEATURE
+from exobeam.configs.missions import MISSIONS
 from exobeam.configs.model_card import OTHER_NAMES, STAR_FEATURES, ModelCard
-from exobeam.transforms.missions import ZERO_BJD
 from exobeam.transforms.records.example import decode_example, first_value
 from exobeam.transforms.stars import Failure
+from exobeam.transforms.times import ZERO_BJD
 
 PlacedRecord = tuple[str, bytes]
 Arrays = Mapping[str, NDArray[Any]]
@@ -87,8 +88,8 @@ def _describe(features: Arrays) -> ScoredEvent:
     star = first_value(features, *STAR_FEATURES)
     event_id = first_value(features, "event_id")
     number = event_id.rpartition("_")[2] or first_value(features, "tce_plnt_num")
-    mission = first_value(features, "mission") or (
-        "kepler" if "kepid" in features else "tess" if "tic_id" in features else ""
+    mission = first_value(features, "mission") or next(
+        (name for name, x in MISSIONS.items() if x.id_feature in features), ""
     )
     if exact := first_value(features, "ephemeris"):
         period, epoch, duration = json.loads(exact).values()

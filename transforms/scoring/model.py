@@ -5,11 +5,15 @@ import math
 from collections.abc import Mapping
 
 from exobeam import storage
-from exobeam.configs import Settings, load_settings
+from exobeam.configs import Config, Settings, load_settings
 from exobeam.configs.manifest import FeatureSpec
 from exobeam.configs.model_card import CARD_IN_EXPORT, ModelCard, read_card
 from exobeam.configs.model_layout import find_export
+from exobeam.configs.plug_ins import load_plug_ins
+from exobeam.configs.processing import ProcessingSettings
+from exobeam.configs.views import ViewSettings
 from exobeam.errors import InputError
+from exobeam.user_code import search_path
 
 _log = logging.getLogger(__name__)
 
@@ -25,6 +29,21 @@ def event_model(model_dir: storage.PathLike, exporter: str = "final") -> tuple[s
     return export, card
 
 
+def model_settings(
+    model_dir: storage.PathLike, config: Config = None, *, exporter: str = "final"
+) -> Settings:
+    """The settings that prepare light curves as a model's training data were prepared.
+
+    Args:
+        model_dir: a model's folder, or one export.
+        config: says how to read the table and where to run; it cannot change the preprocessing.
+
+    Raises:
+        InputError: a plug-in is missing, or is not the source that the model was trained with.
+    """
+    return settings_for(event_model(model_dir, exporter)[1], load_settings(config))
+
+
 def settings_for(card: ModelCard, settings: Settings) -> Settings:
     """`settings` with the model's own preprocessing. Every event is scored, whatever its label."""
     fixed = {
@@ -33,7 +52,21 @@ def settings_for(card: ModelCard, settings: Settings) -> Settings:
         "injection.per_star": 0,
         "split": {"method": "star", "train_ids": [], "val_ids": [], "test_ids": []},
     }
-    return load_settings(settings.model_copy(update={"sets": {}}), card.preprocessing | fixed)
+    # Overrides merge, so a custom view that the model does not have would otherwise stay.
+    reset = {"sets": {}, "processing": ProcessingSettings(), "views": ViewSettings()}
+    merged = load_settings(settings.model_copy(update=reset), card.preprocessing | fixed)
+
+    # A reader for files that the model never saw changes nothing about those that it did.
+    readers = [name for name in settings.light_curves.products if ":" in name]
+    found: dict[str, object] = {
+        "light_curves.products": [*dict.fromkeys([*merged.light_curves.products, *readers])]
+    }
+    folders = [record.folder for record in card.plug_ins.values() if record.folder not in search_path()]
+    if folders and not merged.paths.code_dir:
+        found["paths.code_dir"] = folders[0]
+    merged = load_settings(merged, found)
+    load_plug_ins(merged, card.plug_ins)
+    return merged
 
 
 def check_inputs(card: ModelCard, features: Mapping[str, FeatureSpec], source: str) -> None:

@@ -1,0 +1,1 @@
+"""Scoring examples with an exported model, as plain functions."""
