@@ -5,7 +5,10 @@ DATA ?= ../shared/data
 CONFIG ?= default
 JOB ?= deploy/job.yaml
 BIN := $(VENV)/bin
-INSTALLED := $(VENV)/.installed
+SOURCES := src configs pipelines trainer transforms
+# A strict editable install links each file into build/, so it is redone when one comes or goes.
+FILES := $(shell find $(SOURCES) -type f ! -path '*/__pycache__/*' ! -path '*.egg-info/*' | sort | cksum | tr -d ' ')
+INSTALLED := build/.installed-$(FILES)
 PREPARE = $(BIN)/exobeam prepare --config "$(CONFIG)" --events "$(EVENTS)" \
 	--data-dir "$(DATA_DIR)" --output-dir "$(OUT)" $(FLAGS)
 
@@ -29,15 +32,12 @@ run: $(INSTALLED)
 test: $(INSTALLED)
 	EXOBEAM_TEST_DATA="$(DATA)" $(BIN)/pytest -n 2 --dist loadfile $(PYTEST_ARGS)
 
-# mypy and import-linter cannot follow package_dir, so they read a copy in the installed shape.
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	rm -rf build/lint && mkdir -p build/lint && cp -Rp src/exobeam build/lint/
-	cp -Rp configs pipelines trainer transforms build/lint/exobeam/
-	MYPYPATH=build/lint $(BIN)/mypy -p exobeam
-	MYPYPATH=build/lint $(BIN)/mypy benchmarks/*.py deploy/*.py docs/*.py
-	PYTHONPATH=build/lint $(BIN)/lint-imports --no-cache
+	$(BIN)/mypy -p exobeam
+	$(BIN)/mypy benchmarks/*.py deploy/*.py docs/*.py
+	$(BIN)/lint-imports --no-cache
 
 ## Speed, each figure beside a peer's from the same run.
 bench: $(INSTALLED)
@@ -73,12 +73,16 @@ docs: $(INSTALLED)
 
 install: $(INSTALLED)
 
-# numba's cache misses a change to a kernel that is called from another file.
-$(INSTALLED): requirements.txt pyproject.toml setup.py $(wildcard transforms/numerics/*.py) | $(BIN)/uv
-	rm -rf transforms/numerics/__pycache__
+# Linking anew also clears numba's cache, which misses a change to a kernel called from another file.
+$(INSTALLED): $(VENV)/.requirements pyproject.toml setup.py $(wildcard transforms/numerics/*.py)
+	rm -rf build/.installed-* build/__editable__*
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --reinstall --editable . \
+		--config-settings editable_mode=strict
+	$(BIN)/python -m compileall -q build/__editable__*
+	touch $@
+
+$(VENV)/.requirements: requirements.txt | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -r requirements.txt
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --editable .
-	$(BIN)/python -m compileall -q src configs pipelines trainer transforms
 	touch $@
 
 $(BIN)/uv:

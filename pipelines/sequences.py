@@ -5,12 +5,10 @@ from collections.abc import Sequence
 from exobeam import storage
 from exobeam.configs import Config
 from exobeam.configs.loading import with_flags
-from exobeam.pipelines.running.datasets import DatasetResult, make_dataset
-from exobeam.pipelines.running.plan import plan_stars
-from exobeam.pipelines.running.runner import Runner
-from exobeam.transforms.events.star_list import read_star_list
-from exobeam.transforms.examples import SEQUENCE_FEATURES
-from exobeam.transforms.steps import sequence_steps
+from exobeam.pipelines.running.datasets import DatasetResult
+from exobeam.pipelines.running.launcher import Launcher
+from exobeam.transforms.beam import ForEachStar, GenerateSequences, ReadLightCurves, ReadStars, WriteDataset
+from exobeam.transforms.outputs.staged import WorkFolder
 
 
 def sequences(
@@ -28,10 +26,17 @@ def sequences(
     flags = {"paths.stars": stars, "paths.data_dir": data_dir, "events.skip_missing": skip_missing}
     settings = with_flags(config, flags)
     folder = storage.canonical(output_dir)
-    runner = Runner("sequences", settings, beam_args, workers)
-    runner.check_paths([folder, settings.paths.data_dir])
-    plan = plan_stars(settings, read_star_list(settings.paths.require("stars"), settings))
-    plan.features = SEQUENCE_FEATURES
-    return make_dataset(
-        "sequences", runner, settings, {"": plan}, sequence_steps, folder, overwrite=overwrite
-    )
+    launcher = Launcher("sequences", settings, WorkFolder.inside(folder), beam_args, workers)
+    with launcher.pipeline() as pipeline:
+        (
+            pipeline
+            | ReadStars(stars=settings.paths.require("stars"), config=settings)
+            | ForEachStar(
+                ReadLightCurves(),
+                GenerateSequences(),
+                workers=launcher.workers,
+                save_in=launcher.work.saved_results,
+            )
+            | WriteDataset(folder, overwrite=overwrite)
+        )
+    return DatasetResult.of(launcher, folder)

@@ -1,7 +1,7 @@
 """What each job does with one star, as plain functions. The DoFns only call these."""
 
 import json
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 
 import numpy as np
 
@@ -10,17 +10,25 @@ from exobeam.configs.manifest import FeatureSpec
 from exobeam.configs.missions import MISSIONS
 from exobeam.errors import LightCurveError
 from exobeam.transforms.events.event import Event
-from exobeam.transforms.lightcurves.curve import LightCurve, StellarParameters
+from exobeam.transforms.lightcurves.curve import StellarParameters
 from exobeam.transforms.lightcurves.reading import read_light_curve
 from exobeam.transforms.lightcurves.transforming import finite_pieces
-from exobeam.transforms.processing.detrending import Detrended, process_light_curve
+from exobeam.transforms.processing.detrending import process_light_curve
 from exobeam.transforms.processing.features import event_features, feature_shapes
 from exobeam.transforms.processing.folded_event import FoldedEvent
 from exobeam.transforms.processing.masks import remove_events
 from exobeam.transforms.processing.sequence import whole_light_curve
 from exobeam.transforms.records.example import Value, encode_example
 from exobeam.transforms.simulation.signals import inject
-from exobeam.transforms.stars import SKIPPED_FILE, Failure, Record, StarResult, StarTask
+from exobeam.transforms.stars import (
+    Failure,
+    ProcessedStar,
+    Record,
+    Star,
+    StarExamples,
+    StarTask,
+    skipped_files,
+)
 from exobeam.transforms.times import to_bjd, to_system
 
 _BYTES = FeatureSpec(type="bytes")
@@ -36,27 +44,12 @@ SEQUENCE_FEATURES = {
 }
 
 
-@dataclass(frozen=True)
-class ReadStar:
-    task: StarTask
-    curve: LightCurve
-
-    @property
-    def skipped_files(self) -> tuple[Failure, ...]:
-        return tuple(Failure(str(self.task.star.id), "", SKIPPED_FILE, x) for x in self.curve.skipped)
-
-
-@dataclass(frozen=True)
-class ProcessedStar(ReadStar):
-    detrended: Detrended
-
-
-def read_star(task: StarTask, settings: Settings, *, centroids: bool = False) -> ReadStar:
+def read_star(task: StarTask, settings: Settings, *, centroids: bool = False) -> Star:
     options = settings.light_curves, settings.limits
-    return ReadStar(task, read_light_curve(task.star, task.files, *options, centroids=centroids))
+    return Star(task, read_light_curve(task.star, task.files, *options, centroids=centroids))
 
 
-def process_star(star: ReadStar, settings: Settings) -> ProcessedStar:
+def process_star(star: Star, settings: Settings) -> ProcessedStar:
     task = star.task
     pieces = finite_pieces(star.curve, settings.light_curves)
     events = [event.ephemeris for event in task.events]
@@ -79,10 +72,11 @@ def event_feature_specs(settings: Settings) -> dict[str, FeatureSpec]:
     return {name: FeatureSpec(type="float", shape=shape) for name, shape in shapes.items()} | fixed
 
 
-def generate_examples(star: ProcessedStar, settings: Settings) -> StarResult:
-    task = star.task
+def generate_examples(star: ProcessedStar, settings: Settings) -> StarExamples:
+    # A user's step may have masked points with NaN.
+    task, star = star.task, replace(star, detrended=star.detrended.finite())
     records = []
-    failures = list(star.skipped_files)
+    failures = list(skipped_files(star.curve))
     for event, split in zip(task.events, task.splits, strict=True):
         try:
             data = encode_example(example_features(star, event, settings))
@@ -90,7 +84,7 @@ def generate_examples(star: ProcessedStar, settings: Settings) -> StarResult:
             failures.append(Failure(str(task.star.id), event.id, "generate", str(error)))
         else:
             records.append(Record(event.id, event.label, split, data))
-    return StarResult(task, tuple(records), failures=tuple(failures))
+    return StarExamples(task, tuple(records), failures=tuple(failures))
 
 
 def example_features(star: ProcessedStar, event: Event, settings: Settings) -> dict[str, Value]:
@@ -120,7 +114,7 @@ def _prefer(first: StellarParameters, second: StellarParameters) -> StellarParam
     return replace(second, **{name: value for name, value in values.items() if np.isfinite(value)})
 
 
-def generate_sequence(star: ReadStar, settings: Settings) -> StarResult:
+def generate_sequence(star: Star, settings: Settings) -> StarExamples:
     task, sequence = star.task, whole_light_curve(star.curve, settings)
     system = MISSIONS[task.star.mission].time_system or "bkjd"
     time = np.where(sequence.mask, to_system(sequence.time, system), 0.0)
@@ -138,4 +132,4 @@ def generate_sequence(star: ReadStar, settings: Settings) -> StarResult:
         "scramble_type": settings.light_curves.scramble_type or "",
     }
     record = Record(str(task.star.id), "", task.splits[0], encode_example(features))
-    return StarResult(task, (record,), failures=star.skipped_files)
+    return StarExamples(task, (record,), failures=skipped_files(star.curve))

@@ -1,80 +1,192 @@
-"""The units of a pipeline's work: a star to do, and what came of it."""
+"""The elements of a pipeline: a star to do, the star at each step, and what came of it.
 
-from dataclasses import dataclass
+They are frozen. A step of your own returns a changed copy, made with `dataclasses.replace`.
+"""
 
-from exobeam.transforms.events.event import Cell, Ephemeris, Event
+from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import NDArray
+
+from exobeam.transforms.events.event import Ephemeris, Event
+from exobeam.transforms.lightcurves.curve import LightCurve
 from exobeam.transforms.lightcurves.finding import FoundFile
+from exobeam.transforms.processing.detrending import Detrended
+from exobeam.transforms.records.example import Value, decode_example, encode_example
 from exobeam.transforms.simulation.signals import Signal
 from exobeam.transforms.star_ids import StarId
 
 FAILURE_COLUMNS = ("star_id", "event_id", "stage", "reason")
 # The stage of a file that was left out of a star that otherwise worked.
 SKIPPED_FILE = "skipped_file"
+# The stage of a row that a user's own step left out.
+DROPPED = "dropped"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class StarTask:
+    """A star that is still to be read. Every later element carries its task.
+
+    Attributes:
+        star: its `mission` and `id`.
+        files: its light-curve files, each with a `path`.
+        events: the table's rows that each get an example. Empty for a list of stars.
+        splits: train, val or test: one for each event, or one for the star.
+        known: the star's other events, which get no example but are masked.
+        injection: a simulated signal to put into the light curve.
+        set_name: which of the config's `sets` it belongs to, if there are any.
+    """
+
     star: StarId
     files: tuple[FoundFile, ...]
     events: tuple[Event, ...] = ()
-    splits: tuple[str, ...] = ()  # One for each event, or one for the star.
-    known: tuple[Ephemeris, ...] = ()  # The star's events that get no example, but are masked.
+    splits: tuple[str, ...] = ()
+    known: tuple[Ephemeris, ...] = ()
     injection: Signal | None = None
-    key: str = ""  # Names its saved result, and changes with anything that could change that.
-    saved: bool = False
+    set_name: str = ""
+
+    @property
+    def row_names(self) -> tuple[str, ...]:
+        """The input's rows that it stands for: its events' ids, or the star's."""
+        return tuple(event.id for event in self.events) or (str(self.star.id),)
+
+
+@dataclass(frozen=True)
+class Star:
+    """A star as read.
+
+    Attributes:
+        task: what is to be done with it.
+        curve: its light curve, with one of `curve.pieces` for each quarter, campaign or sector.
+    """
+
+    task: StarTask
+    curve: LightCurve
+
+
+@dataclass(frozen=True)
+class ProcessedStar:
+    """A star with its trend divided out.
+
+    Attributes:
+        task: what is to be done with it.
+        curve: its light curve as read.
+        detrended: the `time` and `flux` that its views are made from.
+    """
+
+    task: StarTask
+    curve: LightCurve
+    detrended: Detrended
 
 
 @dataclass(frozen=True, order=True, slots=True)
 class Failure:
+    """One line of failures.csv."""
+
     star_id: str
     event_id: str
     stage: str
     reason: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Record:
-    name: str  # The event's id, or the star's.
-    label: str
-    split: str
-    data: bytes
+    """One tf.Example.
 
+    Attributes:
+        name: its event's id, or its star's. A hash of this decides its shard and its place there.
+        label: as in the table; empty if it has none.
+        split: train, val or test. In a search's records, their kind.
+        data: the serialized example.
+    """
 
-@dataclass(frozen=True, slots=True)
-class StarResult:
-    task: StarTask
-    records: tuple[Record, ...] = ()
-    rows: tuple[tuple[Cell, ...], ...] = ()  # For a job whose output is a table.
-    failures: tuple[Failure, ...] = ()
-    failed: bool = False  # The whole star, as opposed to some of its events.
-
-
-@dataclass(frozen=True)  # With slots it would pickle several times as slowly.
-class RecordRef:
-    """Where a saved record is. Shuffles move these, so that memory does not grow with the records."""
-
-    path: str
-    start: int
-    size: int
-    set_name: str
-    star: StarId
     name: str
     label: str
     split: str
+    data: bytes = field(repr=False)
+
+    @property
+    def features(self) -> dict[str, NDArray[Any]]:
+        """Each feature as a flat array: float32, int64, or objects for bytes."""
+        return decode_example(self.data)
+
+    def with_features(self, **features: Value) -> "Record":
+        """A copy with these features added or replaced."""
+        label = features.get("label")
+        data = encode_example({**self.features, **features})
+        return Record(self.name, label if isinstance(label, str) else self.label, self.split, data)
 
 
-@dataclass(frozen=True, slots=True)
-class StarSummary:
-    """A result without its records' bytes."""
+@dataclass(frozen=True)
+class StarResult:
+    """What a job made of one star.
 
-    star: StarId
-    refs: tuple[RecordRef, ...]
-    rows: tuple[tuple[Cell, ...], ...]
-    failures: tuple[Failure, ...]
-    failed: bool
+    Attributes:
+        task: what was to be done.
+        records: its tf.Examples.
+        failures: its events that gave no record, and its files that were left out.
+    """
+
+    task: StarTask
+    records: tuple[Record, ...] = ()
+    failures: tuple[Failure, ...] = ()
+    # The file that holds these very records. `replace` does not copy it, so a changed result is saved anew.
+    saved_in: str = field(default="", init=False, repr=False, compare=False)
 
 
-def failures_of(task: StarTask, stage: str, reason: str) -> tuple[Failure, ...]:
-    """A line of failures.csv for each of a task's events, or one for the star."""
-    event_ids = [event.id for event in task.events] or [""]
-    return tuple(Failure(str(task.star.id), event_id, stage, reason) for event_id in event_ids)
+@dataclass(frozen=True)
+class StarExamples(StarResult):
+    """A star's `records`: one for each event, or one for its whole light curve."""
+
+
+@dataclass(frozen=True)
+class DetectedEvent:
+    """A periodic signal that a search found: one row of events.csv, with that file's units."""
+
+    star_id: int
+    mission: str
+    planet_number: int
+    period_days: float
+    epoch_bjd: float
+    duration_hours: float
+    depth_ppm: float
+    snr: float
+    sde: float
+    transits: int
+    impact: float
+
+
+@dataclass(frozen=True)
+class StarDetections(StarResult):
+    """A star's `detections`, in the order found, and any `records` that `search.records` asks for."""
+
+    detections: tuple[DetectedEvent, ...] = ()
+
+
+@dataclass(frozen=True)
+class FailedStar:
+    """A star that left the chain, and so reaches no later step.
+
+    Attributes:
+        task: what was to be done with it.
+        stage: read, process, generate, search, worker, dropped, or the name of a step of your own.
+        reason: one line for a person to read.
+    """
+
+    task: StarTask
+    stage: str
+    reason: str
+
+    @property
+    def failures(self) -> tuple[Failure, ...]:
+        """A line of failures.csv for each of its events, or one for the star."""
+        event_ids = [event.id for event in self.task.events] or [""]
+        return tuple(Failure(str(self.task.star.id), x, self.stage, self.reason) for x in event_ids)
+
+
+def task_of(element: StarTask | Star | ProcessedStar | StarResult) -> StarTask:
+    return element if isinstance(element, StarTask) else element.task
+
+
+def skipped_files(curve: LightCurve) -> tuple[Failure, ...]:
+    return tuple(Failure(str(curve.star.id), "", SKIPPED_FILE, reason) for reason in curve.skipped)

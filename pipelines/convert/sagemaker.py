@@ -11,10 +11,10 @@ from exobeam.configs.fields import SPLITS
 from exobeam.configs.manifest import Manifest
 from exobeam.configs.model_card import STAR_FEATURES
 from exobeam.errors import InputError
-from exobeam.pipelines.convert.arrays import target_of
 from exobeam.pipelines.convert.shuffling import Shuffled
 from exobeam.transforms.records import recordio
 from exobeam.transforms.records.census import Example
+from exobeam.transforms.records.columns import target_of
 from exobeam.transforms.records.example import Value, decode_example, encode_example, first_value
 
 _DEFAULT_FEATURES = ("global_view", "local_view")
@@ -38,13 +38,13 @@ def write_recordio(records: Shuffled, about: Manifest, features: Sequence[str] |
     names = [x for x in features or () if about.features[x].type != "bytes" and x not in STAR_FEATURES]
     if not names:
         names = ["values"] if "values" in about.features and not features else list(_DEFAULT_FEATURES)
-    labelled = any(target_of(example, about) >= 0 for example in map(decode_example, records))
+    labelled = any(target_of(example, about.labels) >= 0 for example in map(decode_example, records))
     count = 0
     with storage.writing(path), open(path, "wb") as file:
         for example in map(decode_example, records):
             if absent := [name for name in names if name not in example]:
                 raise InputError(f"an example lacks {absent[0]}: name the features to write with --features")
-            if (target := target_of(example, about)) >= 0 or not labelled:
+            if (target := target_of(example, about.labels)) >= 0 or not labelled:
                 recordio.write_record(file, _as_record(example, names, target if labelled else None))
                 count += 1
     return count

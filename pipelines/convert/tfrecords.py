@@ -10,13 +10,15 @@ from exobeam.configs.manifest import (
     FAILURES,
     Counts,
     Manifest,
+    Shard,
     Source,
     shard_name,
 )
 from exobeam.errors import InputError, did_you_mean
 from exobeam.pipelines.convert.shuffling import Shuffled
-from exobeam.pipelines.running import publishing
-from exobeam.pipelines.running.work_folder import WorkFolder
+from exobeam.transforms.outputs.accounting import failures_csv
+from exobeam.transforms.outputs.folders import claim_folder, publish_folder
+from exobeam.transforms.outputs.staged import StagedOutput, WorkFolder
 from exobeam.transforms.records.census import Census
 from exobeam.transforms.records.example import decode_example
 from exobeam.transforms.records.tfrecord import write_shard
@@ -51,6 +53,8 @@ def describe(
         splits=described,
         counts=Counts.of_records(described.values()),
         inputs=original.inputs if original else (records,),
+        plug_ins=original.plug_ins if original else {},
+        user_steps=original.user_steps if original else (),
         versions=versions(),
     )
 
@@ -65,16 +69,34 @@ def write_dataset(
 ) -> None:
     """`prepared_with` is kept as config.json, so that a model trained here knows its preprocessing."""
     config = (prepared_with or settings).model_copy(update={"output": settings.output}).to_json()
-    with WorkFolder(storage.join(folder, ".work")).held("convert") as work:
-        publishing.claim_folder(folder, config, description.kind, overwrite=overwrite)
-        written = {}
+    foreign = {"foreign": prepared_with is None}
+    output = _ConvertedDataset(folder, config, description.model_copy(update=foreign), overwrite)
+    with output.lock():
+        output.begin()
+        written = []
         for split, records in splits.items():
             count = settings.output.shards.by_split()[split]
-            paths = (storage.join(work.staging, shard_name(split, index, count)) for index in range(count))
-            shards = tuple(write_shard(path, records.part(index, count)) for index, path in enumerate(paths))
-            written[split] = description.splits[split].model_copy(update={"shards": shards})
-        sizes = {shard.name: shard.bytes for split in written.values() for shard in split.shards}
-        manifest = description.model_copy(update={"splits": written, "foreign": prepared_with is None})
-        files = {CONFIG: config, FAILURES: publishing.failures_csv(())}
-        publishing.publish(work.staging, folder, sizes, files, text.to_json(manifest), complete=True)
-        work.tidy((), keep_results=False)
+            for index in range(count):
+                path = storage.join(output.staging, shard_name(split, index, count))
+                written.append((split, write_shard(path, records.part(index, count))))
+        output.finish(written)
+        output.work.tidy()
+
+
+class _ConvertedDataset(StagedOutput):
+    def __init__(self, folder: str, config: bytes, description: Manifest, overwrite: bool) -> None:
+        super().__init__(WorkFolder.inside(folder))
+        self.folder, self.config, self.description, self.overwrite = folder, config, description, overwrite
+
+    def claim(self) -> None:
+        claim_folder(self.folder, self.config, self.description.kind, overwrite=self.overwrite)
+
+    def publish(self, items: list[tuple[str, Shard]]) -> str:
+        splits = {
+            name: split.model_copy(update={"shards": tuple(shard for own, shard in items if own == name)})
+            for name, split in self.description.splits.items()
+        }
+        manifest = text.to_json(self.description.model_copy(update={"splits": splits}))
+        sizes = {shard.name: shard.bytes for _, shard in items}
+        files = {CONFIG: self.config, FAILURES: failures_csv(())}
+        return publish_folder(self.staging, self.folder, sizes, files, manifest)

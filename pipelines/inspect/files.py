@@ -11,7 +11,7 @@ from exobeam.configs import Settings
 from exobeam.configs.plug_ins import load_plug_ins
 from exobeam.errors import LightCurveError
 from exobeam.transforms.events.table import read_event_table
-from exobeam.transforms.lightcurves.reading import check_points, read_piece
+from exobeam.transforms.lightcurves.reading import read_piece
 from exobeam.transforms.times import to_bjd
 
 
@@ -53,7 +53,7 @@ def light_curve_summary(path: str, settings: Settings) -> dict[str, Any]:
     finite = piece.finite()
     if not finite.time.size:
         raise LightCurveError(f"{path} has no usable point: {piece.flux_column} is all NaN or flagged")
-    check_points(finite.time, finite.flux, path)
+    piece.check()
     return {
         "type": "light curve",
         "file": os.path.basename(path),

@@ -4,16 +4,16 @@ import logging
 import re
 import tempfile
 import uuid
-from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
 
-from exobeam import storage
+import apache_beam as beam
+from apache_beam.options.pipeline_options import GoogleCloudOptions, SetupOptions
+
 from exobeam.configs.deployment import DataflowSettings
 from exobeam.errors import ExobeamError, InputError
 from exobeam.pipelines.running.worker_package import build_worker_wheel
-
-if TYPE_CHECKING:
-    import apache_beam as beam
 
 _log = logging.getLogger(__name__)
 _FORMS = {
@@ -50,45 +50,39 @@ def checked_options(
     return options
 
 
-def refuse_local_paths(paths: Iterable[str | None]) -> None:
-    if local := list(dict.fromkeys(path for path in paths if path and not storage.is_remote(path))):
-        raise InputError(f"Dataflow's workers cannot see {' or '.join(local)}: use gs:// paths")
-
-
-def run(
-    build: Callable[["beam.Pipeline"], Any],
-    args: list[str],
-    options: dict[str, Any],
-    scores: bool,
-    wait: bool,
-) -> tuple[str | None, bool]:
-    """Stage and submit. Returns the job's id, and whether it has ended."""
-    import apache_beam as beam
-    from apache_beam.options.pipeline_options import PipelineOptions
+@contextmanager
+def errors_reported() -> Iterator[None]:
+    """Turn what Beam and Google's clients raise into one line."""
+    # These take a second to import, which a local run need not pay.
     from apache_beam.runners.dataflow.dataflow_runner import DataflowRuntimeException
     from google.api_core.exceptions import GoogleAPIError
     from google.auth.exceptions import GoogleAuthError
 
     try:
+        yield
+    except DataflowRuntimeException as error:
+        raise ExobeamError(str(error).removesuffix(", Error:\nNone")) from None
+    except (GoogleAPIError, GoogleAuthError, OSError, RuntimeError, ValueError) as error:
+        raise ExobeamError(f"the job could not be submitted to Dataflow: {error}") from error
+
+
+def submit(pipeline: beam.Pipeline, *, scores: bool, wait: bool) -> tuple[str | None, bool]:
+    """Stage and submit. Returns the job's id, and whether it has ended."""
+    setup, cloud = pipeline.options.view_as(SetupOptions), pipeline.options.view_as(GoogleCloudOptions)
+    with errors_reported():
         with tempfile.TemporaryDirectory() as folder:
-            if "setup_file" not in options:
-                packages = [*options.get("extra_packages", ()), build_worker_wheel(folder, scores=scores)]
-                options = options | {"extra_packages": packages}
-            pipeline = beam.Pipeline(options=PipelineOptions(args, **options))
-            build(pipeline)
+            if not setup.setup_file:
+                wheel = build_worker_wheel(folder, scores=scores)
+                setup.extra_packages = [*(setup.extra_packages or ()), wheel]
             result = pipeline.run()
         if not getattr(result, "has_job", False):
             _log.info("The graph was built and not submitted.")
             return None, False
         job_id = result.job_id()
-        link = f"https://console.cloud.google.com/dataflow/jobs/{options['region']}/{job_id}"
-        _log.info("Dataflow job %s: %s?project=%s", job_id, link, options["project"])
+        link = f"https://console.cloud.google.com/dataflow/jobs/{cloud.region}/{job_id}"
+        _log.info("Dataflow job %s: %s?project=%s", job_id, link, cloud.project)
         if not wait:
             return job_id, False
         if (state := result.wait_until_finish()) != "DONE":
             raise ExobeamError(f"the Dataflow job {job_id} ended as {state}")
         return job_id, True
-    except DataflowRuntimeException as error:
-        raise ExobeamError(str(error).removesuffix(", Error:\nNone")) from None
-    except (GoogleAPIError, GoogleAuthError, OSError, RuntimeError, ValueError) as error:
-        raise ExobeamError(f"the job could not be submitted to Dataflow: {error}") from error

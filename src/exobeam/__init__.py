@@ -22,8 +22,9 @@ if TYPE_CHECKING:  # For editors and type checkers.
     from exobeam.pipelines.convert import convert as convert
     from exobeam.pipelines.download import download as download
     from exobeam.pipelines.inspect import inspect as inspect
-    from exobeam.pipelines.predict.job import predict as predict
-    from exobeam.pipelines.predict.one_event import predict_event as predict_event
+    from exobeam.pipelines.load_dataset import load_dataset as load_dataset
+    from exobeam.pipelines.predict import predict as predict
+    from exobeam.pipelines.predict_event import predict_event as predict_event
     from exobeam.pipelines.prepare import prepare as prepare
     from exobeam.pipelines.report import report as report
     from exobeam.pipelines.search import search as search
@@ -42,8 +43,9 @@ _MODULES = {
     "convert": "pipelines.convert",
     "download": "pipelines.download",
     "inspect": "pipelines.inspect",
-    "predict": "pipelines.predict.job",
-    "predict_event": "pipelines.predict.one_event",
+    "load_dataset": "pipelines.load_dataset",
+    "predict": "pipelines.predict",
+    "predict_event": "pipelines.predict_event",
     "prepare": "pipelines.prepare",
     "report": "pipelines.report",
     "run": "pipelines.batch",

@@ -17,13 +17,12 @@ from exobeam.errors import InputError
 from exobeam.served_model import ServedModel
 from exobeam.transforms.events.event import Ephemeris
 from exobeam.transforms.examples import event_feature_specs
-from exobeam.transforms.lightcurves.curve import Piece, StellarParameters
-from exobeam.transforms.lightcurves.reading import check_points
+from exobeam.transforms.lightcurves.curve import Piece, StellarParameters, check_points
 from exobeam.transforms.numerics.jit import Floats
 from exobeam.transforms.processing.detrending import Detrended, process_light_curve
 from exobeam.transforms.processing.features import Features, event_features
 from exobeam.transforms.processing.folded_event import FoldedEvent
-from exobeam.transforms.scoring.model import check_inputs, event_model, settings_for
+from exobeam.transforms.scoring.model import check_inputs, event_model, settings_for, warn_of_user_steps
 from exobeam.transforms.scoring.rows import model_inputs
 from exobeam.transforms.search.dips import to_dips
 from exobeam.transforms.search.grid import Density, period_grid
@@ -112,6 +111,7 @@ def score(
     export, card = event_model(model_dir)
     event = (period_days, epoch, duration_hours)
     settings = settings_for(card, Settings())
+    warn_of_user_steps(card)
     check_inputs(card, event_feature_specs(settings), "a light curve alone")
     features = _features(time, flux, event, other_events, settings)
     features |= {"period_days": float(period_days), "duration_days": duration_hours / 24}

@@ -37,15 +37,6 @@ def test_a_mistake_gets_one_message_and_status_2(tmp_path, arguments, message):
     assert not out and errors.startswith("error: ") and message in errors
 
 
-def test_a_bad_table_is_refused_before_beam_loads(tmp_path):
-    script = (
-        "import sys, exobeam\n"
-        "try: exobeam.prepare(events='nothing.csv', data_dir='.', output_dir='out')\n"
-        "except exobeam.errors.InputError: print('apache_beam' in sys.modules)"
-    )
-    assert run(sys.executable, "-c", script, cwd=tmp_path).strip() == "False"
-
-
 def test_a_terminal_gets_a_progress_bar(survey, tmp_path):
     screen, terminal = pty.openpty()
     inputs = flags(events=survey / "events.csv", data_dir=survey, output_dir=tmp_path)

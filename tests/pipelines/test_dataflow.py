@@ -16,7 +16,6 @@ from packaging.requirements import Requirement
 import exobeam
 from exobeam import storage
 from exobeam.errors import InputError
-from exobeam.pipelines.running.star_job import run_star_job
 from support.servers import serving
 from support.tools import command, configured, csv_rows, shard_bytes, upload, write_rows
 
@@ -162,30 +161,34 @@ def test_a_job_that_does_not_finish_gives_exit_1(survey, few, bucket, state, rea
     )
 
 
-def test_the_graph_stays_small_and_passes_beams_own_validation(bucket):
-    from exobeam.configs.manifest import Source
-    from exobeam.pipelines.running.plan import Plan
-    from exobeam.pipelines.running.runner import Runner
-    from exobeam.pipelines.running.work_folder import WorkFolder
-    from exobeam.transforms.star_ids import StarId
-    from exobeam.transforms.stars import StarTask
-    from exobeam.transforms.steps import example_steps
-
+def test_the_graph_stays_small_and_passes_beams_own_validation(survey, few, bucket):
+    upload(next(survey.glob("*/*20000001")), f"{bucket}/curves")
     with dataflow(bucket) as (_, block, _):
-        settings = configured(block)
-    plan = Plan(
-        settings,
-        Source(path="", sha256="", table_kind="", data_dir=""),
-        0,
-        [StarTask(StarId("kepler", n), ()) for n in range(200_000)],
-    )
-    runner = Runner(
-        "prepare",
-        settings,
-        ["--no_auth", "--dataflow_endpoint=http://127.0.0.1", f"--template_location={bucket}/template"],
-    )
-    run_star_job(runner, WorkFolder(f"{bucket}/work"), {"": plan}, example_steps, lambda _: None)
-    assert len(staged_file(bucket, "pipeline.pb")) < 200_000
+        settings = configured(block, "injection.per_star=1000")
+    with pytest.MonkeyPatch.context() as patch:  # A thousand tasks then stand for a hundred thousand.
+        patch.setattr("exobeam.transforms.beam.sources._MAX_BYTES_IN_GRAPH", 10_000)
+        exobeam.prepare(
+            events=few,
+            data_dir=f"{bucket}/curves",
+            output_dir=f"{bucket}/out",
+            config=settings,
+            skip_missing=True,
+            beam_args=[
+                "--no_auth",
+                "--dataflow_endpoint=http://127.0.0.1",
+                f"--template_location={bucket}/x",
+            ],
+        )
+    assert len(graph := staged_file(bucket, "pipeline.pb")) < 200_000
+    assert any(name.startswith("tasks-") for name in storage.walk(f"{bucket}/out/.work"))
+    for step in (
+        "ReadLightCurves",
+        "ProcessLightCurves",
+        "GenerateExamples",
+        "ReshuffleRecords",
+        "PartitionBySplit",
+    ):
+        assert step.encode() in graph
 
 
 @pytest.mark.parametrize(

@@ -1,109 +1,126 @@
-"""A local run's helper processes."""
+"""A local run's worker processes."""
 
-import os
 import signal
 import sys
-from collections import Counter
 from contextlib import suppress
-from pathlib import Path
 
+import psutil
 import pytest
+from apache_beam.metrics import Metrics
 
 from exobeam.errors import StorageError
-from exobeam.pipelines.running.star_queue import StarQueue
-from exobeam.transforms.lightcurves.finding import FoundFile
-from exobeam.transforms.star_ids import StarId
-from exobeam.transforms.stars import StarSummary, StarTask
-from exobeam.transforms.steps import Save
-from support.steps import Scripted
-from support.tools import command, shard_bytes, start, wait_until
+from exobeam.transforms.beam import FailedStars, ForEachStar, MapStars
+from support.chains import collect, read_stars
+from support.steps import FIRST_STAR, misbehaving
+from support.tools import command, csv_rows, flags, run, shard_bytes, start, wait_until
 
-STARS = 30
+STARS = 40
+# A detrender that, on the first star of the survey to reach it, does as told.
+TROUBLE = """
+import os, pathlib, signal, time
+import numpy as np
 
-
-def do_all(folder, trouble, *, begun=None):
-    """Takes stars as the pipeline does. Returns their summaries by id, and the counters."""
-    tasks = [StarTask(StarId("kepler", n), (FoundFile("a.fits"),), key=str(n)) for n in range(1, STARS + 1)]
-    steps = [Scripted(folder, trouble, STARS), Save(str(folder / "saved"), "")]
-    counters = Counter()
-
-    def count(name, amount):
-        counters[name] += amount
-
-    queue = StarQueue({"": tasks}, lambda: count("progress", 1))
-    summaries = []
-    with queue.helped(1, {"": steps}):
-        wait_until(begun or (lambda: any(folder.glob("1-*"))))
-        for item in queue.take("", count):
-            summaries.append(
-                item if isinstance(item, StarSummary) else steps[1](steps[0](item, count), count)
-            )
-    assert sorted(x.star.id for x in summaries) == list(range(1, STARS + 1))
-    assert counters["progress"] == STARS
-    return {x.star.id: x for x in summaries}, counters
+def flat(times, flux, folder, trouble):
+    mark = pathlib.Path(folder, "victim")
+    if not mark.exists():
+        mark.write_text(str(flux[0]))
+    if mark.read_text() == str(flux[0]):
+        pathlib.Path(folder, f"in-{os.getpid()}").touch()
+        os.kill(os.getpid(), signal.SIGSEGV) if trouble == "crash" else time.sleep(1000)
+    return np.full(flux.size, np.median(flux))
+"""
 
 
-def test_a_slow_star_holds_up_no_other_core(tmp_path):
-    _, counters = do_all(tmp_path, "slow")
-    assert counters["stars"] == STARS
-    assert len(list(tmp_path.glob(f"*-{os.getpid()}"))) >= STARS - 2
+def do_all(survey, step):
+    def build(pipeline):
+        stars = pipeline | read_stars(survey) | ForEachStar(MapStars(step), workers=2)
+        return stars, stars | FailedStars()
+
+    done, failed, counters = collect(build)
+    assert len({x.star for x in (*done, *(x.task for x in failed))}) == len(done) + len(failed) == STARS
+    return failed, counters
 
 
-def test_a_dead_helpers_star_is_done_again(tmp_path, caplog):
-    summaries, counters = do_all(tmp_path, "dies once")
-    assert not any(x.failed for x in summaries.values()) and counters["stars"] == STARS
-    assert "ended with signal 9; doing KIC 1 again" in caplog.text
+def test_a_slow_star_holds_up_no_other_core(survey, tmp_path):
+    failed, _ = do_all(survey, misbehaving(tmp_path, "slow", STARS))
+    stuck = next(tmp_path.glob(f"{FIRST_STAR}-*")).name.partition("-")[2]
+    assert not failed and len(list(tmp_path.glob(f"*-{stuck}"))) == 1
 
 
-def test_a_star_that_kills_two_helpers_fails_alone(tmp_path):
-    summaries, counters = do_all(tmp_path, "dies")
-    assert [star for star, x in summaries.items() if x.failed] == [1] and counters["stars_failed"] == 1
-    assert "signal 9, twice" in summaries[1].failures[0].reason
-    assert not (tmp_path / "saved/1").exists()
+def test_a_dead_workers_star_is_done_again(survey, tmp_path, caplog):
+    failed, _ = do_all(survey, misbehaving(tmp_path, "dies once"))
+    assert not failed and "A worker process died" in caplog.text
 
 
-def test_a_helpers_storage_error_ends_the_run(tmp_path):
+def test_a_workers_storage_error_ends_the_run(survey, tmp_path):
     with pytest.raises(StorageError, match="disk is full"):
-        do_all(tmp_path, "disk")
+        do_all(survey, misbehaving(tmp_path, "disk"))
 
 
-def test_a_helpers_log_arrives_and_its_prints_do_no_harm(tmp_path, caplog):
-    do_all(tmp_path, "noise")
-    assert [record.getMessage() for record in caplog.records] == ["look at KIC 1"]
+def test_a_workers_log_and_counters_arrive_and_its_prints_stay_off_stdout(survey, tmp_path, caplog, capfd):
+    noisy = misbehaving(tmp_path, "noise")
+
+    def counting(task):
+        Metrics.counter("mine", "seen").inc()
+        return noisy(task)
+
+    _, counters = do_all(survey, counting)
+    assert counters["seen"] == STARS and f"look at KIC {FIRST_STAR}" in caplog.messages
+    assert "chatter" not in capfd.readouterr().out
 
 
-def test_a_helper_that_cannot_start_is_done_without(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(sys, "executable", str(tmp_path / "no-python"))
-    do_all(tmp_path, "", begun=lambda: caplog.text)
-    assert "one worker fewer" in caplog.text
+def test_a_script_needs_no_main_guard_nor_any_worker(survey, tmp_path):
+    (script := tmp_path / "script.py").write_text(
+        "import sys, exobeam\n"
+        "print('started')\n"
+        f"options = dict(events='{survey}/events.csv', data_dir='{survey}', config='astronet', workers=2)\n"
+        f"exobeam.prepare(output_dir='{tmp_path}/pooled', **options)\n"
+        "sys.executable = '/bin/false'\n"
+        f"exobeam.prepare(output_dir='{tmp_path}/alone', **options | dict(workers=3))\n"
+    )
+    assert run(sys.executable, script) == "started\n"
+    assert shard_bytes(tmp_path / "pooled") == shard_bytes(tmp_path / "alone") != {}
 
 
-def children(pid):
-    return [int(x) for path in Path(f"/proc/{pid}/task").glob("*/children") for x in path.read_text().split()]
+def troubled(survey, folder, trouble):
+    (folder / "trouble.py").write_text(TROUBLE)
+    overrides = [
+        f"paths.code_dir={folder}",
+        "processing.normalize_method=trouble:flat",
+        f"processing.arguments={{folder: '{folder}', trouble: {trouble}}}",
+    ]
+    inputs = {"events": survey / "events.csv", "data_dir": survey, "output_dir": folder / "out"}
+    return "prepare", *flags(config="astronet", set=overrides, workers=1, **inputs)
 
 
-def is_alive(pid):
-    with suppress(FileNotFoundError, ProcessLookupError):
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+def test_a_star_that_kills_its_process_fails_alone(survey, tmp_path):
+    process = start(*troubled(survey, tmp_path, "crash"))
+    assert process.wait() == 0, process.communicate()
+    (star,) = {(x["star_id"], x["stage"], x["reason"]) for x in csv_rows(tmp_path / "out/failures.csv")}
+    assert star[:2] == (str(FIRST_STAR), "worker") and "SIGSEGV" in star[2]
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
     return False
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_helpers_open_no_socket_end_with_their_run_and_change_no_byte(survey, tmp_path):
-    inputs = "--events", survey / "events.csv", "--data-dir", survey, "--set", "injection.per_star=4"
-    process = start("prepare", *inputs, "--output-dir", tmp_path / "out", "--workers", 3)
-    wait_until(lambda: len(list(tmp_path.glob("out/.work/stars/2*"))) >= 20, process)
-    process.send_signal(signal.SIGSTOP)
-    helpers = children(process.pid)
-    open_files = []
-    for pid in (process.pid, *helpers):
-        with suppress(FileNotFoundError):  # A helper may close a light curve meanwhile.
-            open_files += [str(path.readlink()) for path in Path(f"/proc/{pid}/fd").iterdir()]
-    process.kill()
-    process.communicate()
-    assert len(helpers) == 2 and open_files and not [x for x in open_files if x.startswith("socket:")]
-    wait_until(lambda: not any(map(is_alive, helpers)))
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_run_waits_for_no_star_and_leaves_no_process(survey, tmp_path, stop):
+    process = start(*troubled(survey, tmp_path, "hang"))
+    wait_until(lambda: any(tmp_path.glob("in-*")), process)
+    family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
+    assert len(family) > 1 and not [x for member in family for x in member.net_connections("all")]
+    process.send_signal(stop)
+    errors = process.communicate(timeout=300)[1]
+    wait_until(lambda: not any(map(is_alive, family)))
+    if stop == signal.SIGTERM:
+        assert (process.returncode, errors) == (143, "error: stopped by SIGTERM; the same command resumes\n")
 
-    command("prepare", *inputs, "--output-dir", tmp_path / "out", "--workers", 3)
+
+def test_the_number_of_workers_changes_no_byte(survey, tmp_path):
+    inputs = "--events", survey / "events.csv", "--data-dir", survey, "--set", "injection.per_star=2"
+    command("prepare", *inputs, "--output-dir", tmp_path / "three", "--workers", 3)
     command("prepare", *inputs, "--output-dir", tmp_path / "alone", "--workers", 1)
-    assert shard_bytes(tmp_path / "out") == shard_bytes(tmp_path / "alone")
+    assert shard_bytes(tmp_path / "three") == shard_bytes(tmp_path / "alone") != {}

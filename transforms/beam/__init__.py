@@ -1,1 +1,85 @@
-"""Thin DoFns and PTransforms over the plain functions beside this package."""
+"""exobeam's Beam API: sources, steps and sinks, and the elements that pass between them.
+
+    pipeline
+    | ReadStars(events="tces.csv", data_dir="kepler", config="astronet")  # StarTask
+    | ReadLightCurves()                                                    # Star
+    | ProcessLightCurves()                                                 # ProcessedStar
+    | GenerateExamples()                                                   # StarExamples
+    | WriteDataset("dataset")
+
+docs/beam.md is the manual.
+"""
+
+from exobeam.transforms.beam.for_each_star import ForEachStar
+from exobeam.transforms.beam.scoring import ScoreExamples, ScoreExamplesDoFn
+from exobeam.transforms.beam.shards import PartitionBySplit, ReshuffleRecords, SaveRecords, WriteShards
+from exobeam.transforms.beam.sinks import WriteDataset, WriteScores, WriteSearch
+from exobeam.transforms.beam.sources import ReadExamples, ReadStars
+from exobeam.transforms.beam.steps import (
+    GenerateExamples,
+    GenerateExamplesDoFn,
+    GenerateSequenceDoFn,
+    GenerateSequences,
+    ProcessLightCurveDoFn,
+    ProcessLightCurves,
+    ReadLightCurveDoFn,
+    ReadLightCurves,
+    SearchForTransits,
+    SearchForTransitsDoFn,
+)
+from exobeam.transforms.beam.user_steps import FailedStars, MapStars
+from exobeam.transforms.outputs.shards import ShuffledShard, WrittenShard
+from exobeam.transforms.saved_results import RecordRef
+from exobeam.transforms.scoring.model import model_settings
+from exobeam.transforms.scoring.rows import ScoredEvent, StoredExample
+from exobeam.transforms.stars import (
+    DetectedEvent,
+    FailedStar,
+    ProcessedStar,
+    Record,
+    Star,
+    StarDetections,
+    StarExamples,
+    StarTask,
+)
+
+__all__ = [
+    "DetectedEvent",
+    "FailedStar",
+    "FailedStars",
+    "ForEachStar",
+    "GenerateExamples",
+    "GenerateExamplesDoFn",
+    "GenerateSequenceDoFn",
+    "GenerateSequences",
+    "MapStars",
+    "PartitionBySplit",
+    "ProcessLightCurveDoFn",
+    "ProcessLightCurves",
+    "ProcessedStar",
+    "ReadExamples",
+    "ReadLightCurveDoFn",
+    "ReadLightCurves",
+    "ReadStars",
+    "Record",
+    "RecordRef",
+    "ReshuffleRecords",
+    "SaveRecords",
+    "ScoreExamples",
+    "ScoreExamplesDoFn",
+    "ScoredEvent",
+    "SearchForTransits",
+    "SearchForTransitsDoFn",
+    "ShuffledShard",
+    "Star",
+    "StarDetections",
+    "StarExamples",
+    "StarTask",
+    "StoredExample",
+    "WriteDataset",
+    "WriteScores",
+    "WriteSearch",
+    "WriteShards",
+    "WrittenShard",
+    "model_settings",
+]

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from exobeam.errors import LightCurveError
 from exobeam.transforms.numerics.jit import Bools, Floats, Ints
 from exobeam.transforms.star_ids import StarId
 
@@ -20,12 +22,50 @@ class StellarParameters:
     magnitude: float = np.nan
 
 
+def check_points(time: Floats, flux: Floats, source: str) -> None:
+    """Refuse finite points that would make a wrong example."""
+    shortest_step = (time[1:] - time[:-1]).min(initial=np.inf)
+    if shortest_step < 0:
+        raise LightCurveError(f"{source} has unsorted times")
+    if shortest_step == 0:
+        raise LightCurveError(f"{source} has repeated times")
+    if 2 * np.count_nonzero(flux > 0) <= flux.size and (middle := np.median(flux)) <= 0:
+        raise LightCurveError(
+            f"{source} has a {'negative' if middle else 'zero'} median flux ({middle:.4g}), which "
+            "cannot be divided by a trend; try another light_curves.flux_column"
+        )
+
+
+def check_columns(curve: Any, floats: tuple[str, ...], others: tuple[str, ...] = ()) -> None:
+    """Make a frozen curve's arrays fit for the kernels, which check neither types nor bounds."""
+    for name in (*floats, *others):
+        if (values := getattr(curve, name)) is None:
+            continue
+        if name in floats and not _is_plain(values):
+            plain = np.ma.filled(values.astype(np.float64), np.nan) if np.ma.isMaskedArray(values) else values
+            object.__setattr__(curve, name, values := np.ascontiguousarray(plain, np.float64))
+        if values.shape != ((2, curve.time.size) if name == "centroids" else (curve.time.size,)):
+            raise ValueError(
+                f"{name} has the shape {values.shape}, and there are {curve.time.size} times; "
+                "select(keep) drops points from every array at once"
+            )
+
+
+def _is_plain(values: Any) -> bool:
+    return type(values) is np.ndarray and values.dtype == np.float64 and values.flags.c_contiguous
+
+
 @dataclass(frozen=True)
 class Piece:
     """One file: a quarter, campaign or sector, with a flux level of its own.
 
     As read, it has every row of the file: time may be NaN, and flux is NaN where it is missing or
     the quality mask rejects the cadence.
+
+    Attributes:
+        segment: the number of the quarter, campaign or sector, if the file says.
+        time: days since BJD 2454833, whatever the mission.
+        flux: in the file's own unit, from the column `flux_column`.
     """
 
     path: str
@@ -40,7 +80,11 @@ class Piece:
     release: int = 0
     stellar: StellarParameters = StellarParameters()
 
+    def __post_init__(self) -> None:
+        check_columns(self, floats=("time", "flux", "centroids"), others=("cadence",))
+
     def select(self, keep: Bools) -> "Piece":
+        """The points where `keep` is true."""
         return replace(
             self,
             time=self.time[keep],
@@ -50,11 +94,22 @@ class Piece:
         )
 
     def finite(self) -> "Piece":
+        """The points that have a time and a flux."""
         return self._finite
+
+    def check(self) -> None:
+        """Raise LightCurveError unless the finite points are fit to be detrended."""
+        if "_checked" not in vars(self):
+            check_points(self._finite.time, self._finite.flux, self.path)
+            vars(self)["_checked"] = True
 
     @cached_property
     def _finite(self) -> "Piece":
         return self.select(np.isfinite(self.time + self.flux))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is cached, which would double its size."""
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
 
 @dataclass(frozen=True)

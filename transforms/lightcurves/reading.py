@@ -15,7 +15,6 @@ from exobeam.transforms.lightcurves.curve import LightCurve, Piece
 from exobeam.transforms.lightcurves.finding import FoundFile
 from exobeam.transforms.lightcurves.fits_piece import read_fits_piece
 from exobeam.transforms.lightcurves.products import known_products
-from exobeam.transforms.numerics.jit import Floats
 from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.times import FULL_BJD_ABOVE, ZERO_BJD, from_zero
 from exobeam.user_code import blamed_on
@@ -106,27 +105,15 @@ def read_light_curve(
     candidates.sort(key=lambda x: (settings.products.index(x.product), -x.release, x.path))
     chosen: list[tuple[Span, Piece]] = []
     for piece in candidates:
-        time, flux = piece.finite().time, piece.finite().flux
+        time = piece.finite().time
         span = (float(time.min()), float(time.max()))
         if not any(_is_covered(piece, span, *other) for other in chosen):
-            check_points(time, flux, piece.path)
+            piece.check()
+            # The finite points are kept for the next step, so a change in place would be lost.
+            piece.time.flags.writeable = piece.flux.flags.writeable = False
             chosen.append((span, piece))
     chosen.sort(key=lambda item: item[0])
     return LightCurve(star, tuple(piece for _, piece in chosen), tuple(skipped))
-
-
-def check_points(time: Floats, flux: Floats, source: str) -> None:
-    """Refuse finite points that would make a wrong example."""
-    shortest_step = (time[1:] - time[:-1]).min(initial=np.inf)
-    if shortest_step < 0:
-        raise LightCurveError(f"{source} has unsorted times")
-    if shortest_step == 0:
-        raise LightCurveError(f"{source} has repeated times")
-    if 2 * np.count_nonzero(flux > 0) <= flux.size and (middle := np.median(flux)) <= 0:
-        raise LightCurveError(
-            f"{source} has a {'negative' if middle else 'zero'} median flux ({middle:.4g}), which "
-            "cannot be divided by a trend; try another light_curves.flux_column"
-        )
 
 
 def _is_covered(piece: Piece, span: Span, better_span: Span, better: Piece) -> bool:

@@ -20,9 +20,12 @@ QUARTER_ORDERS = {
 def finite_pieces(curve: LightCurve, settings: LightCurveSettings) -> list[Piece]:
     """The pieces, scrambled and inverted as set, without their non-finite points."""
     pieces = scramble(curve, settings.scramble_type) if settings.scramble_type else curve.pieces
-    kept = [piece for piece in map(Piece.finite, pieces) if piece.time.size]
-    if not kept:
-        raise LightCurveError(f"{curve.star} has no point left after scrambling")
+    pieces = tuple(piece for piece in pieces if piece.finite().time.size)
+    if not pieces:
+        raise LightCurveError(f"{curve.star} has no point left")
+    for piece in pieces:  # A user's step may have changed it since it was read.
+        piece.check()
+    kept = [piece.finite() for piece in pieces]
     return [invert(piece) for piece in kept] if settings.invert_light_curves else kept
 
 

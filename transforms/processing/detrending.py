@@ -10,7 +10,7 @@ import numpy as np
 from exobeam.configs.processing import ProcessingSettings
 from exobeam.errors import LightCurveError
 from exobeam.transforms.events.event import Ephemeris
-from exobeam.transforms.lightcurves.curve import Piece
+from exobeam.transforms.lightcurves.curve import Piece, check_columns
 from exobeam.transforms.numerics.jit import Bools, Floats, Ints
 from exobeam.transforms.numerics.medians import median
 from exobeam.transforms.numerics.robust import robust_keep
@@ -20,16 +20,35 @@ from exobeam.transforms.processing.trend import Trend, fit_trend
 
 @dataclass(frozen=True)
 class Detrended:
-    """A light curve divided by its trend, so that flux is near 1 outside transits."""
+    """A light curve divided by its trend.
+
+    Attributes:
+        time: in days, in order. In a pipeline, days since BJD 2454833.
+        flux: near 1 outside transits.
+        trend: what the flux was divided by.
+        centroids: shape (2, points), in pixels; NaN where a file has none.
+        knot_spacing_days: the spacing that the spline search chose, with its `bic`.
+    """
 
     time: Floats
     flux: Floats
     trend: Floats
-    centroids: Floats | None = None  # Shape (2, points); NaN where a file has none.
+    centroids: Floats | None = None
     knot_spacing_days: float = np.nan
     bic: float = np.nan
 
+    def __post_init__(self) -> None:
+        check_columns(self, floats=("time", "flux", "trend", "centroids"))
+
+    def finite(self) -> "Detrended":
+        """The points that have a time and a flux."""
+        curve = self.select(np.isfinite(self.time + self.flux))
+        if not curve.time.size:
+            raise LightCurveError("the detrended curve has no point left")
+        return curve
+
     def select(self, keep: Bools) -> "Detrended":
+        """The points where `keep` is true."""
         if keep.all():
             return self
         centroids = None if self.centroids is None else self.centroids.compress(keep, axis=1)

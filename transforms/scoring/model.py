@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from exobeam import storage
 from exobeam.configs import Config, Settings, load_settings
@@ -85,4 +85,14 @@ def check_inputs(card: ModelCard, features: Mapping[str, FeatureSpec], source: s
     if absent:
         _log.warning(
             "%s lacks %s, which the model reads: its scores will be poorer.", source, ", ".join(absent)
+        )
+
+
+def warn_of_user_steps(card: ModelCard, applied: Sequence[str] = ()) -> None:
+    """A model's card names the user's own steps that its training data went through, and cannot run them."""
+    if card.user_steps and not applied:
+        _log.warning(
+            "The model's training data went through %s, which is not applied here. If that changed the "
+            "data, score in a pipeline with the same step, or make it a plug-in.",
+            " and ".join(card.user_steps),
         )

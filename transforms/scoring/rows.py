@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -17,13 +17,35 @@ from exobeam.transforms.records.example import decode_example, first_value
 from exobeam.transforms.stars import Failure
 from exobeam.transforms.times import ZERO_BJD
 
-PlacedRecord = tuple[str, bytes]
 Arrays = Mapping[str, NDArray[Any]]
+
+BATCH_SIZE = 64
+
+
+@dataclass(frozen=True)
+class StoredExample:
+    """A tf.Example from a shard.
+
+    Attributes:
+        place: the file's name and the record's number in it, for records that have no ids.
+        data: the serialized example.
+    """
+
+    place: str
+    data: bytes = field(repr=False)
 
 
 @dataclass(frozen=True)
 class ScoredEvent:
-    """Blank where unknown. Its columns also make an event table, which `report` and `prepare` read."""
+    """One row of a file of scores, which is also an event table. What is unknown is empty text.
+
+    Attributes:
+        score: the model's output; for a classifier, the probability of the positive class.
+        spread: the standard deviation of the score over an ensemble's members.
+        failure: why there is no score.
+        record: for a `StoredExample`, its place.
+        probabilities: of each class, for a multiclass model.
+    """
 
     star_id: int | str = ""
     mission: str = ""
@@ -36,7 +58,7 @@ class ScoredEvent:
     score: float | str = ""
     spread: float | str = ""
     failure: str = ""
-    record: str = ""  # From shards: the file and the place in it, for records that have no ids.
+    record: str = ""
     probabilities: tuple[float, ...] = ()
 
 
@@ -61,17 +83,19 @@ def model_inputs(features: Arrays, card: ModelCard) -> dict[str, NDArray[np.floa
 
 
 def score_records(
-    records: Sequence[PlacedRecord], card: ModelCard, score: Callable[[Arrays], Arrays]
+    records: Sequence[StoredExample], card: ModelCard, score: Callable[[Arrays], Arrays]
 ) -> list[ScoredEvent]:
     failed, events, inputs = [], [], []
-    for place, record in records:
-        features = decode_example(record, place)
-        event = replace(_describe(features), record=place)
+    for record in records:
+        features = decode_example(record.data, record.place)
+        event = replace(_describe(features), record=record.place)
         try:
             inputs.append(model_inputs(features, card))
             events.append(event)
         except ValueError as error:
             failed.append(replace(event, failure=str(error)))
+    # A score's last digits depend on the size of its batch, and so would depend on the number of workers.
+    inputs += inputs[-1:] * (BATCH_SIZE - len(inputs))
     outputs = score({name: np.stack([one[name] for one in inputs]) for name in inputs[0]}) if inputs else {}
     for at, event in enumerate(events):
         classes = outputs["probabilities"][at].tolist() if card.inputs.task == "multiclass" else ()
@@ -121,7 +145,7 @@ def scores_csv(
     classes = []
     if card.inputs.task == "multiclass":
         classes = [f"probability_{labels[0]}" for labels in card.inputs.classes]
-    columns = [field.name for field in fields(ScoredEvent) if field.name != "probabilities"]
+    columns = [x.name for x in fields(ScoredEvent) if x.name != "probabilities"]
     rows = (
         [*(getattr(event, name) for name in columns), *(event.probabilities or [""] * len(classes))]
         for event in sorted((*events, *lost), key=_best_first)

@@ -3,42 +3,39 @@
 import numpy as np
 
 from exobeam.configs import Settings
-from exobeam.transforms.events.event import Cell
-from exobeam.transforms.examples import ReadStar
 from exobeam.transforms.lightcurves.transforming import finite_pieces
 from exobeam.transforms.records.example import Value, encode_example
 from exobeam.transforms.search.detection import StarSearch
 from exobeam.transforms.star_ids import StarId
-from exobeam.transforms.stars import Record, StarResult
+from exobeam.transforms.stars import DetectedEvent, Record, Star, StarDetections, skipped_files
 from exobeam.transforms.times import to_bjd
 
-EVENT_COLUMNS = (
-    *("star_id", "mission", "planet_number", "period_days", "epoch_bjd", "duration_hours"),
-    *("depth_ppm", "snr", "sde", "transits", "impact"),
-)
 
-
-def search_star(star: ReadStar, settings: Settings) -> StarResult:
+def search_star(star: Star, settings: Settings) -> StarDetections:
     found = StarSearch(finite_pieces(star.curve, settings.light_curves), star.curve.stellar, settings).run()
     own = star.task.star
-    rows: list[tuple[Cell, ...]] = []
-    for number, detection in enumerate(found.detections, 1):
-        fit, timing = detection.fit, detection.fit.ephemeris
-        exact = (
-            round(timing.period_days, 8),
-            round(to_bjd(timing.epoch), 6),
-            round(24 * timing.duration_days, 4),
+    detections = tuple(
+        DetectedEvent(
+            star_id=own.id,
+            mission=own.mission,
+            planet_number=number,
+            period_days=round(x.fit.ephemeris.period_days, 8),
+            epoch_bjd=round(to_bjd(x.fit.ephemeris.epoch), 6),
+            duration_hours=round(24 * x.fit.ephemeris.duration_days, 4),
+            depth_ppm=round(1e6 * x.fit.depth, 1),
+            snr=round(x.fit.snr, 2),
+            sde=round(x.sde, 2),
+            transits=x.transits,
+            impact=round(x.fit.impact, 2),
         )
-        measured = round(1e6 * fit.depth, 1), round(fit.snr, 2), round(detection.sde, 2)
-        rows.append(
-            (own.id, own.mission, number, *exact, *measured, detection.transits, round(fit.impact, 2))
-        )
+        for number, x in enumerate(found.detections, 1)
+    )
     records = tuple(
         Record(f"{own.id}_{index}", "", kind, encode_example(_ids(own) | features))
         for kind in dict.fromkeys(settings.search.records)
         for index, features in enumerate(_FEATURES[kind](found))
     )
-    return StarResult(star.task, records, tuple(rows), star.skipped_files)
+    return StarDetections(star.task, records, skipped_files(star.curve), detections)
 
 
 def _ids(star: StarId) -> dict[str, Value]:

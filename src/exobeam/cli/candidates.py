@@ -26,6 +26,7 @@ def search(
     as_json: o.Json = False,
 ) -> None:
     """Search stars for transits. Takes Beam's flags too."""
+    o.start_workers(context, workers)
     result = exobeam.search(
         output_dir=output_dir,
         stars=stars,
@@ -98,6 +99,8 @@ def predict(
         return
     if output is None:
         raise InputError("--output is required")
+    if not data:
+        o.start_workers(context, workers)
     result = exobeam.predict(
         events=events,
         data=data,

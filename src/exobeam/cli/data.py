@@ -28,6 +28,7 @@ def prepare(
     as_json: o.Json = False,
 ) -> None:
     """Make one example for each event, in train/val/test shards. Takes Beam's flags too."""
+    o.start_workers(context, workers)
     chosen = o.settings(config, overrides)
     result = exobeam.prepare(
         output_dir=output_dir,
@@ -56,6 +57,7 @@ def sequences(
     as_json: o.Json = False,
 ) -> None:
     """Make one example for each star: its whole light curve. Takes Beam's flags too."""
+    o.start_workers(context, workers)
     chosen = o.settings(config, overrides)
     result = exobeam.sequences(
         output_dir=output_dir,

@@ -40,6 +40,14 @@ def settings(config: str | None, overrides: list[str] | None) -> "exobeam.Settin
     return exobeam.load_settings(config, overrides or ())
 
 
+def start_workers(context: typer.Context, workers: int | None) -> None:
+    """Call this before a job over stars loads Beam. With Beam's own flags, the job may run elsewhere."""
+    from exobeam.process_pool import start_early
+
+    if not context.args:
+        start_early(workers)
+
+
 def show(result: Any, lines: list[str], as_json: bool) -> None:
     print(text.to_json(result).decode().rstrip() if as_json else "\n".join(lines))
 

@@ -4,13 +4,19 @@ from collections.abc import Sequence
 
 from exobeam import storage
 from exobeam.configs import Config
-from exobeam.configs.loading import settings_of_set, with_flags
-from exobeam.pipelines.prepare.events import plan_events
-from exobeam.pipelines.prepare.injections import plan_injections, truth_csv
-from exobeam.pipelines.prepare.sets import harmonise
-from exobeam.pipelines.running.datasets import DatasetResult, make_dataset
-from exobeam.pipelines.running.runner import Runner
-from exobeam.transforms.steps import example_steps
+from exobeam.configs.loading import with_flags
+from exobeam.configs.settings import COMBINED
+from exobeam.pipelines.running.datasets import DatasetResult
+from exobeam.pipelines.running.launcher import Launcher
+from exobeam.transforms.beam import (
+    ForEachStar,
+    GenerateExamples,
+    ProcessLightCurves,
+    ReadLightCurves,
+    ReadStars,
+    WriteDataset,
+)
+from exobeam.transforms.outputs.staged import WorkFolder
 
 
 def prepare(
@@ -43,18 +49,18 @@ def prepare(
     flags = {"paths.events": events, "paths.data_dir": data_dir, "events.skip_missing": skip_missing}
     settings = with_flags(config, flags)
     folder = storage.canonical(output_dir)
-    by_set = {name: settings_of_set(settings, name) for name in settings.sets} or {"": settings}
-    runner = Runner("prepare", settings, beam_args, workers)
-    runner.check_paths([folder, *(own.paths.data_dir for own in by_set.values())])
-    plans = {
-        name: plan_injections(own) if own.injection.per_star else plan_events(own)
-        for name, own in by_set.items()
-    }
-    truths = {
-        name: {"injections.csv": truth_csv(x)} for name, x in plans.items() if x.settings.injection.per_star
-    }
-    if settings.sets:
-        harmonise(plans)
-    return make_dataset(
-        "events", runner, settings, plans, example_steps, folder, overwrite=overwrite, extra_files=truths
-    )
+    launcher = Launcher("prepare", settings, WorkFolder.inside(folder), beam_args, workers)
+    with launcher.pipeline() as pipeline:
+        (
+            pipeline
+            | ReadStars(events=None if settings.sets else settings.paths.require("events"), config=settings)
+            | ForEachStar(
+                ReadLightCurves(),
+                ProcessLightCurves(),
+                GenerateExamples(),
+                workers=launcher.workers,
+                save_in=launcher.work.saved_results,
+            )
+            | WriteDataset(folder, overwrite=overwrite)
+        )
+    return DatasetResult.of(launcher, storage.join(folder, COMBINED) if settings.sets else folder)

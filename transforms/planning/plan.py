@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from exobeam.configs import Settings
 from exobeam.configs.labels import LabelScheme
@@ -31,7 +31,7 @@ class Plan:
     filtered: Counter[str] = field(default_factory=Counter)
     missing: set[StarId] = field(default_factory=set)  # Stars that failed for want of files.
     stars: int = 0
-    features: dict[str, FeatureSpec] = field(default_factory=dict)
+    columns: dict[str, FeatureSpec] = field(default_factory=dict)  # What each example keeps of its row.
     scheme: LabelScheme = field(default_factory=LabelScheme)
     simulated: bool = False
 
@@ -77,9 +77,6 @@ class Plan:
         self.stars = len({task.star for task in self.tasks} | self.missing)
         self.simulated |= self.settings.light_curves.simulated_group is not None
         return self
-
-    def without_tasks(self) -> "Plan":
-        return replace(self, tasks=[])
 
 
 def plan_stars(settings: Settings, listed: StarList, *, split: bool = True) -> Plan:

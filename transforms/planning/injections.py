@@ -8,11 +8,10 @@ from exobeam import text
 from exobeam.configs import Settings, labels
 from exobeam.configs.manifest import FeatureSpec
 from exobeam.errors import InputError
-from exobeam.pipelines.prepare.events import checked_table
-from exobeam.pipelines.running.plan import Plan, plan_stars
 from exobeam.transforms.events.event import Cell, Event
 from exobeam.transforms.events.star_list import read_star_list
-from exobeam.transforms.examples import event_feature_specs
+from exobeam.transforms.planning.events import checked_table
+from exobeam.transforms.planning.plan import Plan, plan_stars
 from exobeam.transforms.simulation.signals import Signal, draw_signal
 from exobeam.transforms.times import to_bjd
 
@@ -45,8 +44,7 @@ def plan_injections(settings: Settings) -> Plan:
             event = Event(task.star, _FIRST_NUMBER + copy, signal.ephemeris, label, _COLUMNS, _truth(signal))
             plan.tasks.append(replace(task, events=(event,), known=known, injection=signal))
     plan.rows += len(plan.tasks) - len(stars)
-    truth = {name: FeatureSpec(type="bytes" if name == "injected_kind" else "float") for name in _COLUMNS}
-    plan.features = truth | event_feature_specs(settings)
+    plan.columns = {x: FeatureSpec(type="bytes" if x == "injected_kind" else "float") for x in _COLUMNS}
     plan.scheme, plan.simulated = settings.labels.over(labels.GENERIC), True
     return plan
 
@@ -64,4 +62,4 @@ def truth_csv(plan: Plan) -> bytes:
 def _truth_row(event: Event) -> tuple[Cell, ...]:
     own = event.ephemeris
     timing = own.period_days, to_bjd(own.epoch), 24 * own.duration_days
-    return event.star.id, event.star.mission, event.id, event.label, *timing, *event.cells
+    return event.star.id, event.star.mission, event.id, event.label, *timing, *event.cells[: len(_COLUMNS)]

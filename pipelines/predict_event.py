@@ -8,6 +8,7 @@ from exobeam.configs.loading import with_flags
 from exobeam.configs.missions import MISSIONS
 from exobeam.errors import InputError
 from exobeam.pipelines.report import figures
+from exobeam.served_model import ServedModel
 from exobeam.text import simulated_note
 from exobeam.transforms import examples
 from exobeam.transforms.events.event import Ephemeris, Event
@@ -16,7 +17,7 @@ from exobeam.transforms.lightcurves.reading import usable_files
 from exobeam.transforms.processing.features import needs_centroids
 from exobeam.transforms.records.example import decode_example, encode_example
 from exobeam.transforms.scoring import rows
-from exobeam.transforms.scoring.model import check_inputs, event_model, settings_for
+from exobeam.transforms.scoring.model import check_inputs, event_model, settings_for, warn_of_user_steps
 from exobeam.transforms.star_ids import StarId, parse_star_id
 from exobeam.transforms.stars import StarTask
 from exobeam.transforms.times import FULL_BJD_ABOVE, ZERO_BJD, from_zero
@@ -51,6 +52,7 @@ def predict_event(
     """
     export, card = event_model(model_dir, exporter)
     settings = settings_for(card, with_flags(config, {"paths.data_dir": data_dir}))
+    warn_of_user_steps(card)
     check_inputs(card, examples.event_feature_specs(settings), "a single event")
     task = _task(str(star_id), Ephemeris.checked(period_days, epoch, duration_hours), settings)
     star = examples.read_star(task, settings, centroids=needs_centroids(settings.views))
@@ -58,9 +60,7 @@ def predict_event(
         examples.example_features(examples.process_star(star, settings), task.events[0], settings)
     )
 
-    from exobeam.trainer.loading import LoadedModel
-
-    (scored,) = rows.score_records([("", record)], card, LoadedModel(export).score_features)
+    (scored,) = rows.score_records([rows.StoredExample("", record)], card, ServedModel(export).score_features)
     picture, output = (storage.canonical(path) if path else None for path in (picture, output))
     if picture:
         title = f"{task.star}, {period_days:g} d: score {scored.score:.3f}{simulated_note(card.simulated)}"

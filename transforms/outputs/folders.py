@@ -2,15 +2,12 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import astuple
 
-from exobeam import storage, text
-from exobeam.configs.manifest import CONFIG, FAILURES, INCOMPLETE, MANIFEST, SHARD_NAME, Counts
+from exobeam import storage
+from exobeam.configs.manifest import CONFIG, FAILURES, INCOMPLETE, MANIFEST, SHARD_NAME
 from exobeam.configs.model_layout import STATUS
 from exobeam.configs.shard_sets import is_our_config
-from exobeam.errors import ExobeamError, IncompleteDatasetError, InputError, StorageError
-from exobeam.pipelines.running.plan import Plan
-from exobeam.transforms.stars import FAILURE_COLUMNS, SKIPPED_FILE, Failure, StarSummary
+from exobeam.errors import InputError, StorageError
 
 _ANY_SHARD = re.compile(r"[a-z_]+-\d{5}-of-\d{5}")
 _KEPT_ASIDE = "incomplete"
@@ -48,48 +45,26 @@ def _is_shard(name: str) -> bool:
     return bool(_ANY_SHARD.fullmatch(name) or SHARD_NAME.fullmatch(name))
 
 
-def tally(plan: Plan, problems: Iterable[StarSummary], examples: int) -> tuple[Counts, list[Failure]]:
-    """Account for every row of a plan, given the summaries that have failures."""
-    problems = list(problems)
-    failures = sorted([*plan.failures, *(x for summary in problems for x in summary.failures)])
-    counts = Counts(
-        rows=plan.rows,
-        examples=examples,
-        failed=sum(failure.stage != SKIPPED_FILE for failure in failures),
-        filtered=dict(plan.filtered),
-        stars=plan.stars,
-        failed_stars=len(plan.missing | {summary.star for summary in problems if summary.failed}),
-    )
-    if lost := counts.rows - counts.examples - counts.failed - plan.filtered.total():
-        raise ExobeamError(
-            f"the runner lost or repeated {abs(lost):,} of the input's rows; nothing was published"
-        )
-    return counts, failures
-
-
-def is_complete(counts: Counts, plan: Plan) -> bool:
-    allowed = plan.settings.output.max_failed_star_fraction * counts.stars
-    return counts.examples > 0 and counts.failed_stars <= allowed + 1e-9
-
-
-def failures_csv(failures: Iterable[Failure]) -> bytes:
-    return text.to_csv(FAILURE_COLUMNS, map(astuple, failures))
-
-
-def publish(
+def publish_folder(
     staging: str,
     folder: str,
     shards: Mapping[str, int],
     files: Mapping[str, bytes],
     manifest: bytes,
-    complete: bool,
-) -> None:
+    shortfall: str = "",
+) -> str:
     """Move staged `shards` (by name, their sizes) and small `files` into `folder`, manifest last.
 
     All writing is done first, so a full disk leaves an earlier output whole. An incomplete output
     never replaces a complete one: it goes into a subfolder. It is safe to call again after a crash.
+
+    Args:
+        shortfall: why the output is incomplete, if it is.
+
+    Returns:
+        The shortfall, with where to look; empty for a complete output.
     """
-    aside = storage.join(folder, _KEPT_ASIDE)
+    aside, complete = storage.join(folder, _KEPT_ASIDE), not shortfall
     if not complete and storage.exists(storage.join(folder, MANIFEST)):
         folder = aside
     marker = MANIFEST if complete else INCOMPLETE
@@ -109,19 +84,7 @@ def publish(
         storage.move(storage.join(staging, name), storage.join(folder, name))
     if complete and storage.exists(storage.join(aside, FAILURES)):
         storage.remove_tree(aside)
-
-
-def raise_if_incomplete(folder: str, allowed: float) -> None:
-    for place in (folder, storage.join(folder, _KEPT_ASIDE)):
-        if manifest := storage.read_json(storage.join(place, INCOMPLETE)):
-            counts = Counts(**manifest["counts"])
-            cause = (
-                f"{counts.failed_stars:,} of {text.plural(counts.stars, 'star')} failed, more than "
-                f"{100 * allowed:g}% (output.max_failed_star_fraction)"
-                if counts.failed_stars > allowed * counts.stars
-                else "no input gave a result"
-            )
-            raise IncompleteDatasetError(
-                f"{cause}. What was made is kept in {place}, not marked complete; the reasons are in "
-                f"{storage.join(place, FAILURES)}."
-            )
+    return shortfall and (
+        f"{shortfall}. What was made is kept in {folder}, not marked complete; the reasons are in "
+        f"{storage.join(folder, FAILURES)}."
+    )

@@ -5,7 +5,6 @@ from collections import defaultdict
 
 from exobeam.configs import Settings
 from exobeam.configs.manifest import FeatureSpec, Source
-from exobeam.pipelines.running.plan import Plan
 from exobeam.transforms.events.event import Event
 from exobeam.transforms.events.ids import NO_STAR
 from exobeam.transforms.events.splitting import make_splitter
@@ -13,6 +12,7 @@ from exobeam.transforms.events.stored_columns import stored_columns
 from exobeam.transforms.events.table import EventTable, is_simulated, read_event_table, rows_filtered_out
 from exobeam.transforms.examples import event_feature_specs
 from exobeam.transforms.lightcurves.finding import FileIndex, FoundFile
+from exobeam.transforms.planning.plan import Plan
 from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.stars import Failure, StarTask
 
@@ -89,5 +89,5 @@ def plan_events(settings: Settings) -> Plan:
         )
         known = tuple(map(table.ephemeris, others))
         plan.tasks.append(StarTask(star, files, events, tuple(splits[row] for row in in_order), known))
-    plan.features = {column.name: FeatureSpec(type=column.type) for column in columns} | own_features
+    plan.columns = {column.name: FeatureSpec(type=column.type) for column in columns}
     return plan.finish()

@@ -1,1 +1,0 @@
-"""Scoring with an export: many events in a pipeline, or one."""

@@ -1,0 +1,153 @@
+"""Where a chain starts: stars to read, or examples that were prepared before."""
+
+import os
+import pickle
+import uuid
+import zlib
+from collections.abc import Iterator, Sequence
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import GoogleCloudOptions
+from apache_beam.pvalue import PBegin
+
+from exobeam import storage
+from exobeam.configs import Config, Settings
+from exobeam.configs.fields import SPLITS
+from exobeam.configs.loading import with_flags
+from exobeam.configs.plug_ins import load_plug_ins
+from exobeam.configs.shard_sets import DataArgument, check_split, shard_sets
+from exobeam.errors import InputError
+from exobeam.transforms.beam.lineage import Lineage
+from exobeam.transforms.beam.runners import JobPipeline, check_workers_see, runs_in_this_process
+from exobeam.transforms.beam.star_step import count
+from exobeam.transforms.events.star_list import read_star_list
+from exobeam.transforms.planning.plan import plan_stars
+from exobeam.transforms.planning.sets import plan_sets, settings_by_set
+from exobeam.transforms.records.example import decode_example, spec_of
+from exobeam.transforms.records.tfrecord import read_records
+from exobeam.transforms.scoring.rows import StoredExample
+from exobeam.transforms.stars import StarTask
+
+_TASKS_PER_BATCH = 500
+# A cluster refuses a graph of more than about 10 MB.
+_MAX_BYTES_IN_GRAPH = 2**20
+
+
+class ReadStars(beam.PTransform):
+    """A `StarTask` for each star of an event table, or of a list of stars.
+
+    The table is checked, the files are found and the splits are assigned while the pipeline is built, so
+    a mistake is raised before any worker starts.
+
+    Args:
+        events: a table of events, for `GenerateExamples`; `paths.events` unless given.
+        stars: instead, a list or table of stars, for `SearchForTransits` and `GenerateSequences`.
+        data_dir: the light curves, in any layout; `paths.data_dir` unless given.
+        config: a preset's name, a file or `Settings`. Later steps inherit it.
+        skip_missing: leave out stars without files instead of counting them as failed.
+        split: whether to assign `stars` to splits. A search needs none, and `split.method=ids` would
+            leave out the stars that it does not list.
+    """
+
+    def __init__(
+        self,
+        *,
+        events: storage.PathLike | None = None,
+        stars: storage.PathLike | None = None,
+        data_dir: storage.PathLike | None = None,
+        config: Config = None,
+        skip_missing: bool = False,
+        split: bool = True,
+    ) -> None:
+        super().__init__()
+        if events and stars:
+            raise InputError("ReadStars takes events or stars, not both")
+        flags = {"paths.events": events, "paths.stars": stars, "paths.data_dir": data_dir}
+        settings = with_flags(config, flags | {"events.skip_missing": skip_missing})
+        has_table = settings.paths.events or settings.sets
+        self.star_list = settings.paths.stars if stars or not has_table else None
+        # Sets are sets of events.
+        self.settings: Settings = settings.model_copy(update={"sets": {}}) if self.star_list else settings
+        self.split = split
+
+    def expand(self, start: PBegin) -> beam.PCollection:
+        _check_is_first(self.label, start)
+        settings, pipeline = self.settings, start.pipeline
+        check_workers_see(pipeline, *(own.paths.data_dir for own in settings_by_set(settings).values()))
+        load_plug_ins(settings)
+        if self.star_list:
+            plans = {"": plan_stars(settings, read_star_list(self.star_list, settings), split=self.split)}
+        else:
+            plans = plan_sets(settings)
+        batches = _pack([task for plan in plans.values() for task in plan.tasks], pipeline)
+        here = runs_in_this_process(pipeline)
+        tasks = (
+            start | "Batches" >> beam.Create(batches, reshuffle=not here) | "Tasks" >> beam.FlatMap(_unpack)
+        )
+        if not here:
+            tasks |= "Spread over workers" >> beam.Reshuffle()
+        return Lineage(StarTask, self.label, settings, plans).attach_to(tasks)
+
+    def display_data(self) -> dict[str, str]:
+        paths = self.settings.paths
+        return {"input": self.star_list or paths.events or "", "data_dir": paths.data_dir or ""}
+
+
+def _pack(tasks: Sequence[StarTask], pipeline: beam.Pipeline) -> Sequence[bytes | str]:
+    """The tasks in compressed batches; or, if they would swell a cluster's graph, in files."""
+    size = max(_TASKS_PER_BATCH, len(tasks) // 200)
+    batches = [zlib.compress(pickle.dumps(tasks[at : at + size]), 1) for at in range(0, len(tasks), size)]
+    scratch = pipeline.options.view_as(GoogleCloudOptions).temp_location
+    scratch = pipeline.work.path if isinstance(pipeline, JobPipeline) else scratch
+    if runs_in_this_process(pipeline) or not scratch or sum(map(len, batches)) <= _MAX_BYTES_IN_GRAPH:
+        return batches
+    folder = storage.join(storage.canonical(scratch), f"tasks-{uuid.uuid4().hex[:12]}")
+    paths = [storage.join(folder, str(index)) for index in range(len(batches))]
+    for path, batch in zip(paths, batches, strict=True):
+        storage.write_bytes(path, batch)
+    return paths
+
+
+def _unpack(batch: bytes | str) -> Iterator[StarTask]:
+    yield from pickle.loads(zlib.decompress(batch if isinstance(batch, bytes) else storage.read_bytes(batch)))
+
+
+class ReadExamples(beam.PTransform):
+    """A `StoredExample` for each record in shards, exobeam's or anyone's. Counts `examples_read`.
+
+    Args:
+        data: one or more folders of shards.
+        split: train, val or test; all of them unless given.
+    """
+
+    def __init__(self, data: DataArgument, *, split: str | None = None) -> None:
+        super().__init__()
+        if split is not None:
+            check_split(split)
+        self.sets, self.split = tuple(shard_sets(data)), split
+
+    def expand(self, start: PBegin) -> beam.PCollection:
+        _check_is_first(self.label, start)
+        check_workers_see(start.pipeline, *(one.folder for one in self.sets))
+        splits = [self.split] if self.split else SPLITS
+        paths = [path for one in self.sets for name in splits for path in one.paths.get(name, ())]
+        first = next(((record, path) for path in paths for record in read_records(path)), None)
+        if first is None:
+            raise InputError(f"{self.sets[0].folder} has no {self.split or 'example'} to score")
+        features = {name: spec_of(values) for name, values in decode_example(*first).items()}
+        examples = start | "Shards" >> beam.Create(paths) | "Read" >> beam.FlatMap(_read_shard)
+        return Lineage(StoredExample, self.label, stored=self.sets, features=features).attach_to(examples)
+
+    def display_data(self) -> dict[str, str]:
+        return {"data": " ".join(one.folder for one in self.sets), "split": self.split or "all"}
+
+
+def _read_shard(path: str) -> Iterator[StoredExample]:
+    for index, record in enumerate(read_records(path)):
+        count("examples_read")
+        yield StoredExample(f"{os.path.basename(path)}:{index}", record)
+
+
+def _check_is_first(step: str, start: object) -> None:
+    if not isinstance(start, PBegin):
+        raise InputError(f"{step} starts a chain: apply it to the pipeline itself")

@@ -1,0 +1,116 @@
+"""Accounting for every row of a job's input: it gave a result, failed, was dropped or was filtered out."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import astuple, dataclass, field, replace
+
+from exobeam import text
+from exobeam.configs import Settings
+from exobeam.configs.manifest import Counts, FeatureSpec
+from exobeam.configs.plug_ins import SourceRecord
+from exobeam.errors import ExobeamError, InputError
+from exobeam.transforms.planning.plan import Plan
+from exobeam.transforms.star_ids import StarId
+from exobeam.transforms.stars import (
+    DROPPED,
+    FAILURE_COLUMNS,
+    SKIPPED_FILE,
+    DetectedEvent,
+    FailedStar,
+    Failure,
+)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The little that a pipeline's last step needs to know of one star.
+
+    Attributes:
+        done: the names of its rows that gave a result.
+        failed: whether the whole star failed, as opposed to some of its events.
+        own_features: the features that a user's step added to its records, or changed the size of.
+    """
+
+    set_name: str
+    star: StarId
+    done: tuple[str, ...] = ()
+    failures: tuple[Failure, ...] = ()
+    failed: bool = False
+    detections: tuple[DetectedEvent, ...] = ()
+    own_features: Mapping[str, FeatureSpec] = field(default_factory=dict)
+
+    @classmethod
+    def of_failed(cls, star: FailedStar) -> "Outcome":
+        return cls(star.task.set_name, star.task.star, failures=star.failures, failed=star.stage != DROPPED)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """`shortfall` says why the output cannot count as complete; it is empty if it can."""
+
+    counts: Counts
+    failures: list[Failure]
+    shortfall: str
+
+
+class Ledger:
+    """What one set's plan set out to do, and how, to be checked against what came of it.
+
+    Attributes:
+        plan: without its tasks, of which only the rows' names are kept.
+        settings: those that the steps ran with.
+        user_steps: the names of the user's own steps in the chain.
+    """
+
+    def __init__(
+        self, plan: Plan, settings: Settings, plug_ins: dict[str, SourceRecord], user_steps: tuple[str, ...]
+    ) -> None:
+        self.plan = replace(plan, tasks=[])
+        self.settings, self.plug_ins, self.user_steps = settings, plug_ins, user_steps
+        self.planned = {(task.star, name) for task in plan.tasks for name in task.row_names}
+
+    def tally(self, outcomes: Iterable[Outcome]) -> Tally:
+        plan, outcomes = self.plan, list(outcomes)
+        failures = [(x.star, failure) for x in outcomes for failure in x.failures]
+        seen = Counter((x.star, name) for x in outcomes for name in x.done)
+        examples = seen.total()
+        seen.update((star, x.event_id or x.star_id) for star, x in failures if x.stage != SKIPPED_FILE)
+        lost, added = self.planned - seen.keys(), seen.keys() - self.planned
+        repeated = sorted(name for (_, name), count in seen.items() if count > 1)
+        if not self.user_steps and (wrong := len(lost) + len(added) + len(repeated)):
+            raise ExobeamError(
+                f"the runner lost or repeated {wrong:,} of the input's rows; nothing was published"
+            )
+        steps = " or ".join(self.user_steps)
+        if repeated:
+            raise InputError(
+                f"{repeated[0]} came out of {steps} more than once, so nothing was published. To add "
+                "examples, give each new event a number of its own."
+            )
+        dropped = (
+            Failure(str(star.id), "" if name == str(star.id) else name, DROPPED, f"left out by {steps}")
+            for star, name in lost
+        )
+        lines = sorted([*plan.failures, *(failure for _, failure in failures), *dropped])
+        counts = Counts(
+            rows=plan.rows + len(added),
+            examples=examples,
+            failed=sum(failure.stage != SKIPPED_FILE for failure in lines),
+            filtered=dict(plan.filtered),
+            stars=plan.stars,
+            failed_stars=len(plan.missing | {x.star for x in outcomes if x.failed}),
+        )
+        return Tally(counts, lines, self._shortfall(counts))
+
+    def _shortfall(self, counts: Counts) -> str:
+        allowed = self.settings.output.max_failed_star_fraction
+        if counts.failed_stars > allowed * counts.stars + 1e-9:
+            return (
+                f"{counts.failed_stars:,} of {text.plural(counts.stars, 'star')} failed, more than "
+                f"{100 * allowed:g}% (output.max_failed_star_fraction)"
+            )
+        return "" if counts.examples else "no input gave a result"
+
+
+def failures_csv(failures: Iterable[Failure]) -> bytes:
+    return text.to_csv(FAILURE_COLUMNS, map(astuple, failures))
