@@ -23,6 +23,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from logging.handlers import QueueHandler
 from queue import SimpleQueue
+from types import FunctionType
 from typing import Any
 
 import cloudpickle
@@ -30,6 +31,7 @@ import loky
 from loky.process_executor import TerminatedWorkerError
 
 from exobeam.errors import ExobeamError
+from exobeam.user_code import is_importable
 
 _log = logging.getLogger(__name__)
 _ITEMS_IN_FLIGHT_PER_WORKER = 4
@@ -88,7 +90,7 @@ class ProcessPool:
         self._file = tempfile.NamedTemporaryFile(prefix="exobeam-")  # noqa: SIM115 (`close` closes it)
         log_level = logging.getLogger("exobeam").getEffectiveLevel()
         pickle.dump((dict(os.environ), os.getcwd(), sys.path, log_level), self._file)
-        cloudpickle.dump(function, self._file)
+        _Pickler(self._file).dump(function)
         self._file.flush()
 
     def put(self, item: Any) -> Finished:
@@ -174,6 +176,16 @@ class ProcessPool:
     def _check_open(self) -> None:
         if self._closed:
             raise ExobeamError("the run was stopped")
+
+
+class _Pickler(cloudpickle.Pickler):
+    """Sends the code itself, and not its name, for a module that the workers could not import."""
+
+    def reducer_override(self, value: Any) -> Any:
+        module = sys.modules.get(value.__module__) if isinstance(value, FunctionType | type) else None
+        if module and module.__name__ != "__main__" and not is_importable(module):
+            cloudpickle.register_pickle_by_value(module)
+        return super().reducer_override(value)
 
 
 def _new_executor(workers: int) -> loky.ProcessPoolExecutor:

@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from importlib.abc import MetaPathFinder, SourceLoader
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from exobeam.errors import ExobeamError, InputError, ModelError
@@ -32,7 +33,7 @@ class _Module:
 
     @property
     def is_installed(self) -> bool:
-        return any(folder in self.path for folder in _INSTALLED_FOLDERS)
+        return _is_installed(self.path)
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,17 @@ def search_path() -> list[str]:
     return [folder for folder in sys.path if folder not in _folders_added]
 
 
+def is_importable(module: ModuleType) -> bool:
+    """Whether a new process would find a module by its name. One that was loaded from a path may be lost."""
+    is_source = (getattr(module, "__file__", None) or "").endswith(".py")
+    return (
+        not is_source
+        or module.__name__.startswith("exobeam.")
+        or _is_installed(module.__file__ or "")
+        or bool(_source_file(module.__name__, sys.path))
+    )
+
+
 def load_object(import_path: str, what: str, error: type[InputError] = ModelError) -> Any:
     """The object that `module:name` names. Install its `UserCode` first."""
     module, _, name = import_path.partition(":")
@@ -124,7 +136,8 @@ def blamed_on(what: str | None, error: type[InputError] = ModelError) -> Iterato
         if what is None:
             raise
         own = [
-            f" ({frame.f_code.co_filename}, line {line})"
+            # Beam's pickler strips the file's name from code that it copies, and leaves the module's.
+            f" ({frame.f_globals.get('__file__') or frame.f_code.co_filename}, line {line})"
             for frame, line in traceback.walk_tb(cause.__traceback__)
             if not frame.f_globals.get("__name__", "").startswith("exobeam.")
             and not any(
@@ -160,6 +173,10 @@ class _CopyFinder(MetaPathFinder):
 
 _finder = _CopyFinder()
 _folders_added: set[str] = set()
+
+
+def _is_installed(path: str) -> bool:
+    return any(folder in path for folder in _INSTALLED_FOLDERS)
 
 
 def _source_file(name: str, search: Sequence[str]) -> str | None:

@@ -6,7 +6,7 @@ import sys
 
 import exobeam
 from support.commands import assert_parses
-from support.tools import ROOT, run
+from support.tools import ROOT, code_blocks, csv_rows, run, write_rows
 
 
 def test_the_settings_page_is_current_and_complete():
@@ -29,3 +29,22 @@ def test_the_docs_commands_settings_and_links_exist():
             ), (page, key)
         for link in re.findall(r"\]\(([^)#:]+)[)#]", content):
             assert (page.parent / link).exists(), (page, link)
+
+
+def test_the_beam_pages_examples_run(survey, model, tmp_path):
+    (tmp_path / "kepler").symlink_to(survey)
+    (tmp_path / "model").symlink_to(model)
+    rows = csv_rows(survey / "events.csv")[:10]
+    write_rows(tmp_path / "tces.csv", rows)
+    (tmp_path / "stars.txt").write_text("20000001\n20000002\n")
+    (tmp_path / "page.py").write_text("\n".join(code_blocks("beam.md", "python")))
+    assert "KIC 20000001 scatters by" in run(sys.executable, "page.py", cwd=tmp_path)
+
+    plain, clipped = (exobeam.load_dataset(tmp_path / name, "all") for name in ("dataset", "clipped"))
+    assert list(plain.table["event_id"]) == list(clipped.table["event_id"]) and len(plain) == len(rows)
+    assert (plain.views["global_view"] != clipped.views["global_view"]).any()
+    stars = list(clipped.table["star_id"])
+    assert list(clipped.table["siblings"]) == [stars.count(star) - 1 for star in stars]
+    assert len(csv_rows(tmp_path / "found/stars.csv")) == len(list(tmp_path.glob("saved/*"))) == 2
+    assert all(float(x["depth_ppm"]) > 1000 for x in csv_rows(tmp_path / "found/events.csv"))
+    assert sum(bool(x["score"]) for x in csv_rows(tmp_path / "scores.csv")) == len(rows)

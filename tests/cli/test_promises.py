@@ -63,3 +63,11 @@ def test_the_first_dataset_and_model_still_open(tmp_path):
     assert exobeam.evaluate(
         model_dir=stored / "model", data=stored / "dataset", split="val"
     ).metrics == pytest.approx(result.metrics)
+
+
+@pytest.mark.parametrize(("name", "data"), [("ensemble", "dataset"), ("wavenet", "interrupted/sequences")])
+def test_a_training_that_stored_its_weights_by_position_resumes_to_the_same_loss(tmp_path, name, data):
+    folder = shutil.copytree(V1 / "interrupted" / name, tmp_path / name)
+    result = exobeam.train(data=V1 / data, model_dir=folder, config=folder / "config.json")
+    then = float((V1 / f"interrupted/{name}_resumed_loss.txt").read_text())
+    assert result.metrics["loss"] == pytest.approx(then, rel=1e-4)

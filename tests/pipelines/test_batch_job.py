@@ -137,6 +137,22 @@ def test_the_gate_and_rollback(job, tmp_path):
         exobeam.rollback(tmp_path)
 
 
+def test_an_edited_model_is_trained_again(job, tmp_path):
+    overrides = ["job.stages=prepare,train", "model.architecture=nightly:build", f"paths.code_dir={tmp_path}"]
+    source = "import keras\nbuild = lambda x, outputs: keras.layers.Dense(outputs)(x['{}_view'])\n"
+
+    def stages_run(view):
+        (tmp_path / "nightly.py").write_text(source.format(view))
+        config = exobeam.load_settings(job / "job.yaml", overrides)
+        return exobeam.run(config=config, output_dir=tmp_path / "out").ran
+
+    assert [stages_run(view) for view in ("local", "local", "global")] == [
+        ["prepare", "train"],
+        [],
+        ["train"],
+    ]
+
+
 def test_the_whole_chain_on_cloud_storage(job, survey, bucket, tmp_path):
     data = upload(survey, f"{bucket}/curves")
     storage.copy(str(job / "stars.txt"), f"{bucket}/stars.txt")

@@ -6,7 +6,7 @@ import exobeam
 from exobeam.configs.shard_sets import open_shard_set
 from exobeam.errors import InputError
 from exobeam.transforms.records import recordio
-from support.tools import by_event, configured, shard_bytes
+from support.tools import ROOT, by_event, configured, csv_rows, examples_in, shard_bytes
 
 
 def test_sample_and_reshard(dataset, tmp_path):
@@ -68,3 +68,23 @@ def test_inspect(survey, dataset, real):
     assert exobeam.inspect(dataset)["features"]["global_view"] == "float[2001]"
     assert exobeam.inspect(next(real.glob("k2/*c102*")))["segment"] == 10
     assert exobeam.inspect(real / "records/kepler_dr24_subset")["splits"]["val"]["examples"] == 226
+
+
+def test_load_dataset_gives_the_records_with_exact_ephemerides(survey, dataset):
+    data, records = exobeam.load_dataset(dataset, "val"), examples_in(dataset, "val")
+    np.testing.assert_array_equal(data.views["global_view"], [x["global_view"] for x in records])
+    assert data.views["single_transit_views"].shape[:2] == (len(records), 4) and data.simulated
+    rows = {f"{x['kepid']}_{x['tce_plnt_num']}": x for x in csv_rows(survey / "events.csv")}
+    for row in data.table:
+        given = rows[row["event_id"]]
+        assert (row["period_days"], row["split"]) == (float(given["tce_period"]), "val")
+        assert row["epoch_bjd"] == pytest.approx(float(given["tce_time0bk"]) + 2454833, abs=1e-8)
+        assert row["target"] == (given["av_training_set"] == "PC")
+
+
+def test_load_dataset_reads_other_peoples_shards_and_empty_splits(real):
+    theirs = exobeam.load_dataset(real / "records/kepler_dr24_subset", "val")
+    assert theirs.views["global_view"].shape == (len(theirs), 2001)
+    assert set(theirs.table["target"]) == {0, 1}
+    empty = exobeam.load_dataset(ROOT / "tests/formats/v1/dataset", "test")
+    assert empty.views["local_view"].shape == (len(empty), 21)

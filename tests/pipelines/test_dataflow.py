@@ -100,7 +100,13 @@ def test_the_staged_graph_gives_the_local_result(job, survey, few, bucket, tmp_p
     for row in csv_rows(few):
         upload(next(survey.glob(f"*/*{row['kepid']}")), f"{bucket}/curves")
     inputs = {"events" if job in ("prepare", "predict") else "stars": few}
-    overrides = "search.min_period_days=3", "search.records=top_results"
+    overrides = ["search.min_period_days=3", "search.records=top_results"]
+    if job == "prepare":
+        (tmp_path / "far_away.py").write_text("def points(event):\n    return event.curve.time.size\n")
+        overrides += [
+            f"paths.code_dir={tmp_path}",
+            "views.custom_scalars.points={function: 'far_away:points'}",
+        ]
     local = {"output_dir": tmp_path / "out"}
     remote = {"output_dir": f"{bucket}/out"}
     if job == "predict":
@@ -120,6 +126,7 @@ def test_the_staged_graph_gives_the_local_result(job, survey, few, bucket, tmp_p
     assert result.job_id == "job-1" and jobs[0]["name"].startswith(f"exobeam-{job}-")
     assert not storage.exists(f"{bucket}/out/manifest.json")
 
+    (tmp_path / "far_away.py").unlink(missing_ok=True)  # The worker has only what was staged.
     site, installed = worker_environment(staged_file(bucket, ".whl"), tmp_path)
     assert ("tensorflow" in installed) == (job == "predict")
     environment = os.environ | {
@@ -137,13 +144,8 @@ def test_the_staged_graph_gives_the_local_result(job, survey, few, bucket, tmp_p
     )
     assert worker.returncode == 0, worker.stderr.decode()
     assert shard_bytes(f"{bucket}/out") == shard_bytes(tmp_path / "out")
-    if job == "search":
+    if job in ("search", "predict"):
         assert csv_rows(f"{bucket}/out/events.csv") == csv_rows(tmp_path / "out/events.csv") != []
-    if job == "predict":  # A score's last digits depend on its place in a batch.
-        theirs, ours = (
-            [float(x["score"]) for x in csv_rows(f"{at}/out/events.csv")] for at in (bucket, tmp_path)
-        )
-        assert len(ours) == 4 and theirs == pytest.approx(ours, abs=1e-6)
     assert storage.exists(f"{bucket}/out/manifest.json") == (job != "predict")
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import subprocess
 import sys
 import time
@@ -98,3 +99,8 @@ def curve_of(folder, star_id, settings, **options):
     index = FileIndex(str(folder), {star_id}, settings.light_curves)
     star = StarId(index.mission_of(star_id), star_id)
     return read_light_curve(star, index.files(star), settings.light_curves, settings.limits, **options)
+
+
+def code_blocks(page, language):
+    """The examples on a page of the manual."""
+    return re.findall(rf"(?s)```{language}\n(.*?)```", (ROOT / "docs" / page).read_text())

@@ -2,7 +2,9 @@ import json
 import signal
 import subprocess
 import sys
+from types import SimpleNamespace
 
+import keras
 import numpy as np
 import pytest
 
@@ -10,6 +12,7 @@ import exobeam
 from exobeam import storage
 from exobeam.errors import ExobeamError, InputError, ModelError
 from exobeam.trainer import checkpoints
+from exobeam.trainer.variable_names import model_variables
 from support.shards import make_examples, serialize, tiny, write_shards
 from support.tools import command, csv_rows, start, wait_until
 
@@ -279,3 +282,36 @@ def test_a_diverging_loss_is_an_error(data, tmp_path):
     )
     with pytest.raises(ExobeamError, match="learning_rate"):
         exobeam.train(data=data, model_dir=tmp_path, config=settings)
+
+
+def test_weights_follow_their_layers_name_when_two_of_one_shape_are_swapped(tmp_path):
+    def learner(*order):
+        value = inputs = keras.Input((3,))
+        for name in order:
+            value = keras.layers.Dense(3, name=name)(value)
+        network = keras.Model(inputs, value)
+        return network, model_variables(
+            SimpleNamespace(networks=lambda: [network], variables=network.variables)
+        )
+
+    (saved, before), (swapped, after) = learner("first", "second"), learner("second", "first")
+    path = checkpoints.save_checkpoint(
+        str(tmp_path), checkpoints.Progress(), {"model": before}, tiny().training
+    )
+    stored = checkpoints.load_checkpoint(path, ["model"])[1]["model"]
+    checkpoints.assign(after, stored, path)
+    for name in ("first", "second"):
+        np.testing.assert_array_equal(swapped.get_layer(name).kernel, saved.get_layer(name).kernel)
+    with pytest.raises(ExobeamError, match="another network's weights"):
+        checkpoints.assign(learner("first", "third")[1], stored, path)
+
+
+def test_an_edited_model_is_not_passed_off_as_trained(data, tmp_path):
+    settings = tiny("model.architecture=edited_model:build", f"training.code_dir={tmp_path}")
+    (tmp_path / "edited_model.py").write_text(USER_CODE)
+    exobeam.train(data=data, model_dir=tmp_path / "model", config=settings)
+    (tmp_path / "edited_model.py").write_text(USER_CODE.replace("units=4", "units=5"))
+    with pytest.raises(InputError, match="edited_model"):
+        exobeam.train(data=data, model_dir=tmp_path / "model", config=settings)
+    again = exobeam.train(data=data, model_dir=tmp_path / "model", config=settings, overwrite=True)
+    assert exobeam.inspect(again.export)["parameters"] == 31 * 5 + 5 + 5 + 1

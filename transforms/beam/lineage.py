@@ -80,9 +80,8 @@ class Lineage:
         if self.element is None or issubclass(self.element, takes):
             return
         wanted = " or ".join(f"the {x.__name__} that {_MADE_BY[x.__name__]} gives" for x in takes)
-        message = (
-            f"{step} cannot follow {self.last_step}, which gives {self.element.__name__}: it takes {wanted}."
-        )
+        gives = self.element.__name__.replace("NoneType", "None")
+        message = f"{step} cannot follow {self.last_step}, which gives {gives}: it takes {wanted}."
         if self.last_step in self.user_steps:
             message += " If your step gives that, say so with its return annotation."
         raise InputError(message)
@@ -103,7 +102,9 @@ def lineage_of(collection: Any, step: str) -> Lineage:
         raise InputError(f"{step} cannot start a pipeline: begin with ReadStars")
     if not isinstance(collection, beam.PCollection):
         raise InputError(f"{step} takes one PCollection, and got a {type(collection).__name__}")
-    return _trace(collection) or Lineage(_hinted_type(collection), _step_name(collection))
+    lineage = _trace(collection) or Lineage(last_step=_step_name(collection))
+    hint = collection.element_type
+    return replace(lineage, element=hint) if isinstance(hint, type) and hint not in (object, Any) else lineage
 
 
 def _trace(collection: Any) -> Lineage | None:

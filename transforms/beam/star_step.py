@@ -152,5 +152,6 @@ class StarStep(beam.PTransform):
 
 def apply_dofn(stars: beam.PCollection, label: str, dofn: beam.DoFn, lineage: Lineage) -> beam.PCollection:
     """The DoFn's main output. Its failed stars join the lineage, where a sink will find them."""
-    outputs = stars | label >> beam.ParDo(dofn).with_outputs(FAILED, main="stars")
+    # The lineage has checked the order. Beam would also refuse `Star | None` after a filter of the Nones.
+    outputs = stars | label >> beam.ParDo(dofn).with_input_types(Any).with_outputs(FAILED, main="stars")
     return replace(lineage, failed=(*lineage.failed, outputs[FAILED])).attach_to(outputs["stars"])
