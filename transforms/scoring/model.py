@@ -22,7 +22,7 @@ def event_model(model_dir: storage.PathLike, exporter: str = "final") -> tuple[s
     """An export's path and its card."""
     export = find_export(storage.canonical(model_dir), exporter)
     card = read_card(storage.join(export, CARD_IN_EXPORT))
-    if card.inputs.task == "sequence":
+    if card.inputs.kind.reads != "events":
         raise InputError(
             f"{export} models whole light curves, and does not score events: use `exobeam evaluate`"
         )
