@@ -119,3 +119,7 @@ def _our_errors(path: str) -> Iterator[None]:
     # With OSError, so that a full scratch disk is not taken for an unreadable star.
     except (exceptions.GoogleAPIError, GoogleAuthError, DataCorruption, OSError) as error:
         raise StorageError(f"{path}: {error}") from error
+
+
+# A forked worker must not share its parent's connections.
+os.register_at_fork(after_in_child=_client.cache_clear)

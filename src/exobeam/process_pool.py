@@ -8,6 +8,7 @@ killed a worker, and workers that end with their job.
 import gc
 import importlib
 import logging
+import multiprocessing
 import os
 import pickle
 import re
@@ -57,11 +58,16 @@ Finished = Iterator[tuple[Any, Any]]
 
 
 def start_early(workers: int | None) -> None:
-    """Let the next pool's workers do their imports while this process does its own."""
+    """Start the next pool's workers, so that they are ready by the time a command has planned its job.
+
+    On Linux they are forked once Beam is imported, which spares each of them two seconds. That is safe only
+    in a process that has started no thread, so this is for the command line alone.
+    Elsewhere they do their imports while this process does its own.
+    """
     workers = workers or loky.cpu_count()
     if 0 < workers <= _MOST_STARTED_EARLY and not _idle:
         with suppress(OSError):  # The pool will meet the same error, and report it.
-            executor = _new_executor(workers)
+            executor = _forked_executor(workers) if sys.platform == "linux" else _new_executor(workers)
             executor.submit(os.getpid)  # loky starts its workers with the first call.
             _idle[workers] = executor
 
@@ -195,6 +201,17 @@ def _new_executor(workers: int) -> loky.ProcessPoolExecutor:
     )
 
 
+def _forked_executor(workers: int) -> loky.ProcessPoolExecutor:
+    importlib.import_module(_PRELOADED)
+    # A worker that retired would be replaced by a later, unsafe fork, so these have no idle timeout.
+    return loky.ProcessPoolExecutor(
+        workers,
+        context=multiprocessing.get_context("fork"),
+        initializer=_set_up_worker,
+        initargs=(os.getpid(),),
+    )
+
+
 def _has_died(future: Future[Any]) -> bool:
     return isinstance(future.exception(), TerminatedWorkerError)
 
@@ -223,7 +240,9 @@ def _set_up_worker(parent: int) -> None:
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     os.dup2(2, 1)  # A stray print must not land in the results on stdout.
     sys.stdout = sys.stderr
-    logging.basicConfig(handlers=[QueueHandler(_logged)], format="%(message)s", level=logging.WARNING)
+    logging.basicConfig(
+        handlers=[QueueHandler(_logged)], format="%(message)s", level=logging.WARNING, force=True
+    )
     gc.disable()  # Imports make millions of lasting objects, which are not worth sweeping.
     importlib.import_module(_PRELOADED)
     gc.freeze()

@@ -51,6 +51,8 @@ def _terminate(*_: object) -> None:
 def main() -> None:
     # The work is spread over stars. BLAS threads on top of that would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # loky would take one large star for a leak, and replace its worker.
+    os.environ.setdefault("LOKY_MAX_MEMORY_LEAK_SIZE", "1e15")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # Loading Beam makes millions of lasting objects. Sweeping them over and over, and once more at
     # exit, would add a quarter to a short run.

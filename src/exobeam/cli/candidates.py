@@ -26,12 +26,13 @@ def search(
     as_json: o.Json = False,
 ) -> None:
     """Search stars for transits. Takes Beam's flags too."""
+    chosen = o.settings(config, overrides)
     o.start_workers(context, workers)
     result = exobeam.search(
         output_dir=output_dir,
         stars=stars,
         data_dir=data_dir,
-        config=o.settings(config, overrides),
+        config=chosen,
         skip_missing=skip_missing,
         overwrite=overwrite,
         workers=workers,

@@ -28,8 +28,8 @@ def prepare(
     as_json: o.Json = False,
 ) -> None:
     """Make one example for each event, in train/val/test shards. Takes Beam's flags too."""
-    o.start_workers(context, workers)
     chosen = o.settings(config, overrides)
+    o.start_workers(context, workers)
     result = exobeam.prepare(
         output_dir=output_dir,
         events=events,
@@ -57,8 +57,8 @@ def sequences(
     as_json: o.Json = False,
 ) -> None:
     """Make one example for each star: its whole light curve. Takes Beam's flags too."""
-    o.start_workers(context, workers)
     chosen = o.settings(config, overrides)
+    o.start_workers(context, workers)
     result = exobeam.sequences(
         output_dir=output_dir,
         stars=stars,
