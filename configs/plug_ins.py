@@ -54,9 +54,9 @@ def load_plug_ins(
             )
         if record and record.sha256 != code.sha256:
             raise InputError(
-                f"the plug-in {name} in {code.folder} is not the source that the model was trained with "
-                f"(its hash is {code.sha256[:12]}, and was {record.sha256[:12]}): restore that source, or "
-                "prepare and train again"
+                f"the plug-in module {name.partition(':')[0]} in {code.folder} is not the source that the "
+                f"model was trained with (its hash is {code.sha256[:12]}, and was {record.sha256[:12]}). Any "
+                "edit to the file counts: restore it, or prepare again and train with --overwrite"
             )
         code.install()
         load_object(name, f"the plug-in {name}", SettingsError)

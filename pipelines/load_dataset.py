@@ -63,7 +63,9 @@ def load_dataset(folder: storage.PathLike, split: str = "train") -> Dataset:
 
     views, columns = {}, {}
     for name, spec in column_specs(features).items():
-        parts = [row[name] for row in rows]
+        parts: Any = [row[name] for row in rows]
+        if not rows:
+            parts = np.empty(0, {"float": np.float32, "int64": np.int64, "bytes": str}[spec.type])
         if spec.shape == (-1,):
             views[name] = np.fromiter(parts, object, len(parts))
         elif spec.shape == (1,):

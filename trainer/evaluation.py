@@ -83,7 +83,8 @@ def score_labelled(
     schema = model.card.inputs
     for one in data.sets:
         one.checksum((split,))
-        for name in changed_plug_ins(model.card.plug_ins, one.manifest.plug_ins if one.manifest else {}):
+        changed = changed_plug_ins(model.card.plug_ins, one.manifest.plug_ins if one.manifest else {})
+        for name in dict.fromkeys(x.partition(":")[0] for x in changed):
             _log.warning("%s was prepared with other source for %s than the model was.", one.folder, name)
     sample = discovery.Sample(data, split)
     annotations = discovery.find_annotations(

@@ -85,7 +85,7 @@ class ModelFolder:
                 changes.append(f"the source of the model {self.settings().model.architecture}")
             if changes:
                 heading = (
-                    f"{self.path} was trained with other settings. Choose another folder, or pass "
+                    f"{self.path} was trained with other settings or data. Choose another folder, or pass "
                     "--overwrite."
                 )
                 raise InputError("\n  ".join([heading, *changes]))

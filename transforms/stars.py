@@ -6,8 +6,10 @@ They are frozen. A step of your own returns a changed copy, made with `dataclass
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
+from exobeam.errors import InputError
 from exobeam.transforms.events.event import Ephemeris, Event
 from exobeam.transforms.lightcurves.curve import LightCurve
 from exobeam.transforms.lightcurves.finding import FoundFile
@@ -104,6 +106,13 @@ class Record:
     label: str
     split: str
     data: bytes = field(repr=False)
+    # `replace` copies this, which is how a new label is noticed and written into the example too.
+    _label_in_data: str | None = field(default=None, repr=False, compare=False, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if self._label_in_data not in (None, self.label):
+            object.__setattr__(self, "data", encode_example({**self.features, "label": self.label}))
+        object.__setattr__(self, "_label_in_data", self.label)
 
     @property
     def features(self) -> dict[str, NDArray[Any]]:
@@ -111,7 +120,18 @@ class Record:
         return decode_example(self.data)
 
     def with_features(self, **features: Value) -> "Record":
-        """A copy with these features added or replaced."""
+        """A copy with these features added or replaced.
+
+        An example holds floats in 32 bits. A feature whose name ends in `_float64` keeps all 64.
+        """
+        for name, value in features.items():
+            values = np.asarray(value)
+            if name.endswith("_float64") and values.dtype.kind in "fi":
+                features[name] = values.astype("<f8").tobytes()
+            elif values.dtype == np.float64 and values.size and (np.abs(values - 2.45e6) < 5e4).all():
+                raise InputError(
+                    f"{name} looks like a Julian date, which 32 bits round by hours: name it {name}_float64"
+                )
         label = features.get("label")
         data = encode_example({**self.features, **features})
         return Record(self.name, label if isinstance(label, str) else self.label, self.split, data)

@@ -23,6 +23,7 @@ from exobeam.transforms.beam import (
     ReadExamples,
     ReadLightCurves,
     ReadStars,
+    Record,
     ScoreExamples,
     SearchForTransits,
     WriteDataset,
@@ -31,6 +32,7 @@ from exobeam.transforms.beam import (
     model_settings,
 )
 from exobeam.transforms.processing.detrending import Detrended
+from exobeam.transforms.records.example import encode_example
 from support.chains import collect, counters_of, pipeline, read_stars
 from support.steps import FIRST_STAR
 from support.tools import by_event, configured, csv_rows, shard_bytes, write_rows
@@ -296,3 +298,30 @@ def test_elements_are_frozen_and_documented_and_steps_describe_themselves():
     assert {x.key: x.value for x in DisplayData.create_from(dofn).items}["processing.gap_width"] == "0.75"
     hints = dofn.get_type_hints()
     assert (hints.input_types[0], hints.output_types[0]) == ((api.Star,), (ProcessedStar,))
+
+
+def test_a_record_keeps_its_label_and_its_example_in_step_and_a_date_whole():
+    record = Record("1_1", "PC", "train", encode_example({"label": "PC"}))
+    assert replace(record, label="NTP").features["label"][0] == b"NTP"
+    assert replace(record, split="val").data is record.data
+    stored = record.with_features(bjd_float64=2455000.123456).features["bjd_float64"][0]
+    assert np.frombuffer(stored, "<f8") == 2455000.123456
+    with pytest.raises(InputError, match="bjd_float64"):
+        record.with_features(bjd=2455000.123456)
+
+
+def test_building_a_chain_is_quiet_and_checks_what_a_users_step_takes(survey, tmp_path, caplog):
+    def needs_a_trend(star: ProcessedStar):
+        return star
+
+    stars = (
+        beam.Pipeline(runner="FnApiRunner")
+        | ReadStars(events=survey / "events.csv", data_dir=survey)
+        | ReadLightCurves()
+    )
+    with pytest.raises(InputError, match="cannot follow ReadLightCurves"):
+        stars | MapStars(needs_a_trend)
+    stars |= MapStars(lambda star: star)
+    stars |= MapStars(lambda star: star)
+    stars | ProcessLightCurves() | GenerateExamples() | WriteDataset(tmp_path)
+    assert "type hint" not in caplog.text

@@ -82,8 +82,10 @@ class Lineage:
         wanted = " or ".join(f"the {x.__name__} that {_MADE_BY[x.__name__]} gives" for x in takes)
         gives = self.element.__name__.replace("NoneType", "None")
         message = f"{step} cannot follow {self.last_step}, which gives {gives}: it takes {wanted}."
-        if self.last_step in self.user_steps:
-            message += " If your step gives that, say so with its return annotation."
+        if self.element is type(None):
+            message += " Your step must return the star."
+        elif self.last_step in self.user_steps:
+            message += " Move your step or, if it does give that, say so in its return annotation."
         raise InputError(message)
 
     def with_sections(self, config: Settings | None, sections: Collection[str]) -> Settings:

@@ -21,7 +21,7 @@ class Publish(beam.PTransform):
         super().__init__()
         self.output = output
 
-    def expand(self, collections: tuple[beam.PCollection, ...]) -> beam.PCollection:
+    def expand(self, collections: Any) -> beam.PCollection:
         output, pipeline = self.output, collections[0].pipeline
         check_workers_see(pipeline, output.work.path)
         is_job = isinstance(pipeline, JobPipeline)

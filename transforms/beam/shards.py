@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import apache_beam as beam
 
@@ -95,6 +96,7 @@ def _in_order(group: tuple[_ShardKey, Iterable[RecordRef | None]], seed: int) ->
     return ShuffledShard(*key, tuple(refs))
 
 
+# Beam warns of an `expand` that is annotated with a collection of PCollections, so these say Any.
 class PartitionBySplit(beam.PTransform):
     """`ShuffledShard`s to a dict with a PCollection for each of `splits`."""
 
@@ -102,7 +104,7 @@ class PartitionBySplit(beam.PTransform):
         super().__init__()
         self.splits = tuple(splits)
 
-    def expand(self, shards: beam.PCollection) -> dict[str, beam.PCollection]:
+    def expand(self, shards: beam.PCollection) -> Any:
         parts = shards | "Partition" >> beam.Partition(_split_index, len(self.splits), self.splits)
         return dict(zip(self.splits, parts, strict=True))
 
@@ -121,7 +123,7 @@ class WriteShards(beam.PTransform):
         super().__init__()
         self.folder = storage.canonical(folder)
 
-    def expand(self, splits: Mapping[str, beam.PCollection]) -> beam.PCollection:
+    def expand(self, splits: Any) -> beam.PCollection:
         written = [x | f"Write {split}" >> beam.Map(_write, self.folder) for split, x in splits.items()]
         return written | beam.Flatten()
 

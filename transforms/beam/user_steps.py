@@ -25,6 +25,11 @@ from exobeam.user_code import blamed_on
 _STAR_TYPES = (StarTask, Star, ProcessedStar, StarExamples, StarDetections)
 
 
+def _star_types_in(annotation: object) -> list[type]:
+    """An annotation may be a class, a union, or the text of either."""
+    return [kind for kind in _STAR_TYPES if kind.__name__ in re.findall(r"\w+", str(annotation))]
+
+
 class MapStarsDoFn(StarDoFn):
     def __init__(self, function: Callable[[Any], Any], name: str, takes: type, gives: type) -> None:
         super().__init__()
@@ -59,10 +64,11 @@ class MapStars(StarStep):
             raise InputError(f"MapStars takes a function, and got {function!r}")
         plain = getattr(function, "func", function)  # A functools.partial has no name of its own.
         self.function, self.name = function, getattr(plain, "__name__", type(plain).__name__)
-        returns = getattr(plain, "__annotations__", {}).get("return")
-        # The annotation may be a class, a union with None, or the text of either.
-        words = re.findall(r"\w+", str(returns))
-        self.gives = gives or next((kind for kind in _STAR_TYPES if kind.__name__ in words), None)
+        hints = dict(getattr(plain, "__annotations__", {}))
+        self.gives = gives or next(iter(_star_types_in(hints.pop("return", None))), None)
+        self.takes = tuple(kind for hint in hints.values() for kind in _star_types_in(hint)) or _STAR_TYPES
+        if self.name == "<lambda>":  # Beam needs each step's label to be its own.
+            self.name = f"<lambda at line {plain.__code__.co_firstlineno}>"
         super().__init__()
 
     @property
@@ -73,7 +79,7 @@ class MapStars(StarStep):
         return f"MapStars({self.name})"
 
     def bind(self, lineage: Lineage) -> tuple[StarDoFn, Lineage]:
-        lineage.expect(self.label, *_STAR_TYPES)
+        lineage.expect(self.label, *self.takes)
         if (takes := lineage.element) is None:
             raise InputError(f"{self.label} cannot tell what {lineage.last_step} gives: annotate that step")
         dofn = MapStarsDoFn(self.function, self.name, takes, self.gives or takes)

@@ -83,8 +83,16 @@ def check_inputs(card: ModelCard, features: Mapping[str, FeatureSpec], source: s
         name for name, spellings in card.inputs.scalars.items() if not features.keys() & {name, *spellings}
     ]
     if absent:
+        hint = (
+            f" If {' or '.join(card.user_steps)} made it, score in a pipeline with that step."
+            if card.user_steps
+            else ""
+        )
         _log.warning(
-            "%s lacks %s, which the model reads: its scores will be poorer.", source, ", ".join(absent)
+            "%s does not give %s, which the model reads: its scores will be poorer.%s",
+            source,
+            ", ".join(absent),
+            hint,
         )
 
 

@@ -62,6 +62,10 @@ def main() -> None:
     log = logging.getLogger("exobeam")
     try:
         app(prog_name="exobeam")
+    except SystemExit as stop:
+        if stop.code == 128 + signal.SIGINT:
+            log.error("stopped by Ctrl-C; the same command resumes")
+        raise
     except Terminated:
         log.error("stopped by SIGTERM; the same command resumes")
         sys.exit(128 + signal.SIGTERM)

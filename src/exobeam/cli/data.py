@@ -82,6 +82,8 @@ def _dataset_lines(result: "DatasetResult") -> list[str]:
     for name, split in manifest.splits.items():
         labels = f": {o.counts(split.labels)}" if split.labels and manifest.kind == "events" else ""
         lines.append(f"  {name:<5} {split.examples:>7,} from {plural(split.stars, 'star')}{labels}")
+    if reused := result.counters.get("stars_reused"):
+        lines.append(f"Taken from an earlier run: {plural(reused, 'star')}")
     if totals.filtered:
         lines.append(f"Filtered out: {o.counts(totals.filtered)}")
     if totals.failed:
