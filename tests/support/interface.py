@@ -47,7 +47,9 @@ def _element_fields(kind):
     """The fields and methods of a dataclass, and of those inside it."""
     if inspect.isclass(kind) and dataclasses.is_dataclass(kind):
         methods = [name for name, x in vars(kind).items() if inspect.isroutine(x) or isinstance(x, property)]
-        fields = [field for field in dataclasses.fields(kind) if field.init]
+        fields = [
+            field for field in dataclasses.fields(kind) if field.init and not field.name.startswith("_")
+        ]
         yield from ((f"class {kind.__name__}", x.name) for x in fields)
         yield from ((f"class {kind.__name__}", x) for x in methods if x in PROMISED_METHODS)
         for field in fields:
