@@ -12,7 +12,7 @@ INSTALLED := build/.installed-$(FILES)
 PREPARE = $(BIN)/exobeam prepare --config "$(CONFIG)" --events "$(EVENTS)" \
 	--data-dir "$(DATA_DIR)" --output-dir "$(OUT)" $(FLAGS)
 
-.PHONY: run test lint bench bench-scale bench-science local dataflow job docs install pin
+.PHONY: run test test-cluster lint bench bench-scale bench-science local dataflow job docs install pin
 
 ## Simulate a survey, prepare it, train, export, evaluate, score and report.
 run: $(INSTALLED)
@@ -29,8 +29,13 @@ run: $(INSTALLED)
 		--output "$(RESULTS)/report.html"
 	@echo "The results (simulated data) are in $(RESULTS)/. Open $(RESULTS)/report.html."
 
+## Many tests wait on a server or a process, so three workers keep two cores busy.
 test: $(INSTALLED)
-	EXOBEAM_TEST_DATA="$(DATA)" $(BIN)/pytest -n 2 --dist loadfile $(PYTEST_ARGS)
+	EXOBEAM_TEST_DATA="$(DATA)" $(BIN)/pytest -n 3 --dist loadfile $(PYTEST_ARGS)
+
+## The jobs on a real Flink cluster, in a network of its own. Linux only; about ten minutes.
+test-cluster: $(INSTALLED)
+	EXOBEAM_TEST_DATA="$(DATA)" tests/cluster/run $(BIN)/pytest tests/cluster $(PYTEST_ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

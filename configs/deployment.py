@@ -66,3 +66,5 @@ class JobSettings(Section):
     gate: Gate = Gate()
     lock_lease_secs: PositiveSeconds = 120
     """On gs://, how long a dead run keeps the job locked."""
+    outwait_lease: bool = False
+    """On gs://, wait to see whether the lock's holder is dead instead of exiting, as a retry must."""

@@ -91,6 +91,10 @@ class DownloadSettings(Section):
     """Requests in flight at once."""
     timeout_secs: PositiveSeconds = 60
     """How long a server may stay silent."""
+    table_timeout_secs: PositiveSeconds = 900
+    """The same for a table's query, which can take minutes. The longer of the two applies."""
+    sort_tables: bool = True
+    """Sort a table's rows by their ids, so that two downloads give one split. See `split.method=paper`."""
     attempts: Count = 5
     """Tries per request."""
     backoff_secs: Seconds = 1

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 # lightkurve's masks of the quality flags.
 _KEPLER_MASKS = {"none": 0, "default": 1130799, "hard": 1664431, "hardest": 2096639}
@@ -20,6 +21,19 @@ class ArchiveTree:
     star_folders: Callable[[int], tuple[str, ...]]
     # If each campaign or sector has a folder above those, a pattern whose group is its number.
     segment_folder: str | None = None
+    # The folders that the archive has between a segment's and a star's, and that we leave out.
+    infix: str = ""
+    # Whether a star's folder keeps a product's older versions, under names that sort before the newest.
+    keeps_versions: bool = False
+
+
+def tess_tree(mirror_root: str, mast_root: str, **fields: Any) -> ArchiveTree:
+    """A folder for each sector, and in it the TIC id in fours."""
+    return ArchiveTree(mirror_root, mast_root, _in_fours, segment_folder=r"s(\d{4})", **fields)
+
+
+def _in_fours(star_id: int) -> tuple[str, ...]:
+    return tuple(re.findall("....", f"{star_id:016d}"))
 
 
 @dataclass(frozen=True)
@@ -113,12 +127,7 @@ MISSIONS = {
         epochs_bjd=(2457960, 2467000),
         quality_masks=_TESS_MASKS,
         star_folders=(r"/s\d{4}/(?P<id>\d{4}/\d{4}/\d{4}/\d{4})$", r"/tess\d+-s\d+-(?P<id>\d{16})-[^/]*$"),
-        archive=ArchiveTree(
-            "tess/public/tid/",
-            "missions/tess/tid/",
-            lambda star_id: tuple(re.findall("....", f"{star_id:016d}")),
-            segment_folder=r"s(\d{4})",
-        ),
+        archive=tess_tree("tess/public/tid/", "missions/tess/tid/"),
     ),
     OTHER: Mission(catalogue="star"),
 }

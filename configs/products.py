@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
 
+from exobeam.configs.missions import ArchiveTree, tess_tree
+
 
 class Header(Protocol):
     def get(self, key: str, default: Any = None, /) -> Any: ...
@@ -43,6 +45,7 @@ class Product:
         own_flags: a column of flags, and the switch under `light_curves` that applies them.
         archive_name: for `download`, a pattern for a whole file name, with the star's `{id}` to fill
             in. Only a name that fits it, and nothing else from a server, goes into a path.
+        archive: where `download` finds it, if that is not with its mission's own products.
     """
 
     file_name: str | None = None
@@ -58,6 +61,7 @@ class Product:
     hard_bits: int = 0
     own_flags: tuple[str, str] | None = None
     archive_name: str | None = None
+    archive: ArchiveTree | None = None
 
     @cached_property
     def _file_name(self) -> re.Pattern[str] | None:
@@ -142,6 +146,8 @@ PRODUCTS = {
         "tess",
         lambda file: _cadence_seconds(file, 120) >= 150,
         file_name=r"hlsp_tess-spoc_tess_phot_(\d{16})-.*_lc",
+        archive_name=r"hlsp_tess-spoc_tess_phot_{id:016d}-s\d{{4}}_tess_v\d+_lc\.fits",
+        archive=tess_tree("mast/hlsp/tess-spoc/", "hlsps/tess-spoc/", infix="target/", keeps_versions=True),
     ),
     "qlp": Product(
         file_name=r"hlsp_qlp_tess_ffi_s\d+-(\d{16})",
@@ -152,6 +158,8 @@ PRODUCTS = {
         flux=("SAP_FLUX", "DET_FLUX", "KSPSAP_FLUX"),
         centroids=("SAP_X", "SAP_Y"),
         hard_bits=2**12 | 2**29 | 2**30,
+        archive_name=r"hlsp_qlp_tess_ffi_s\d{{4}}-{id:016d}_tess_v\d+_llc\.fits",
+        archive=tess_tree("mast/hlsp/qlp/", "hlsps/qlp/", keeps_versions=True),
     ),
     "tglc": Product(
         mission="tess",

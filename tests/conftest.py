@@ -4,10 +4,12 @@ import uuid
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 import exobeam
 from support.servers import gcs_emulator
+from support.strict_bucket import strict_bucket
 
 TESTS = Path(__file__).parent
 GUARD = TESTS / "support" / "guard"
@@ -41,35 +43,41 @@ def real():
 
 
 @pytest.fixture(scope="session")
-def survey(tmp_path_factory):
+def made_once(tmp_path_factory, worker_id):
+    """A function that fills a folder, unless another of pytest's workers has."""
+    root = tmp_path_factory.getbasetemp()
+    root = root if worker_id == "master" else root.parent
+
+    def folder_from(name, fill):
+        with FileLock(root / f"{name}.lock"):
+            if not (done := root / f"{name}.done").exists():
+                fill(root / name)
+                done.touch()
+        return root / name
+
+    return folder_from
+
+
+@pytest.fixture(scope="session")
+def survey(made_once):
     """Forty simulated stars of one quarter each."""
-    folder = tmp_path_factory.mktemp("survey")
-    exobeam.simulate(
-        output_dir=folder, stars=40, config=exobeam.load_settings(None, ["simulation.quarters=1"])
-    )
-    return folder
+    config = exobeam.load_settings(None, ["simulation.quarters=1"])
+    return made_once("survey", lambda folder: exobeam.simulate(output_dir=folder, stars=40, config=config))
 
 
 @pytest.fixture(scope="session")
-def dataset(survey, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dataset")
+def dataset(survey, made_once):
     config = exobeam.load_settings(None, ["split.train=0.5", "split.val=0.3", "split.test=0.2"])
-    exobeam.prepare(events=survey / "events.csv", data_dir=survey, output_dir=folder, config=config)
-    return folder
+    inputs = {"events": survey / "events.csv", "data_dir": survey, "config": config}
+    return made_once("dataset", lambda folder: exobeam.prepare(output_dir=folder, **inputs))
 
 
 @pytest.fixture(scope="session")
-def model(dataset, tmp_path_factory):
+def model(dataset, made_once):
     """Two small networks on the default preset's views and scalars."""
-    folder = tmp_path_factory.mktemp("model")
-    overrides = [
-        "model.architecture=dense",
-        "model.dense_units=[8]",
-        "model.ensemble_size=2",
-        "training.num_steps=40",
-    ]
-    exobeam.train(data=dataset, model_dir=folder, config=exobeam.load_settings(None, overrides))
-    return folder
+    small = "model={architecture: dense, dense_units: [8], ensemble_size: 2}"
+    config = exobeam.load_settings(None, [small, "training.num_steps=40"])
+    return made_once("model", lambda folder: exobeam.train(data=dataset, model_dir=folder, config=config))
 
 
 @pytest.fixture(scope="session")
@@ -83,3 +91,10 @@ def emulator():
 def bucket(emulator):
     """A new gs:// folder."""
     return f"gs://tests/{uuid.uuid4().hex[:8]}"
+
+
+@pytest.fixture
+def strict():
+    """Every gs:// path is in one bucket that enforces preconditions."""
+    with strict_bucket() as stand_in:
+        yield stand_in

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from exobeam import storage, text
+from exobeam import locks, storage, text
 from exobeam.configs import Config
 from exobeam.configs.deployment import STAGES
 from exobeam.configs.loading import with_flags
@@ -13,7 +13,7 @@ from exobeam.errors import InputError
 from exobeam.pipelines.batch import data_stages, model_stages
 from exobeam.pipelines.batch.job import Job
 from exobeam.pipelines.batch.promotion import job_lock
-from exobeam.pipelines.batch.status import StageStatus, read_stage, recording, write_stage
+from exobeam.pipelines.batch.status import StageStatus, read_stage, recording, reset_stage
 from exobeam.version import code_fingerprint
 
 _log = logging.getLogger(__name__)
@@ -57,10 +57,9 @@ def run(
     names = [x for x in STAGES if x in settings.job.stages]
     code = code_fingerprint("configs", "pipelines", "trainer", "transforms")
     result = JobResult(folder, [], [], [])
-    with job_lock(folder, settings.job.lock_lease_secs):
+    with locks.outwaiting(settings.job.outwait_lease), job_lock(folder, settings.job.lock_lease_secs):
         for name in names:
-            if read_stage(folder, name) is None:
-                write_stage(folder, StageStatus(name, "pending"))
+            reset_stage(folder, name)
         for name in names:
             last = read_stage(folder, name)
             try:
@@ -69,11 +68,7 @@ def run(
                 with recording(folder, name, ""):
                     raise
             fingerprint = hashlib.sha256(text.to_json([code, stage.depends_on])).hexdigest()
-            if (
-                last
-                and (last.state, last.fingerprint) == ("succeeded", fingerprint)
-                and all(map(storage.exists, stage.outputs))
-            ):
+            if last and (last.state, last.fingerprint) == ("succeeded", fingerprint) and stage.is_whole():
                 _log.info("%s: unchanged", name, extra={"fields": {"stage": name, "state": "skipped"}})
                 result.skipped.append(name)
             else:

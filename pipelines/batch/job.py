@@ -9,7 +9,7 @@ from exobeam import storage
 from exobeam.configs import Settings, load_settings
 from exobeam.configs.plug_ins import find_training_code, load_plug_ins
 from exobeam.configs.settings import COMBINED
-from exobeam.errors import InputError
+from exobeam.errors import ExobeamError, InputError
 from exobeam.pipelines.batch.promotion import MODELS
 from exobeam.transforms.events.star_list import read_star_list
 from exobeam.transforms.lightcurves.finding import FileIndex
@@ -21,11 +21,15 @@ Counts = dict[str, Any]
 
 @dataclass(frozen=True)
 class Stage:
-    """It is run if anything in `depends_on` has changed, or one of the files `outputs` is gone."""
+    """It is run if anything in `depends_on` has changed, or what it left is no longer whole."""
 
     depends_on: list[Any]
-    outputs: list[str]
+    is_whole: Callable[[], bool]
     run: Callable[[], Counts]
+
+
+class PartlyDone(ExobeamError):
+    """A stage fell short, and the later ones can go on without what it lacks."""
 
 
 class Job:

@@ -11,7 +11,8 @@ from exobeam.configs.settings import TRAINER_SECTIONS
 from exobeam.configs.shard_sets import open_shard_set
 from exobeam.errors import InputError
 from exobeam.pipelines.batch.job import READING, Counts, Job, Stage, content_hash, table_and_files
-from exobeam.pipelines.batch.promotion import promote_if_better
+from exobeam.pipelines.batch.promotion import has_usable_model, promote_if_better
+from exobeam.pipelines.batch.wholeness import has_files, has_whole_export, training_state
 from exobeam.transforms.scoring.model import model_settings
 from exobeam.version import code_fingerprint
 
@@ -22,22 +23,29 @@ def train(job: Job) -> Stage:
     gate = None if "evaluate" in job.stages else job.settings.job.gate
 
     def run() -> Counts:
-        result = exobeam.train(data=job.dataset, model_dir=folder, config=job.settings)
+        state = training_state(folder)
+        if state == "succeeded" and not has_whole_export(folder):  # It is made again from the checkpoint.
+            storage.remove_tree(storage.join(folder, layout.EXPORTS, "final"))
+        result = exobeam.train(data=job.dataset, model_dir=folder, config=job.settings, overwrite=not state)
         return {"model": name, "step": result.step} | (_apply_gate(job) if gate else {})
 
-    return Stage([name, gate], [storage.join(folder, layout.STATUS)], run)
+    def is_whole() -> bool:
+        is_trained = training_state(folder) == "succeeded" and has_whole_export(folder)
+        return is_trained and (not gate or has_usable_model(job.models))
+
+    return Stage([name, gate], is_whole, run)
 
 
 def evaluate(job: Job) -> Stage:
     gate = job.settings.job.gate
     if "train" in job.stages:
-        return Stage([_candidate(job), gate], [], lambda: _apply_gate(job))
+        return Stage([_candidate(job), gate], lambda: has_usable_model(job.models), lambda: _apply_gate(job))
     model = _model_in_use(job)
 
     def run() -> Counts:
         return dict(exobeam.evaluate(model_dir=model, data=job.dataset, split=gate.split).metrics)
 
-    return Stage([_shard_hashes(job), _identity(model), gate], [], run)
+    return Stage([_shard_hashes(job), _identity(model), gate], lambda: True, run)
 
 
 def predict(job: Job) -> Stage:
@@ -45,7 +53,7 @@ def predict(job: Job) -> Stage:
     events = job.found or job.settings.paths.require("events")
     if job.found_nothing():
         storage.remove(output)
-        return Stage(["nothing found"], [], lambda: {"scored": 0})
+        return Stage(["nothing found"], lambda: True, lambda: {"scored": 0})
     settings = job.settings_for_own_tables() if job.found else job.settings
     model = _model_in_use(job)
     settings = model_settings(model, settings)
@@ -57,7 +65,11 @@ def predict(job: Job) -> Stage:
         stars_read = result.counters.get("stars_read", 0)
         return {"scored": result.scored, "failed": result.failed, "stars_read": stars_read}
 
-    return Stage([job.sections(*READING), table_and_files(events, settings), _identity(model)], [output], run)
+    return Stage(
+        [job.sections(*READING), table_and_files(events, settings), _identity(model)],
+        lambda: has_files(output),
+        run,
+    )
 
 
 def report(job: Job) -> Stage:
@@ -75,7 +87,7 @@ def report(job: Job) -> Stage:
         return {"sections": ", ".join(made.sections), "sheets": made.sheets}
 
     inputs = [content_hash(candidates), manifest, model and _identity(model)]
-    return Stage([job.sections("report"), inputs, job.plug_in_source()], [output], run)
+    return Stage([job.sections("report"), inputs, job.plug_in_source()], lambda: has_files(output), run)
 
 
 def _shard_hashes(job: Job) -> list[str]:
@@ -98,7 +110,7 @@ def _apply_gate(job: Job) -> Counts:
 
 
 def _has_model(job: Job) -> bool:
-    return bool(job.settings.job.model_dir) or storage.exists(storage.join(job.models, layout.CURRENT))
+    return bool(job.settings.job.model_dir) or has_usable_model(job.models)
 
 
 def _model_in_use(job: Job) -> str:

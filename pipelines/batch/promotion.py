@@ -1,7 +1,7 @@
 """Which model is in use: the gate that a new one must pass, the pointer, and rollback."""
 
 import logging
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 from exobeam import locks, storage, text
@@ -11,28 +11,54 @@ from exobeam.configs.model_layout import CURRENT, model_config
 from exobeam.configs.plug_ins import SourceRecord, changed_plug_ins
 from exobeam.configs.training import gain
 from exobeam.errors import InputError
+from exobeam.pipelines.batch.wholeness import is_usable_model
 
 _log = logging.getLogger(__name__)
 MODELS = "models"
+JOB_LOCK = ".job.lock"
 
 
 def _read_pointer(models: str) -> dict[str, Any]:
     return storage.read_json(storage.join(models, CURRENT)) or {"model": None, "previous": []}
 
 
+def has_usable_model(models: str) -> bool:
+    with suppress(InputError):
+        return bool((name := _read_pointer(models)["model"]) and is_usable_model(storage.join(models, name)))
+    return False
+
+
+def _mended_pointer(models: str) -> dict[str, Any]:
+    """The pointer, moved on from models whose files are gone. Otherwise every later gate would fail."""
+    try:
+        pointer = _read_pointer(models)
+    except InputError as error:
+        _log.warning("%s. The new model is gated as if it were the first.", error)
+        storage.remove(storage.join(models, CURRENT))
+        return _read_pointer(models)
+    if pointer["model"] and not has_usable_model(models):
+        _log.warning("The model in use, %s, has lost files, and is no longer used.", pointer["model"])
+        if usable := [name for name in pointer["previous"] if is_usable_model(storage.join(models, name))]:
+            _point_at(models, usable[0], usable[1:])
+        else:
+            storage.remove(storage.join(models, CURRENT))
+    return _read_pointer(models)
+
+
 def _point_at(models: str, model: str, previous: list[str]) -> None:
+    locks.confirm(models)
     storage.write_bytes(storage.join(models, CURRENT), text.to_json({"model": model, "previous": previous}))
 
 
 def job_lock(folder: str, lease_secs: float = 120) -> AbstractContextManager[None]:
-    return locks.exclusive(storage.join(folder, ".job.lock"), "this job", lease_secs=lease_secs)
+    return locks.exclusive(storage.join(folder, JOB_LOCK), "this job", lease_secs=lease_secs)
 
 
 def promote_if_better(models: str, candidate: str, data: str, settings: Settings) -> dict[str, Any]:
     """Measure the candidate and the current model on the same data, and point at the better."""
     from exobeam.trainer.evaluation import evaluate
 
-    gate, pointer = settings.job.gate, _read_pointer(models)
+    gate, pointer = settings.job.gate, _mended_pointer(models)
 
     def measure(name: str, *, save: bool) -> float:
         folder = storage.join(models, name)

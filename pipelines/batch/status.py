@@ -8,11 +8,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from exobeam import storage, text
+from exobeam import locks, storage, text
 from exobeam.configs import Config, load_settings
 from exobeam.configs import model_layout as layout
 from exobeam.configs.deployment import STAGES
-from exobeam.errors import InputError, StorageError, Terminated
+from exobeam.errors import BusyError, InputError, StorageError, Terminated
+from exobeam.pipelines.batch.job import PartlyDone
+from exobeam.pipelines.batch.promotion import JOB_LOCK
 
 _log = logging.getLogger(__name__)
 
@@ -20,7 +22,7 @@ _log = logging.getLogger(__name__)
 @dataclass
 class StageStatus:
     stage: str
-    state: str  # pending, running, succeeded, failed or interrupted.
+    state: str  # pending, running, succeeded, incomplete, failed or interrupted.
     started: str | None = None
     ended: str | None = None
     counts: dict[str, Any] = field(default_factory=dict)
@@ -36,7 +38,21 @@ def _path(folder: str, stage: str) -> str:
 
 def read_stage(folder: str, stage: str) -> StageStatus | None:
     stored = storage.read_json(_path(folder, stage))
-    return StageStatus(**stored) if stored else None
+    try:
+        return StageStatus(**stored) if stored else None
+    except TypeError:
+        raise InputError(f"{_path(folder, stage)} is damaged: it does not describe a stage") from None
+
+
+def reset_stage(folder: str, name: str) -> None:
+    """As a run starts, put right a status that is absent, damaged, or left `running` by a dead run."""
+    try:
+        stage = read_stage(folder, name)
+    except InputError as error:
+        _log.warning("%s. The stage will be done again.", error)
+        stage = None
+    if stage is None or mark_if_abandoned(stage):
+        write_stage(folder, stage or StageStatus(name, "pending"))
 
 
 def write_stage(folder: str, stage: StageStatus) -> None:
@@ -63,13 +79,17 @@ def recording(folder: str, name: str, fingerprint: str) -> Iterator[StageStatus]
     write_stage(folder, stage)
     try:
         yield stage
+        stage.state = "succeeded"
+    except PartlyDone as error:
+        stage.state, stage.error = "incomplete", str(error)
+        _log.warning("%s: %s", name, error)
     except BaseException as error:
         stage.state = "interrupted" if isinstance(error, KeyboardInterrupt | Terminated) else "failed"
         stage.ended, stage.error = text.utc_now(), str(error) or None
-        with suppress(StorageError):
+        with suppress(BusyError, StorageError):
             write_stage(folder, stage)
         raise
-    stage.state, stage.ended = "succeeded", text.utc_now()
+    stage.ended = text.utc_now()
     write_stage(folder, stage)
 
 
@@ -81,21 +101,24 @@ def status(folder: storage.PathLike | None = None, *, config: Config = None) -> 
     if model := storage.read_json(storage.join(place, layout.STATUS)):
         counts: dict[str, Any] = {name: model[name] for name in ("step", "total_steps") if name in model}
         error = model["reason"] if model["state"] == "failed" else None
-        return [StageStatus("train", model["state"], None, model["updated"], counts, error)]
+        training = StageStatus("train", model["state"], None, model["updated"], counts, error)
+        if not any(locks.is_held(storage.join(place, f".{role}.lock")) for role in ("trainer", "evaluator")):
+            # A trainer without evaluation ends while the state is still `running`.
+            waits_for_evaluator = "waiting for the final evaluation" in model["reason"]
+            if not waits_for_evaluator:
+                mark_if_abandoned(training)
+        return [training]
     stages = [stage for name in STAGES if (stage := read_stage(place, name))]
     if not stages:
         raise InputError(f"{place} holds no batch job and no model")
-    for stage in stages:
-        if stage.state == "running" and stage.host == socket.gethostname() and _is_dead(stage.process):
-            stage.state = "interrupted"
-            stage.error = "its process is gone; the same command resumes"
+    if not locks.is_held(storage.join(place, JOB_LOCK)):
+        for stage in stages:
+            mark_if_abandoned(stage)
     return stages
 
 
-def _is_dead(process: int) -> bool:
-    try:
-        if os.name == "posix":  # Signal 0 only asks whether the process exists.
-            os.kill(process, 0)
-    except OSError as error:
-        return isinstance(error, ProcessLookupError)
-    return False
+def mark_if_abandoned(stage: StageStatus) -> bool:
+    """For a stage whose run holds the lock no longer. The lock tells that from any host or container."""
+    if was_running := stage.state == "running":
+        stage.state, stage.error = "interrupted", "its process is gone; the same command resumes"
+    return was_running

@@ -1,5 +1,6 @@
 """`exobeam download`: event tables by name, and light curves for a table or a list of stars."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,15 +16,21 @@ from exobeam.transforms.events.star_list import read_star_list
 from exobeam.transforms.events.table import read_event_table, rows_filtered_out
 from exobeam.transforms.star_ids import StarId
 
+_log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Download:
+    """`files_needed` and `bytes_needed` are what was lacking at the start. MAST gives no sizes."""
+
     folder: str
     tables: list[str]
     stars: int = 0
     downloaded: int = 0
     already_there: int = 0
     stars_without_files: int = 0
+    files_needed: int = 0
+    bytes_needed: int = 0
 
 
 def download(
@@ -33,6 +40,7 @@ def download(
     events: storage.PathLike | None = None,
     stars: storage.PathLike | None = None,
     light_curves: bool = False,
+    dry_run: bool = False,
     config: Config = None,
 ) -> Download:
     """Fetch into `output_dir`, in MAST's layout. The same call resumes.
@@ -42,13 +50,18 @@ def download(
         events: a table whose stars' light curves to fetch, less the rows that the settings filter out.
         stars: or a list of stars.
         light_curves: also fetch the light curves of the tables named in `table`.
+        dry_run: only say how much the light curves would be. Tables are still fetched.
     """
     settings = with_flags(config, {"paths.events": events, "paths.stars": stars})
     names = [table] if isinstance(table, str) else list(table)
     folder = storage.canonical(output_dir)
-    queries = {name: query_for(name) for name in names}
+    queries = {name: query_for(name, sort=settings.download.sort_tables) for name in names}
     if not (names or settings.paths.events or settings.paths.stars):
         raise InputError(f"say what to fetch: --table ({', '.join(NAMES)}), --events or --stars")
+    if names and settings.split.method == "paper" and settings.download.sort_tables:
+        _log.warning(
+            "The paper's split needs the archive's own order of rows: set download.sort_tables=false."
+        )
     client = Client(settings.download, settings.limits.max_file_bytes)
     fetched = [storage.join(folder, f"{name}.csv") for name in queries]
     for path, (name, query) in zip(fetched, queries.items(), strict=True):
@@ -64,7 +77,9 @@ def download(
     if not wanted:
         return Download(folder, fetched)
     known = _with_missions(wanted)
-    return Download(folder, fetched, len(known), **fetch_light_curves(known, client, settings, folder))
+    return Download(
+        folder, fetched, len(known), **fetch_light_curves(known, client, settings, folder, dry_run=dry_run)
+    )
 
 
 def _stars_of_table(path: str, settings: Settings) -> list[tuple[str, int]]:

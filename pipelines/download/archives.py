@@ -1,41 +1,27 @@
-"""Where each mission's light curves are, on the public mirror and at MAST."""
+"""Listing the folders of the public mirror and of MAST."""
 
 import re
-import threading
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from xml.etree import ElementTree
 
 from exobeam.configs import Settings
 from exobeam.configs.missions import (
-    MISSIONS,
     ArchiveTree,
 )
-from exobeam.configs.products import PRODUCTS
 from exobeam.errors import SettingsError
 from exobeam.pipelines.download.http import Client, FetchError, NotFoundError
-from exobeam.transforms.star_ids import StarId
 
 _MOST_PAGES = 10_000
 
 
-@dataclass(frozen=True)
-class RemoteFile:
-    url: str
-    folders: tuple[str, ...]  # Under the output folder.
-    name: str
-    size: int | None
-
-
 class Archive:
-    """A tree with a root for each mission. Subclasses say how a folder is listed."""
+    """A server with a tree for each kind of product. Subclasses say how a folder is listed."""
 
-    def __init__(self, client: Client, base_url: str, settings: Settings) -> None:
+    name: str
+
+    def __init__(self, client: Client, base_url: str) -> None:
         self.client = client
         self.base_url = base_url.rstrip("/")
-        self.wanted = settings.light_curves
-        self._segments: dict[str, list[str]] = {}
-        self._lock = threading.Lock()
 
     def entries(self, folder: str) -> Iterator[tuple[str, int | None]]:
         """The names in a folder, with their sizes where known. A subfolder's ends in a slash."""
@@ -44,46 +30,21 @@ class Archive:
     def root(self, tree: ArchiveTree) -> str:
         raise NotImplementedError
 
-    def files(self, star: StarId) -> list[RemoteFile]:
-        """The star's files, of the first of `light_curves.products` that is to be had here."""
-        names = {
-            key: x.archive_name for key, x in PRODUCTS.items() if x.archive_name and x.mission == star.mission
-        }
-        product = next((name for name in self.wanted.products if name in names), None)
-        if product is None:
-            raise SettingsError(
-                f"light_curves.products: for {star.mission}, download can fetch {' or '.join(names)}"
-            )
-        pattern = re.compile(names[product].format(id=star.id), re.ASCII)
-        tree = MISSIONS[star.mission].archive
-        assert tree is not None
-        return [
-            RemoteFile(f"{self.base_url}/{folder}{name}", (star.mission, *parts), name, size)
-            for parts in self._star_folders(star, tree)
-            for folder in [f"{self.root(tree)}{'/'.join(parts)}/"]
-            for name, size in dict(self.entries(folder)).items()
-            if pattern.fullmatch(name)
-        ]
-
-    def _star_folders(self, star: StarId, tree: ArchiveTree) -> list[tuple[str, ...]]:
-        below = tree.star_folders(star.id)
+    def segments(self, tree: ArchiveTree) -> dict[str, int]:
+        """Each campaign's or sector's folder, with its number. A tree without any has one, named ""."""
         if tree.segment_folder is None:
-            return [below]
-        with self._lock:  # The campaigns or sectors are listed once a run: TESS keeps adding them.
-            if star.mission not in self._segments:
-                names = dict.fromkeys(name.rstrip("/") for name, _ in self.entries(self.root(tree)))
-                matches = filter(None, (re.fullmatch(tree.segment_folder, name) for name in names))
-                self._segments[star.mission] = [
-                    x[0] for x in matches if self._is_wanted(star.mission, int(x[1]))
-                ]
-        return [(segment, *below) for segment in self._segments[star.mission]]
+            return {"": 0}
+        names = (name.rstrip("/") for name, _ in self.entries(self.root(tree)))
+        return {x[0]: int(x[1]) for name in names if (x := re.fullmatch(tree.segment_folder, name, re.ASCII))}
 
-    def _is_wanted(self, mission: str, number: int) -> bool:
-        return self.wanted.segments is None or MISSIONS[mission].whole_segment(number) in self.wanted.segments
+    def folder(self, tree: ArchiveTree, segment: str, below: Sequence[str]) -> str:
+        return self.root(tree) + (segment and f"{segment}/") + tree.infix + "".join(f"{x}/" for x in below)
 
 
 class Mirror(Archive):
     """The S3 bucket, through its listing API."""
+
+    name = "mirror"
 
     def root(self, tree: ArchiveTree) -> str:
         return tree.mirror_root
@@ -118,6 +79,8 @@ class Mirror(Archive):
 class Mast(Archive):
     """MAST's own tree, through its index pages."""
 
+    name = "mast"
+
     def root(self, tree: ArchiveTree) -> str:
         return tree.mast_root
 
@@ -131,7 +94,7 @@ class Mast(Archive):
 
 def archives(client: Client, settings: Settings) -> list[Archive]:
     urls = ((Mirror, settings.download.mirror_url), (Mast, settings.download.mast_url))
-    found: list[Archive] = [kind(client, url, settings) for kind, url in urls if url]
+    found: list[Archive] = [kind(client, url) for kind, url in urls if url]
     if not found:
         raise SettingsError("download: set mirror_url or mast_url")
     return found

@@ -1,6 +1,8 @@
 """A polite, stubborn HTTP client."""
 
+import html
 import random
+import re
 import threading
 import time
 from collections import Counter
@@ -54,8 +56,14 @@ class Client:
         params: Mapping[str, str] | None = None,
         size: int | None = None,
         starts_with: bytes = b"",
+        patience_secs: float = 0,
     ) -> bytes:
-        """The whole body, checked against the expected `size` and opening bytes."""
+        """The whole body, checked against the expected `size` and opening bytes.
+
+        Args:
+            patience_secs: how long the server may stay silent, if that is longer than usual.
+        """
+        timeout = self.settings.timeout_secs, max(self.settings.timeout_secs, patience_secs)
         host, reason, wait = urlsplit(url).netloc, "", 0.0
         if time.monotonic() < self._rest_until.get(host, 0):
             raise FetchError(f"{host} keeps failing")
@@ -63,7 +71,7 @@ class Client:
             if self._stopped.wait(max(wait, self._pause_until.get(host, 0) - time.monotonic())):
                 raise FetchError("stopped")
             try:
-                body = self._get_once(url, params, size, starts_with)
+                body = self._get_once(url, params, size, starts_with, timeout)
             except (_TryAgain, requests.RequestException) as error:
                 reason = str(error) if isinstance(error, _TryAgain) else type(error).__name__
                 if after := getattr(error, "after", 0):
@@ -81,17 +89,20 @@ class Client:
         raise FetchError(f"{url}: {reason}, after {self.settings.attempts} attempts")
 
     def _get_once(
-        self, url: str, params: Mapping[str, str] | None, size: int | None, starts_with: bytes
+        self,
+        url: str,
+        params: Mapping[str, str] | None,
+        size: int | None,
+        starts_with: bytes,
+        timeout: tuple[float, float],
     ) -> bytes:
         if not hasattr(self._local, "session"):
             self._local.session = requests.Session()
             self._local.session.headers["User-Agent"] = f"exobeam/{versions()['exobeam']}"
-        with self._local.session.get(
-            url, params=params, timeout=self.settings.timeout_secs, stream=True
-        ) as response:
+        with self._local.session.get(url, params=params, timeout=timeout, stream=True) as response:
             status = response.status_code
             if status == 404:
-                raise NotFoundError(f"{url}: HTTP 404")
+                raise NotFoundError(f"{url}: HTTP 404{_explanation(response)}")
             if status in (408, 429) or status >= 500:
                 after = response.headers.get("Retry-After", "")
                 raise _TryAgain(
@@ -99,7 +110,7 @@ class Client:
                     float(after) if after.isdecimal() else self.settings.backoff_secs * (status == 429),
                 )
             if status != 200:
-                raise FetchError(f"{url}: HTTP {status}")
+                raise FetchError(f"{url}: HTTP {status}{_explanation(response)}")
             body = bytearray()
             for chunk in response.iter_content(2**16):
                 body += chunk
@@ -111,3 +122,11 @@ class Client:
         if starts_with and (not body.startswith(starts_with) or len(body) % 2880):
             raise _TryAgain("the reply is not a whole FITS file")
         return bytes(body)
+
+
+def _explanation(response: requests.Response) -> str:
+    """What a refusal's body says, without its markup. TAP explains a bad query there."""
+    start = next(response.iter_content(2**13), b"").decode(errors="replace")
+    words = html.unescape(re.sub(r"<[^>]*>?", " ", start.replace("<![CDATA[", "").replace("]]>", ""))).split()
+    said = "".join(filter(str.isprintable, " ".join(words)))[:500]
+    return said and f": {said}"

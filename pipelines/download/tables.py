@@ -10,19 +10,28 @@ NAMES = {
     "koi": "cumulative",
     "toi": "toi",
 }
+# The archive promises no order without these, and a split by event deals rows out in order.
+_SORTED_BY = {
+    "q1_q17_dr24_tce": "kepid,tce_plnt_num",
+    "q1_q17_dr25_tce": "kepid,tce_plnt_num",
+    "q1_q17_dr25_koi": "kepoi_name",
+    "cumulative": "kepoi_name",
+    "toi": "toi",
+}
 
 
-def query_for(name: str) -> str:
+def query_for(name: str, *, sort: bool) -> str:
     """The query for a short name, or for the archive's own."""
     if (table := NAMES.get(name.replace("_", "-"), name)) not in NAMES.values():
         raise InputError(
             f"there is no table {name}; there are {', '.join(NAMES)}.{did_you_mean(name, NAMES)}"
         )
-    return f"select * from {table}"
+    return f"select * from {table}" + (f" order by {_SORTED_BY[table]}" if sort else "")
 
 
 def fetch_table(client: Client, url: str, name: str, query: str) -> bytes:
-    body = client.get(url, params={"query": query, "format": "csv"})
+    params = {"query": query, "format": "csv"}
+    body = client.get(url, params=params, patience_secs=client.settings.table_timeout_secs)
     # TAP reports an error as XML, with status 200.
     if body.lstrip().startswith(b"<") or body.count(b"\n") < 2 or not body.endswith(b"\n"):
         raise FetchError(

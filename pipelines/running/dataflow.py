@@ -2,18 +2,21 @@
 
 import logging
 import re
-import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-import apache_beam as beam
-from apache_beam.options.pipeline_options import GoogleCloudOptions, SetupOptions
+import google.auth
+from apache_beam.runners.dataflow.dataflow_runner import DataflowRuntimeException
+from google.api_core.exceptions import GoogleAPIError
+from google.auth.exceptions import GoogleAuthError
 
 from exobeam.configs.deployment import DataflowSettings
-from exobeam.errors import ExobeamError, InputError
-from exobeam.pipelines.running.worker_package import build_worker_wheel
+from exobeam.errors import ExobeamError, InputError, Terminated
+from exobeam.pipelines.running.dataflow_jobs import DataflowJob
+from exobeam.pipelines.running.worker_package import shipping_exobeam
+from exobeam.transforms.beam.runners import JobPipeline
 
 _log = logging.getLogger(__name__)
 _FORMS = {
@@ -50,39 +53,52 @@ def checked_options(
     return options
 
 
-@contextmanager
-def errors_reported() -> Iterator[None]:
-    """Turn what Beam and Google's clients raise into one line."""
-    # These take a second to import, which a local run need not pay.
-    from apache_beam.runners.dataflow.dataflow_runner import DataflowRuntimeException
-    from google.api_core.exceptions import GoogleAPIError
-    from google.auth.exceptions import GoogleAuthError
+def check_credentials() -> None:
+    """Without any, Beam would look for half a minute and then submit anonymously, which Google refuses."""
+    try:
+        google.auth.default()
+    except GoogleAuthError as error:
+        raise InputError(
+            "Dataflow needs Google credentials: run `gcloud auth application-default login`, or set "
+            f"GOOGLE_APPLICATION_CREDENTIALS. {error}"
+        ) from None
 
+
+@contextmanager
+def errors_reported(doing: str = "the job could not be submitted to Dataflow") -> Iterator[None]:
+    """Turn what Beam and Google's clients raise into one line."""
     try:
         yield
     except DataflowRuntimeException as error:
         raise ExobeamError(str(error).removesuffix(", Error:\nNone")) from None
-    except (GoogleAPIError, GoogleAuthError, OSError, RuntimeError, ValueError) as error:
-        raise ExobeamError(f"the job could not be submitted to Dataflow: {error}") from error
+    # Beam asserts that a job has ended once it can no longer ask.
+    except (AssertionError, GoogleAPIError, GoogleAuthError, OSError, RuntimeError, ValueError) as error:
+        raise ExobeamError(f"{doing}: {error}") from error
 
 
-def submit(pipeline: beam.Pipeline, *, scores: bool, wait: bool) -> tuple[str | None, bool]:
-    """Stage and submit. Returns the job's id, and whether it has ended."""
-    setup, cloud = pipeline.options.view_as(SetupOptions), pipeline.options.view_as(GoogleCloudOptions)
-    with errors_reported():
-        with tempfile.TemporaryDirectory() as folder:
-            if not setup.setup_file:
-                wheel = build_worker_wheel(folder, scores=scores)
-                setup.extra_packages = [*(setup.extra_packages or ()), wheel]
+def submit(pipeline: JobPipeline, *, scores: bool, wait: bool) -> tuple[str | None, bool]:
+    """Stage and submit. Returns the job's id, and whether it has ended. Ctrl-C and SIGTERM cancel it."""
+    job, job_id = DataflowJob.of(pipeline.options), None
+    for output in pipeline.outputs:
+        job.note_in(output.staging)
+    try:
+        with errors_reported(), shipping_exobeam(pipeline.options, scores=scores):
             result = pipeline.run()
         if not getattr(result, "has_job", False):
             _log.info("The graph was built and not submitted.")
             return None, False
         job_id = result.job_id()
-        link = f"https://console.cloud.google.com/dataflow/jobs/{cloud.region}/{job_id}"
-        _log.info("Dataflow job %s: %s?project=%s", job_id, link, cloud.project)
+        link = f"https://console.cloud.google.com/dataflow/jobs/{job.region}/{job_id}"
+        _log.info("Dataflow job %s: %s?project=%s", job_id, link, job.project)
         if not wait:
             return job_id, False
-        if (state := result.wait_until_finish()) != "DONE":
-            raise ExobeamError(f"the Dataflow job {job_id} ended as {state}")
-        return job_id, True
+        with errors_reported(
+            f"lost sight of the job, which may still be running ({job.how_to_cancel(job_id)})"
+        ):
+            state = result.wait_until_finish()
+    except (KeyboardInterrupt, Terminated):
+        job.cancel(pipeline.options, job_id)
+        raise
+    if state != "DONE":
+        raise ExobeamError(f"the Dataflow job {job_id} ended as {state}")
+    return job_id, True

@@ -1,10 +1,12 @@
 """Running one of our jobs, on the runner that Beam's flags and the settings choose."""
 
 import logging
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 import loky
@@ -13,8 +15,9 @@ from apache_beam.options.pipeline_options import PipelineOptions
 
 from exobeam.configs import Settings
 from exobeam.errors import ExobeamError, InputError, Terminated, did_you_mean
-from exobeam.pipelines.running import dataflow
-from exobeam.transforms.beam.runners import JobPipeline, runs_in_this_process
+from exobeam.pipelines.running import clusters, dataflow
+from exobeam.pipelines.running.dataflow_jobs import refuse_live_job
+from exobeam.transforms.beam.runners import JobPipeline, refuse_local_paths, runs_in_this_process
 from exobeam.transforms.beam.star_step import COUNTER_NAMESPACE
 from exobeam.transforms.outputs.staged import WorkFolder
 
@@ -65,30 +68,57 @@ class Launcher:
             self._options |= {"runner": "FnApiRunner", "direct_num_workers": 1 if in_memory else self.workers}
         elif self._name == "dataflow":
             self._options |= dataflow.checked_options(job, settings.dataflow, given, workers)
-        elif workers and self._name == "flink" and "parallelism" not in given:
-            self._options["parallelism"] = workers
+            # Before any word to Google, which would only delay the message.
+            refuse_local_paths(os.path.dirname(work.path))
+            if not self._options.get("no_auth"):
+                dataflow.check_credentials()
+        else:
+            clusters.check_flags(self._name, given)
+            if (
+                workers
+                and self._name == "flink"
+                and not any(x.startswith("--parallelism") for x in beam_args)
+            ):
+                self._options["parallelism"] = workers
 
     @contextmanager
     def pipeline(self) -> Iterator[JobPipeline]:
         """Raises IncompleteDatasetError, after the run, if too many stars failed."""
-        on_dataflow = self._name == "dataflow"
+        options = PipelineOptions(self._args, **self._options)
         with ExitStack() as locks:
-            with dataflow.errors_reported() if on_dataflow else nullcontext():
-                pipeline = JobPipeline(PipelineOptions(self._args, **self._options), self.work, locks)
+            with dataflow.errors_reported() if self._name == "dataflow" else nullcontext():
+                pipeline = JobPipeline(
+                    options, self.work, locks, partial(refuse_live_job, self.work, options)
+                )
             yield pipeline
-            if on_dataflow:
-                self.job_id, self.finished = dataflow.submit(pipeline, scores=self._scores, wait=self._wait)
-            else:
-                self.counters, self.finished = _run_and_count(pipeline), True
-            for output in pipeline.outputs if self.finished else ():
-                output.raise_if_incomplete()
+            try:
+                self._run(pipeline)
+            except ExobeamError:
+                _raise_if_incomplete(pipeline)  # Its own words are better than a cluster's report of them.
+                raise
+            _raise_if_incomplete(pipeline)
+
+    def _run(self, pipeline: JobPipeline) -> None:
+        if self._name == "dataflow":
+            self.job_id, self.finished = dataflow.submit(pipeline, scores=self._scores, wait=self._wait)
+            return
+        is_local = self._name in _LOCAL
+        result = _run_here(pipeline) if is_local else clusters.run(pipeline, self._name, scores=self._scores)
+        counters: Counter[str] = Counter()
+        for found in result.metrics().query(MetricsFilter().with_namespace(COUNTER_NAMESPACE))["counters"]:
+            counters[found.key.metric.name] += found.result
+        self.counters, self.finished = dict(sorted(counters.items())), True
 
 
-def _run_and_count(pipeline: JobPipeline) -> dict[str, int]:
+def _raise_if_incomplete(pipeline: JobPipeline) -> None:
+    for output in pipeline.outputs:
+        output.raise_if_incomplete()
+
+
+def _run_here(pipeline: JobPipeline) -> Any:
     """Run to the end, and turn what Beam raises back into our errors."""
     try:
-        result = pipeline.run()
-        result.wait_until_finish()
+        return pipeline.run()
     except ExobeamError as error:
         raise type(error)(re.sub(r" \[while running .*", "", str(error))) from None
     except RuntimeError as error:
@@ -99,10 +129,6 @@ def _run_and_count(pipeline: JobPipeline) -> dict[str, int]:
         if runs_in_this_process(pipeline):
             raise
         raise ExobeamError(f"the pipeline failed: {str(error).strip().splitlines()[-1]}") from error
-    counters: Counter[str] = Counter()
-    for found in result.metrics().query(MetricsFilter().with_namespace(COUNTER_NAMESPACE))["counters"]:
-        counters[found.key.metric.name] += found.result
-    return dict(sorted(counters.items()))
 
 
 def _parse_flags(args: list[str]) -> dict[str, Any]:

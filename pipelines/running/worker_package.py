@@ -6,11 +6,14 @@ It is zipped from the imported modules, so a checkout and an installed copy ship
 import base64
 import hashlib
 import os
+import tempfile
 import zipfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import metadata, resources
 from pathlib import Path
 
+from apache_beam.options.pipeline_options import PipelineOptions, SetupOptions
 from packaging.requirements import Requirement
 
 _SUBPACKAGES = ("configs", "pipelines", "trainer", "transforms")
@@ -18,6 +21,7 @@ _SUBPACKAGES = ("configs", "pipelines", "trainer", "transforms")
 _NOT_ON_WORKERS = {
     *("apache-beam", "google-cloud-dataflow-client", "jinja2", "matplotlib", "openpyxl"),
     *("optuna", "pyarrow", "rich", "scikit-learn", "tensorboard", "typer", "keras"),
+    "google-auth-httplib2",
 }
 
 
@@ -32,6 +36,16 @@ def worker_requirements(*, scores: bool) -> list[str]:
                 line = f"{requirement.name}=={metadata.version(requirement.name)}"
             pinned.append(line)
     return pinned
+
+
+@contextmanager
+def shipping_exobeam(options: PipelineOptions, *, scores: bool) -> Iterator[None]:
+    """A pipeline that is run within the block stages the wheel, unless the user gave a `--setup_file`."""
+    setup = options.view_as(SetupOptions)
+    with tempfile.TemporaryDirectory() as folder:
+        if not setup.setup_file:
+            setup.extra_packages = [*(setup.extra_packages or ()), build_worker_wheel(folder, scores=scores)]
+        yield
 
 
 def build_worker_wheel(folder: str, *, scores: bool) -> str:

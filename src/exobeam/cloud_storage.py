@@ -5,12 +5,17 @@ raises StorageError.
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import IO, Any
 
 from exobeam.errors import StorageError
+
+_DELETES_PER_BATCH = 100  # The service's limit.
+_BATCHES_AT_ONCE = 8
+_LISTED_FIELDS = "items(name,size,crc32c,generation),nextPageToken"
 
 
 def exists(path: str) -> bool:
@@ -55,12 +60,52 @@ def remove(path: str) -> None:
         blob.delete()
 
 
+def remove_many(paths: Sequence[str]) -> None:
+    """Remove objects of one bucket, a hundred to a request. Those that are absent do not matter."""
+    batches = [paths[at : at + _DELETES_PER_BATCH] for at in range(0, len(paths), _DELETES_PER_BATCH)]
+    with ThreadPoolExecutor(_BATCHES_AT_ONCE) as pool:
+        list(pool.map(_remove_batch, batches))
+
+
+def _remove_batch(paths: Sequence[str]) -> None:
+    with suppress(FileNotFoundError, StorageError), _our_errors(paths[0]):
+        with _client().batch():
+            for path in paths:
+                remove(path)
+        return
+    # The library does not retry a batch, nor say which of its parts failed.
+    for path in paths:
+        with suppress(FileNotFoundError):
+            remove(path)
+
+
+def list_all(folder: str, max_pages: int | None = None) -> dict[str, str] | None:
+    """Every object below a folder with its stamp, a thousand to a request; None if that takes more pages."""
+    bucket, prefix = _split(f"{folder}/")
+    stamps: dict[str, str] = {}
+    with suppress(FileNotFoundError), _our_errors(folder):
+        listing = _client().list_blobs(bucket, prefix=prefix, fields=_LISTED_FIELDS)
+        for page in listing.pages:
+            stamps |= {x.name[len(prefix) :]: _stamp(x) for x in page if not x.name.endswith("/")}
+            if listing.next_page_token and listing.page_number == max_pages:
+                return None
+    return stamps
+
+
+def size_in(stamp: str) -> int:
+    return int(stamp.partition("-")[0])
+
+
+def _stamp(blob: Any) -> str:
+    return f"{blob.size}-{blob.crc32c or blob.generation}"
+
+
 def list_folder(folder: str) -> tuple[list[str], dict[str, str]]:
     """The subfolders, and for each file a stamp that changes when it does."""
     bucket, prefix = _split(f"{folder}/")
     with suppress(FileNotFoundError), _our_errors(folder):
         pages = _client().list_blobs(bucket, prefix=prefix, delimiter="/")
-        stamps = {x.name[len(prefix) :]: f"{x.size}-{x.crc32c or x.generation}" for x in pages}
+        stamps = {x.name[len(prefix) :]: _stamp(x) for x in pages}
         stamps.pop("", None)
         names = (name[len(prefix) : -1] for name in pages.prefixes)
         return sorted(filter(None, names)), dict(sorted(stamps.items()))
@@ -84,12 +129,23 @@ def write_if_unchanged(path: str, data: bytes, generation: int) -> int | None:
     return None
 
 
-@cache
+def remove_if_unchanged(path: str, generation: int) -> None:
+    from google.api_core.exceptions import PreconditionFailed
+
+    with suppress(FileNotFoundError), _blob(path) as blob, suppress(PreconditionFailed):
+        blob.delete(if_generation_match=generation)
+
+
 def _client() -> Any:
+    return _client_for(os.environ.get("STORAGE_EMULATOR_HOST"))
+
+
+@cache
+def _client_for(emulator: str | None) -> Any:
     from google.auth.credentials import AnonymousCredentials
     from google.cloud.storage import Client
 
-    if os.environ.get("STORAGE_EMULATOR_HOST"):
+    if emulator:
         return Client(project="emulator", credentials=AnonymousCredentials())
     return Client(project=None)
 
@@ -122,4 +178,4 @@ def _our_errors(path: str) -> Iterator[None]:
 
 
 # A forked worker must not share its parent's connections.
-os.register_at_fork(after_in_child=_client.cache_clear)
+os.register_at_fork(after_in_child=_client_for.cache_clear)

@@ -6,7 +6,7 @@ import re
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO, NamedTuple
 
@@ -14,6 +14,9 @@ from exobeam import cloud_storage
 from exobeam.errors import InputError, StorageError
 
 PathLike = str | os.PathLike[str]
+LOOKUPS_AT_ONCE = 16
+# Each is called with a gs:// path before it is changed, and may raise. `locks` puts its leases' here.
+write_guards: list[Callable[[str], None]] = []
 
 
 def is_remote(path: str) -> bool:
@@ -114,6 +117,7 @@ def write_bytes(path: str, data: bytes | Iterable[bytes], *, durable: bool = Tru
     if is_remote(path):
         with tempfile.SpooledTemporaryFile(2**24) as spool:
             spool.writelines(chunks)
+            _check_guards(path)
             with writing(path):
                 cloud_storage.upload(path, spool)
         return
@@ -151,6 +155,7 @@ def writing(path: str) -> Iterator[None]:
 def move(source: str, target: str) -> None:
     """Move a file within one disk or one bucket, replacing the target."""
     if is_remote(source):
+        _check_guards(target)
         cloud_storage.copy(source, target)
         remove(source)
     else:
@@ -168,6 +173,7 @@ def remove(path: str) -> None:
     """Remove a file if it is there."""
     with suppress(FileNotFoundError):
         if is_remote(path):
+            _check_guards(path)
             cloud_storage.remove(path)
         else:
             os.remove(path)
@@ -177,8 +183,22 @@ def remove_tree(folder: str) -> None:
     if not is_remote(folder):
         shutil.rmtree(folder, ignore_errors=True)
         return
-    for name in walk(folder):
-        remove(join(folder, name))
+    remove_many([join(folder, name) for name in walk(folder)])
+
+
+def remove_many(paths: Sequence[str]) -> None:
+    """Remove files of one folder's tree, if they are there."""
+    if paths and is_remote(paths[0]):
+        _check_guards(paths[0])
+        cloud_storage.remove_many(paths)
+        return
+    for path in paths:
+        remove(path)
+
+
+def _check_guards(path: str) -> None:
+    for guard in list(write_guards):
+        guard(path)
 
 
 class Listing(NamedTuple):
@@ -206,9 +226,24 @@ def list_folder(folder: str) -> Listing:
 
 def walk(folder: str) -> dict[str, str]:
     """Every file under `folder`, by its relative path, with its stamp as in `list_folder`."""
+    if is_remote(folder):
+        return cloud_storage.list_all(folder) or {}
     folders, files = list_folder(folder)
     below = ((name, walk(join(folder, name))) for name in folders)
     return files | {f"{name}/{path}": stamp for name, found in below for path, stamp in found.items()}
+
+
+def walk_if_cheaper(folder: str, lookups: int) -> dict[str, str] | None:
+    """`walk` for a gs:// folder, unless so many small `lookups` would be quicker. None if they would.
+
+    A listing's pages come one after another, and lookups many at a time. How many pages there are is
+    not known in advance, so the listing is given up once it has taken as long as the lookups will.
+    """
+    return (
+        cloud_storage.list_all(folder, max_pages=1 + lookups // LOOKUPS_AT_ONCE)
+        if is_remote(folder)
+        else None
+    )
 
 
 def local_stamp(path: str) -> str:

@@ -25,6 +25,10 @@ def decode(data: bytes, source: str) -> str:
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
 
+def file_size(size: int) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"
+
+
 def to_csv(header: Sequence[str], rows: Iterable[Sequence[object]], *, simulated: bool = False) -> bytes:
     """CSV in which text that a spreadsheet would read as a formula gets a leading apostrophe.
 

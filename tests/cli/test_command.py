@@ -11,7 +11,7 @@ from contextlib import suppress
 import pytest
 
 from support.commands import COMMANDS
-from support.tools import ROOT, command, flags, run
+from support.tools import ROOT, command, flags, lend_kernels, run
 
 
 def test_help_loads_nothing_heavy():
@@ -65,6 +65,7 @@ def test_a_wheel_runs_the_main_job_outside_the_checkout(survey, tmp_path):
     run(sys.executable, "-m", "pip", "install", *offline, "--target", site, source)
     assert {path.name for path in site.iterdir() if "dist-info" not in path.name} == {"bin", "exobeam"}
     assert (site / "exobeam/pipelines/report/page.html").exists()
+    lend_kernels(site)
     # Without site.py, the checkout's editable install is out of sight.
     paths = os.pathsep.join([str(site), os.environ["PYTHONPATH"], sysconfig.get_path("purelib")])
     installed = {"env": os.environ | {"PYTHONPATH": paths}, "cwd": tmp_path}

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from pathlib import Path
 
 import pytest
 
@@ -44,13 +45,46 @@ def test_the_scheduled_commands(survey, tmp_path):
     run("sh", "-c", line)
     assert exobeam.status(tmp_path / "results/toi")[0].state == "succeeded"
 
-    # With a gcloud that only echoes, to check the script and the command that it schedules.
-    (tmp_path / "gcloud").write_text('#!/bin/sh\necho "$@"\n')
-    (tmp_path / "gcloud").chmod(0o755)
-    values = dict.fromkeys(("PROJECT", "REGION", "BUCKET", "IMAGE", "WITH_DATAFLOW"), "x") | {
-        "PATH": f"{tmp_path}:/usr/bin:/bin"
+
+# It refuses to create a thing twice, and knows a new account only at the third time of asking.
+GCLOUD = r"""#!/bin/bash
+echo "$*" >> calls
+case "$*" in
+  "iam service-accounts create"*) mkdir "$4" ;;
+  "iam service-accounts describe"*) test -d "${4%@*}" ;;
+  "run jobs create"*) mkdir run-job ;;
+  "scheduler jobs create"*) mkdir schedule ;;
+  "scheduler jobs describe"* | "scheduler jobs update"*) test -d schedule ;;
+  *add-iam-policy-binding*) test "$(grep -c add-iam-policy-binding calls)" -ge 3 ;;
+esac
+"""
+
+
+def test_the_cloud_run_script_waits_for_its_account_and_can_be_run_again(tmp_path):
+    for name, script in (("gcloud", GCLOUD), ("sleep", "#!/bin/sh\n")):
+        (tmp_path / name).write_text(script)
+        (tmp_path / name).chmod(0o755)
+    values = dict.fromkeys(("PROJECT", "REGION", "BUCKET", "IMAGE", "WITH_DATAFLOW"), "x")
+    for _ in range(2):
+        run(
+            ROOT / "deploy/cloud_run_job.sh", env=values | {"PATH": f"{tmp_path}:/usr/bin:/bin"}, cwd=tmp_path
+        )
+    calls = (tmp_path / "calls").read_text()
+    assert "roles/artifactregistry.reader" in calls and "scheduler jobs update" in calls
+    assert_parses(words := re.search(r"--args (\S+)", calls)[1].split(","))
+    assert exobeam.load_settings(None, [words[words.index("--set") + 1]]).job.outwait_lease
+
+
+def test_the_image_gets_the_package_and_nothing_else():
+    rules = [line for line in (ROOT / ".dockerignore").read_text().splitlines() if not line.startswith("#")]
+    assert rules[0] == "*" and all(rule.startswith("!") for rule in rules[1:])
+    let_in = {path for rule in rules[1:] for path in ROOT.glob(rule[1:])}
+    installed = (path for path in Path(exobeam.__file__).parent.rglob("*") if "__pycache__" not in path.parts)
+    besides = let_in - (package := {path.resolve() for path in installed if path.is_file()})
+    assert package <= let_in
+    assert {path.name for path in besides} == {
+        *("LICENSE", "README.md", "pyproject.toml", "requirements.txt", "setup.py", "flex_launcher.py")
     }
-    assert_parses(re.search(r"--args (\S+)", run(ROOT / "deploy/cloud_run_job.sh", env=values))[1].split(","))
 
 
 def test_the_flex_template_launcher_writes_a_job(survey, bucket, tmp_path):

@@ -9,7 +9,7 @@ import yaml
 import exobeam
 from exobeam import locks, storage
 from exobeam.errors import BusyError, InputError
-from support.tools import command, csv_rows, shard_bytes, start, upload, wait_until, write_rows
+from support.tools import command, configured, csv_rows, shard_bytes, start, upload, wait_until, write_rows
 
 STAGES = ["validate", "search", "prepare", "train", "evaluate", "predict", "report"]
 
@@ -182,14 +182,55 @@ def test_an_unreadable_status_file_is_named(tmp_path):
         exobeam.status(tmp_path)
 
 
-def test_a_lease_blocks_others_until_its_holder_is_dead(bucket):
-    path = f"{bucket}/lock"
-    with locks.exclusive(path, "a job", lease_secs=3):
-        first = storage.read_bytes(path)
-        wait_until(lambda: storage.read_bytes(path) != first)
-        with pytest.raises(BusyError, match="already running"), locks.exclusive(path, "a job"):
-            pass
-    storage.write_bytes(path, json.dumps({"holder": "a dead run", "expires": time.time() - 1}).encode())
-    with locks.exclusive(path, "a job"):
-        assert b"a dead run" not in storage.read_bytes(path)
-    assert not storage.exists(path)
+def remove(path):
+    shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def empty(path):
+    path.write_bytes(b"")
+
+
+@pytest.mark.parametrize(
+    ("harm", "pattern", "stage"),
+    [
+        (remove, "dataset/train-00000-*", "prepare"),
+        (empty, "dataset/manifest.json", "prepare"),
+        (remove, "search/events.csv", "search"),
+        (remove, "models/*/export", "train"),
+        (empty, "models/*/export/final/*/variables/variables.index", "train"),
+        (empty, "models/*/status.json", "train"),
+        (empty, "models/current.json", "evaluate"),
+        (empty, "status/prepare.json", "prepare"),
+        (empty, "scores.csv", "predict"),
+    ],
+)
+def test_a_stage_whose_output_is_harmed_is_done_again(job, harm, pattern, stage):
+    def night():
+        return exobeam.run(config=job / "job.yaml", output_dir=job / "out").ran
+
+    def results():
+        scores = {x["event_id"]: pytest.approx(float(x["score"])) for x in csv_rows(job / "out/scores.csv")}
+        return shard_bytes(job / "out/dataset"), scores
+
+    before = results()
+    harm(next((job / "out").glob(pattern)))
+    assert night()[0] == stage and night() == [] and results() == before
+
+
+@pytest.mark.parametrize("place", ["local", "bucket"])
+def test_a_run_killed_on_another_host_is_not_running(tmp_path, strict, place):
+    folder = str(tmp_path) if place == "local" else "gs://b/job"
+    status = {"stage": "search", "state": "running", "host": "elsewhere", "process": 1}
+    storage.write_bytes(f"{folder}/status/search.json", json.dumps(status).encode())
+    with locks.exclusive(f"{folder}/.job.lock", "this job"):
+        assert exobeam.status(folder)[0].state == "running"
+    assert exobeam.status(folder)[0].state == "interrupted"
+
+
+def test_a_retry_waits_for_the_dead_attempts_lease(survey, strict):
+    config = configured("job.stages=[validate]", f"paths.events={survey}/events.csv")
+    strict.put("job/.job.lock", json.dumps({"holder": "a dead run", "expires": time.time() + 3}).encode())
+    with pytest.raises(BusyError):
+        exobeam.run(config=config, output_dir="gs://b/job")
+    retry = exobeam.load_settings(config, ["job.outwait_lease=true"])
+    assert exobeam.run(config=retry, output_dir="gs://b/job").ran == ["validate"]

@@ -1,93 +1,21 @@
 """Submitting to a stand-in for Dataflow, and running what was staged as a worker would."""
 
-import json
 import os
+import signal
 import subprocess
 import sys
-import zipfile
 from collections import Counter
-from contextlib import contextmanager
-from importlib import metadata
+from pathlib import Path
 
 import pytest
 import requests
-from packaging.requirements import Requirement
 
 import exobeam
 from exobeam import storage
-from exobeam.errors import InputError
+from exobeam.errors import BusyError, InputError
+from support.dataflow import TOKEN, alone_in, dataflow, link_installed, run_as_a_worker, staged_file
 from support.servers import serving
-from support.tools import command, configured, csv_rows, shard_bytes, upload, write_rows
-
-REPLAY = """
-import sys
-from apache_beam.options.pipeline_options import PipelineOptions
-from apache_beam.portability.api import beam_runner_api_pb2
-from apache_beam.runners.portability.fn_api_runner import FnApiRunner
-graph = beam_runner_api_pb2.Pipeline.FromString(sys.stdin.buffer.read())
-for environment in graph.components.environments.values():
-    environment.urn, environment.payload = "beam:env:embedded_python:v1", b""
-    del environment.dependencies[:]
-FnApiRunner().run_via_runner_api(graph, PipelineOptions([]))
-"""
-
-
-@contextmanager
-def dataflow(bucket, state="JOB_STATE_DONE", wait=False):
-    """Yields Beam's flags and exobeam's settings for a stand-in service, and the jobs it receives."""
-    jobs = []
-
-    def respond(request):
-        if request.command == "POST":
-            jobs.append(json.loads(request.body()))
-        message = {
-            "id": "1",
-            "time": "2026-01-01T00:00:00Z",
-            "messageText": "a worker ran out of memory",
-            "messageImportance": "JOB_MESSAGE_ERROR",
-        }
-        job = {
-            "id": "job-1",
-            "name": "x",
-            "currentState": "JOB_STATE_RUNNING" if request.command == "POST" else state,
-        }
-        listing = request.command == "GET" and request.path.split("?")[0].endswith("/jobs")
-        request.reply(
-            200,
-            json.dumps(
-                {} if listing else {"jobMessages": [message]} if "/messages" in request.path else job
-            ).encode(),
-        )
-
-    with serving(respond) as url:
-        block = (
-            f"dataflow={{project: my-project, region: us-central1, temp_location: '{bucket}/temp', "
-            f"wait: {wait}}}"
-        )
-        yield (["--no_auth", f"--dataflow_endpoint={url.replace('127.0.0.1', 'localhost')}"], block, jobs)
-
-
-def staged_file(bucket, suffix):
-    (name,) = (name for name in storage.walk(f"{bucket}/temp") if name.endswith(suffix))
-    return storage.read_bytes(f"{bucket}/temp/{name}")
-
-
-def worker_environment(wheel, folder):
-    """A folder with the wheel, Beam, and what those two require. Nothing else can be imported."""
-    (folder / "wheel.zip").write_bytes(wheel)
-    zipfile.ZipFile(folder / "wheel.zip").extractall(site := folder / "site")
-    pending = ["apache-beam", *next(iter(metadata.distributions(path=[str(site)]))).requires]
-    seen = set()
-    while pending:
-        wanted = Requirement(pending.pop())
-        if wanted.name not in seen and (wanted.marker is None or wanted.marker.evaluate({"extra": ""})):
-            seen.add(wanted.name)
-            found = metadata.distribution(wanted.name)
-            pending += found.requires or []
-            for top in {path.parts[0] for path in found.files} - {"..", "__pycache__"}:
-                if not (site / top).exists():
-                    (site / top).symlink_to(found.locate_file(top))
-    return site, seen
+from support.tools import command, configured, csv_rows, shard_bytes, start, upload, wait_until, write_rows
 
 
 @pytest.fixture(scope="module")
@@ -115,33 +43,22 @@ def test_the_staged_graph_gives_the_local_result(job, survey, few, bucket, tmp_p
         remote = {"model_dir": upload(model, f"{bucket}/model"), "output": f"{bucket}/out/events.csv"}
     getattr(exobeam, job)(**inputs, **local, data_dir=survey, config=configured(*overrides))
 
-    with dataflow(bucket) as (flags, block, jobs):
+    with dataflow(bucket) as service:
         result = getattr(exobeam, job)(
             **inputs,
             **remote,
             data_dir=f"{bucket}/curves",
-            config=configured(block, *overrides),
-            beam_args=flags,
+            config=configured(service.block, *overrides),
+            beam_args=service.flags,
         )
-    assert result.job_id == "job-1" and jobs[0]["name"].startswith(f"exobeam-{job}-")
+    assert result.job_id == "job-1" and service.jobs[0]["name"].startswith(f"exobeam-{job}-")
     assert not storage.exists(f"{bucket}/out/manifest.json")
 
     (tmp_path / "far_away.py").unlink(missing_ok=True)  # The worker has only what was staged.
-    site, installed = worker_environment(staged_file(bucket, ".whl"), tmp_path)
-    assert ("tensorflow" in installed) == (job == "predict")
-    environment = os.environ | {
-        "PYTHONPATH": f"{site}{os.pathsep}{os.environ['PYTHONPATH']}",
-        "NUMBA_CACHE_DIR": str(tmp_path / "kernels"),
-    }
     # Compiling for a CPU without any extension shows that nothing rests on this machine's.
-    environment |= {"NUMBA_CPU_NAME": "generic"} if job == "sequences" else {}
-    worker = subprocess.run(
-        [sys.executable, "-S", "-c", REPLAY],
-        input=staged_file(bucket, "pipeline.pb"),
-        env=environment,
-        cwd=site,
-        capture_output=True,
-    )
+    variables = {"NUMBA_CPU_NAME": "generic"} if job == "sequences" else {}
+    worker, installed = run_as_a_worker(bucket, tmp_path, **variables)
+    assert ("tensorflow" in installed) == (job == "predict")
     assert worker.returncode == 0, worker.stderr.decode()
     assert shard_bytes(f"{bucket}/out") == shard_bytes(tmp_path / "out")
     if job in ("search", "predict"):
@@ -149,24 +66,92 @@ def test_the_staged_graph_gives_the_local_result(job, survey, few, bucket, tmp_p
     assert storage.exists(f"{bucket}/out/manifest.json") == (job != "predict")
 
 
+@pytest.fixture
+def one_star(survey, few, bucket):
+    """A `prepare` command in `bucket`, whose table has three more stars that lack files."""
+    upload(next(survey.glob("*/*20000001")), f"{bucket}/curves")
+    return "prepare", "--events", few, "--data-dir", f"{bucket}/curves", "--output-dir", f"{bucket}/out"
+
+
 @pytest.mark.parametrize(
     ("state", "reason"), [("JOB_STATE_FAILED", "ran out of memory"), ("JOB_STATE_CANCELLED", "CANCELLED")]
 )
-def test_a_job_that_does_not_finish_gives_exit_1(survey, few, bucket, state, reason):
-    upload(next(survey.glob("*/*20000001")), f"{bucket}/curves")
-    with dataflow(bucket, state, wait=True) as (flags, block, _):
-        paths = "--events", few, "--data-dir", f"{bucket}/curves", "--output-dir", f"{bucket}/out"
-        _, errors = command("prepare", *paths, "--skip-missing", "--set", block, *flags, status=1)
-    assert (
-        reason in errors.splitlines()[-1]
-        and "console.cloud.google.com/dataflow/jobs/us-central1/job-1" in errors
-    )
+def test_a_job_that_does_not_finish_gives_exit_1(one_star, bucket, state, reason):
+    with dataflow(bucket, state, wait=True) as service:
+        _, errors = command(*one_star, "--skip-missing", "--set", service.block, *service.flags, status=1)
+    assert reason in errors.splitlines()[-1]
+    assert "console.cloud.google.com/dataflow/jobs/us-central1/job-1" in errors
+
+
+def test_a_plain_install_submits_with_a_token(one_star, bucket, tmp_path):
+    (site := tmp_path / "site").mkdir()
+    assert "pytest" not in link_installed(["exobeam"], site)
+    with dataflow(bucket) as service:
+        environment = alone_in(site, Path(exobeam.__file__).parents[1])
+        environment["GOOGLE_APPLICATION_CREDENTIALS"] = str(service.write_key(tmp_path / "key.json"))
+        arguments = *one_star, "--skip-missing", "--set", service.block, service.endpoint
+        done = subprocess.run(
+            [sys.executable, "-S", "-m", "exobeam", *arguments],
+            env=environment,
+            capture_output=True,
+            text=True,
+        )
+    assert done.returncode == 0, done.stderr
+    assert len(service.jobs) == 1 and service.authorizations == {f"Bearer {TOKEN}"}
+
+
+def test_without_credentials_nothing_is_submitted(one_star, bucket, tmp_path):
+    nobody = os.environ | {"CLOUDSDK_CONFIG": str(tmp_path), "GOOGLE_APPLICATION_CREDENTIALS": ""}
+    with dataflow(bucket) as service:
+        _, errors = command(*one_star, "--set", service.block, service.endpoint, env=nobody, status=2)
+    assert "gcloud auth application-default login" in errors and service.jobs == []
+
+
+@pytest.mark.parametrize(
+    ("stop", "refused"), [(signal.SIGINT, False), (signal.SIGTERM, False), (signal.SIGTERM, True)]
+)
+def test_stopping_the_command_cancels_the_job_or_says_how_to(one_star, bucket, stop, refused):
+    with dataflow(bucket, "JOB_STATE_RUNNING", wait=True) as service:
+        service.refuses_to_cancel = refused
+        process = start(*one_star, "--skip-missing", "--set", service.block, *service.flags)
+        wait_until(lambda: service.jobs, process)
+        process.send_signal(stop)
+        errors = process.communicate()[1]
+    assert process.returncode == 128 + stop and "Traceback" not in errors
+    assert service.state == ("JOB_STATE_RUNNING" if refused else "JOB_STATE_CANCELLED")
+    assert ("gcloud dataflow jobs cancel" if refused else "Cancelled the Dataflow job job-1") in errors
+
+
+def test_a_rerun_refuses_while_the_job_lives(one_star, few, bucket):
+    def submit():
+        paths = {"events": few, "data_dir": f"{bucket}/curves", "output_dir": f"{bucket}/out"}
+        config = configured(service.block)
+        return exobeam.prepare(**paths, config=config, skip_missing=True, beam_args=service.flags).job_id
+
+    with dataflow(bucket, "JOB_STATE_RUNNING") as service:
+        submit()
+        staged = storage.walk(f"{bucket}/out/.work")
+        with pytest.raises(BusyError, match="gcloud dataflow jobs cancel job-1"):
+            submit()
+        assert storage.walk(f"{bucket}/out/.work") == staged
+        service.state = "JOB_STATE_CANCELLED"
+        assert submit() == "job-2"
+
+
+def test_a_detached_job_fails_when_its_stars_do(one_star, bucket, tmp_path):
+    for name in storage.walk(f"{bucket}/curves"):
+        storage.write_bytes(f"{bucket}/curves/{name}", b"not FITS")
+    with dataflow(bucket) as service:
+        command(*one_star, "--set", service.block, *service.flags)
+    worker, _ = run_as_a_worker(bucket, tmp_path)
+    assert worker.returncode != 0 and b"4 of 4 stars failed" in worker.stderr
+    assert csv_rows(f"{bucket}/out/failures.csv") and not storage.exists(f"{bucket}/out/manifest.json")
 
 
 def test_the_graph_stays_small_and_passes_beams_own_validation(survey, few, bucket):
     upload(next(survey.glob("*/*20000001")), f"{bucket}/curves")
-    with dataflow(bucket) as (_, block, _):
-        settings = configured(block, "injection.per_star=1000")
+    with dataflow(bucket) as service:
+        settings = configured(service.block, "injection.per_star=1000")
     with pytest.MonkeyPatch.context() as patch:  # A thousand tasks then stand for a hundred thousand.
         patch.setattr("exobeam.transforms.beam.sources._MAX_BYTES_IN_GRAPH", 10_000)
         exobeam.prepare(
@@ -232,7 +217,7 @@ def test_a_passing_storage_error_is_retried_and_stars_are_not_probed(survey, few
     stars = {row["kepid"] for row in csv_rows(few)}
     assert csv_rows(tmp_path / "failures.csv") == []
     assert [count for path, count in seen.items() if "llc.fits" in path] == [2] * len(stars)
-    assert sum(count for path, count in seen.items() if "prefix=" in path) == len(stars) + 2
+    assert sum(count for path, count in seen.items() if "prefix=" in path) == 1
 
 
 def test_lasting_storage_trouble_is_not_a_bad_star(survey, few, emulator, bucket, tmp_path):

@@ -1,17 +1,15 @@
 import time
-from collections import Counter
 from urllib.parse import parse_qsl, urlsplit
-from xml.sax.saxutils import escape
 
 import pytest
 
 import exobeam
 from exobeam import storage
 from exobeam.errors import ExobeamError, InputError
+from support.archive import FITS, Archive, served
 from support.servers import serving
-from support.tools import command, configured, csv_rows, start, wait_until
+from support.tools import command, configured, csv_rows, flags, start, wait_until
 
-FITS = b"SIMPLE  =".ljust(2880)
 KEPLER = [f"0007/000757450/kplr000757450-200916604325{n}_llc.fits" for n in range(5)]
 K2 = "c102/201400000/37000/ktwo201437844-c102_llc.fits"
 TESS = [
@@ -24,67 +22,7 @@ UNWANTED = [
     "0007/000757450/..\\kplr000757450-2009166043257_llc.fits",
     "0007/000757450/../x.fits",
 ]
-MIRROR = {"kepler": "kepler/public/lightcurves/", "k2": "k2/public/lightcurves/", "tess": "tess/public/tid/"}
-MAST = {"kepler": "pub/kepler/lightcurves/", "k2": "pub/k2/lightcurves/", "tess": "missions/tess/tid/"}
-
-
-class Archive:
-    """Serves the mirror's and MAST's layouts. Each request first meets each of `faults` in turn."""
-
-    def __init__(self, faults=(), files=None, table=b""):
-        files = files or dict.fromkeys([*WANTED, *(f"kepler/{x}" for x in UNWANTED)], FITS)
-        self.files = {
-            roots[name.split("/")[0]] + name.split("/", 1)[1]: data
-            for name, data in files.items()
-            for roots in (MIRROR, MAST)
-        }
-        self.faults = faults
-        self.table = table
-        self.requests = Counter()
-
-    def respond(self, request):
-        self.requests[request.path] += 1
-        fault = dict(enumerate(self.faults, 1)).get(self.requests[request.path])
-        path = urlsplit(request.path).path[1:]
-        query = dict(parse_qsl(urlsplit(request.path).query))
-        if fault in (429, 502):
-            return request.reply(fault, headers={"Retry-After": 0})
-        if fault == "stall":
-            return time.sleep(0.6)
-        body = (
-            self.table
-            if path == "tap"
-            else self.listing(query)
-            if query
-            else self.files.get(path) or self.index(path)
-        )
-        if fault == "short":
-            return request.reply(200, body[:100], {"Content-Length": len(body) if query else 100})
-        return request.reply(200 if body else 404, body)
-
-    def below(self, prefix):
-        return sorted(
-            {"".join(key[len(prefix) :].partition("/")[:2]) for key in self.files if key.startswith(prefix)}
-        )
-
-    def index(self, path):
-        return "".join(f'<a href="{name}">' for name in self.below(path)).encode()
-
-    def listing(self, query):
-        prefix, at = query["prefix"], int(query.get("continuation-token", 0))
-        names = self.below(prefix)
-        parts = [
-            f"<CommonPrefixes><Prefix>{prefix}{x}</Prefix></CommonPrefixes>" if x.endswith("/")
-            else f"<Contents><Key>{escape(prefix + x)}</Key>"
-            f"<Size>{len(self.files[prefix + x])}</Size></Contents>"
-            for x in names[at : at + 3]
-        ]  # fmt: skip
-        parts += [f"<NextContinuationToken>{at + 3}</NextContinuationToken>"] * (at + 3 < len(names))
-        return f'<ListBucketResult xmlns="http://s3.amazonaws.com/doc/2006-03-01/">{"".join(parts)}</ListBucketResult>'.encode()
-
-
-def served(archive):
-    return serving(lambda request: archive.respond(request))
+FILES = dict.fromkeys([*WANTED, *(f"kepler/{x}" for x in UNWANTED)], FITS)
 
 
 def fetch(tmp_path, mirror, mast=None, target=None):
@@ -105,7 +43,7 @@ def fits_in(folder):
 
 
 def test_a_misbehaving_mirror_and_a_resume(tmp_path):
-    with served(Archive(faults=(502, 429, "stall", "short"))) as url:
+    with served(Archive(FILES, faults=(502, 429, "stall", "short"))) as url:
         result = fetch(tmp_path, url)
         assert (result.downloaded, result.stars_without_files) == (len(WANTED), 1)
         (tmp_path / "out/kepler" / KEPLER[0]).write_bytes(b"half")
@@ -115,13 +53,13 @@ def test_a_misbehaving_mirror_and_a_resume(tmp_path):
 
 
 def test_mast_is_the_fallback_and_the_target_may_be_a_bucket(tmp_path, bucket):
-    with served(Archive(faults=[502] * 99)) as mirror, served(Archive(faults=[502])) as mast:
+    with served(Archive(FILES, faults=[502] * 99)) as mirror, served(Archive(FILES, faults=[502])) as mast:
         fetch(tmp_path, mirror, f"'{mast}'", bucket)
     assert fits_in(bucket) == WANTED
 
 
 def test_stars_that_cannot_be_fetched_are_listed(tmp_path):
-    with served(Archive(faults=[502] * 99)) as url, pytest.raises(ExobeamError, match="4 of 4 stars"):
+    with served(Archive(FILES, faults=[502] * 99)) as url, pytest.raises(ExobeamError, match="4 of 4 stars"):
         fetch(tmp_path, url)
     assert {row["result"] for row in csv_rows(tmp_path / "out/download_failures.csv")} == {"failed"}
 
@@ -168,3 +106,37 @@ def test_an_error_page_is_not_saved_as_a_table(tmp_path):
     assert not list(tmp_path.iterdir())
     with pytest.raises(InputError, match="Did you mean dr24-tce"):
         exobeam.download(table="dr24", output_dir=tmp_path)
+
+
+def test_a_tables_query_is_sorted_and_may_be_slow_and_a_refusal_is_explained(tmp_path):
+    queries = []
+
+    def respond(request):
+        queries.append(query := dict(parse_qsl(urlsplit(request.path).query))["query"])
+        if "cumulative" in query:
+            return request.reply(400, b"<VOTABLE><INFO>ORA-00942: table does not exist</INFO></VOTABLE>")
+        time.sleep(0.5)
+        return request.reply(200, b"toi,tid\n1.01,5\n")
+
+    with serving(respond) as url:
+        config = configured(f"download={{tables_url: '{url}', timeout_secs: 0.2, attempts: 1}}")
+        exobeam.download(table="toi", output_dir=tmp_path, config=config)
+        exobeam.download(
+            table="toi",
+            output_dir=tmp_path,
+            config=exobeam.load_settings(config, ["download.sort_tables=false"]),
+        )
+        with pytest.raises(ExobeamError, match="HTTP 400: ORA-00942: table does not exist"):
+            exobeam.download(table="koi", output_dir=tmp_path, config=config)
+    assert queries[:2] == ["select * from toi order by toi", "select * from toi"]
+
+
+def test_the_size_is_said_before_any_file_is_fetched(tmp_path):
+    (tmp_path / "stars").write_text("KIC 757450\n")
+    archive = Archive({f"kepler/{x}": FITS * 100 for x in KEPLER})
+    with served(archive) as url:
+        overrides = [f"download={{mirror_url: '{url}', mast_url: null}}"]
+        options = flags(stars=tmp_path / "stars", output_dir=tmp_path / "out", set=overrides)
+        assert "Would fetch 5 files, 1.4 MB" in command("download", *options, "--dry-run")[0]
+        assert not any(path.endswith(".fits") for path in archive.requests)
+        assert "To download: 5 files, 1.4 MB" in command("download", *options)[1]

@@ -18,7 +18,7 @@ __import__("os")._exit(0)
 """
 
 
-def _answers(port):
+def answers(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
@@ -32,7 +32,7 @@ def gcs_emulator():
         [sys.executable, "-c", _EMULATOR, str(port)], stdin=subprocess.PIPE, stderr=subprocess.DEVNULL
     ) as server:
         try:
-            wait_until(lambda: _answers(port), server)
+            wait_until(lambda: answers(port), server)
             yield f"http://127.0.0.1:{port}"
         finally:
             server.kill()

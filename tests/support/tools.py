@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -104,3 +105,14 @@ def curve_of(folder, star_id, settings, **options):
 def code_blocks(page, language):
     """The examples on a page of the manual."""
     return re.findall(rf"(?s)```{language}\n(.*?)```", (ROOT / "docs" / page).read_text())
+
+
+def lend_kernels(site):
+    """Give an installed copy the checkout's compiled kernels, which numba accepts if the dates match."""
+    own = Path(exobeam.__file__).parent
+    for cached in own.glob("transforms/*/__pycache__/*.nb[ic]"):
+        target = site / "exobeam" / cached.relative_to(own)
+        target.parent.mkdir(exist_ok=True)
+        shutil.copy(cached, target)
+        name = f"{cached.name.partition('.')[0]}.py"
+        shutil.copystat(cached.parent.parent / name, target.parent.parent / name)

@@ -158,7 +158,11 @@ def test_an_event_without_data_in_transit(survey):
 
 
 @pytest.mark.parametrize(("method", "scatter"), [("spline", 1e-4), ("biweight", 1e-4), ("none", 7.3e-4)])
-def test_detrenders_through_the_notebook_api(method, scatter):
+def test_detrenders_through_the_notebook_api(method, scatter, monkeypatch):
+    # wotan keeps no compiled code, and on so few points plain Python is far quicker than compiling it.
+    with monkeypatch.context() as patch:
+        patch.setattr("numba.config.DISABLE_JIT", True)
+        import wotan  # noqa: F401
     time = np.arange(0, 60, 0.02)
     flux = 500 * (1 + 1e-3 * np.sin(time / 2) + np.random.default_rng(0).normal(0, 1e-4, time.size))
     flux[7] = np.nan

@@ -7,7 +7,7 @@ from typing import Any
 import apache_beam as beam
 
 from exobeam.errors import IncompleteDatasetError
-from exobeam.transforms.beam.runners import JobPipeline, check_workers_see
+from exobeam.transforms.beam.runners import JobPipeline, check_workers_see, runs_in_this_process
 from exobeam.transforms.outputs.staged import StagedOutput, WorkFolder
 
 # The output's verdict, its work folder, and the saved results to keep there.
@@ -26,9 +26,7 @@ class Publish(beam.PTransform):
         check_workers_see(pipeline, output.work.path)
         is_job = isinstance(pipeline, JobPipeline)
         if is_job:
-            pipeline.locks.enter_context(output.lock())
-            pipeline.outputs.append(output)
-            output.begin()
+            pipeline.begin(output)
         else:
             # Nothing tells us when a user's pipeline ends. A later run clears this one's staging instead.
             with output.lock():
@@ -43,7 +41,8 @@ class Publish(beam.PTransform):
             | "Move into place" >> beam.ParDo(_PublishDoFn(output.staging))
             # Past a shuffle, a retry cannot publish again from a folder that has been tidied.
             | "Checkpoint" >> beam.Reshuffle()
-            | "Tidy" >> beam.Map(_tidy, raises=not is_job)
+            # A cluster must see the job fail. In this process, the launcher says it without Beam's traceback.
+            | "Tidy" >> beam.Map(_tidy, raises=not (is_job and runs_in_this_process(pipeline)))
         )
 
 

@@ -1,5 +1,6 @@
 """What the transforms need to know about where they run."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 
 import apache_beam as beam
@@ -16,12 +17,23 @@ class JobPipeline(beam.Pipeline):
     """The pipeline of one of exobeam's own jobs.
 
     Its launcher outlives the run. So it holds the outputs' locks throughout, and reads their verdicts.
+
+    Args:
+        check_is_free: raises if a job that holds no lock, such as a detached one, is using `work`.
     """
 
-    def __init__(self, options: PipelineOptions, work: WorkFolder, locks: ExitStack) -> None:
+    def __init__(
+        self, options: PipelineOptions, work: WorkFolder, locks: ExitStack, check_is_free: Callable[[], None]
+    ) -> None:
         super().__init__(options=options)
-        self.work, self.locks = work, locks
+        self.work, self._locks, self._check_is_free = work, locks, check_is_free
         self.outputs: list[StagedOutput] = []
+
+    def begin(self, output: StagedOutput) -> None:
+        self._locks.enter_context(output.lock())
+        self._check_is_free()
+        output.begin()
+        self.outputs.append(output)
 
 
 def runs_in_this_process(pipeline: beam.Pipeline) -> bool:
@@ -30,6 +42,10 @@ def runs_in_this_process(pipeline: beam.Pipeline) -> bool:
 
 
 def check_workers_see(pipeline: beam.Pipeline, *paths: str | None) -> None:
-    local = dict.fromkeys(path for path in paths if path and not storage.is_remote(path))
-    if local and type(pipeline.runner).__name__ == "DataflowRunner":
+    if type(pipeline.runner).__name__ == "DataflowRunner":
+        refuse_local_paths(*paths)
+
+
+def refuse_local_paths(*paths: str | None) -> None:
+    if local := dict.fromkeys(path for path in paths if path and not storage.is_remote(path)):
         raise InputError(f"Dataflow's workers cannot see {' or '.join(local)}: use gs:// paths")

@@ -3,11 +3,13 @@
 import hashlib
 import logging
 import os
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 
 from exobeam import storage
 from exobeam.configs.inputs import LightCurveSettings
@@ -29,7 +31,6 @@ _OWN_NAME = re.compile(rf"({ID_PREFIXES}|star)?[ _-]?(\d{{1,18}})(?![a-z0-9])")
 _INJECTED = re.compile(r"_injected-(inj\d)")
 _STAR_FOLDERS = [re.compile(pattern) for mission in MISSIONS.values() for pattern in mission.star_folders]
 _HEADER_BYTES = 12 * 2880
-_LISTING_THREADS = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,9 +111,27 @@ def _identify(
 
 def _walk(root: str, star_ids: Collection[int]) -> Iterator[tuple[str, str]]:
     """Each file's path and stamp. Hidden names and other stars' folders are passed over."""
+    if (everything := storage.walk_if_cheaper(root, len(star_ids))) is None:
+        yield from _walk_folder_by_folder(root, star_ids)
+        return
+
+    @cache
+    def is_wanted(below: str) -> bool:
+        parent, name = posixpath.split(below)
+        is_ours = not (_is_hidden(name) or _belongs_to_another(storage.join(root, below), star_ids))
+        return not below or (is_ours and is_wanted(parent))
+
+    # In the order of a walk, so that a star's task does not depend on how the files were listed.
+    for path in sorted(everything, key=lambda path: (path.count("/"), path.split("/"))):
+        below, name = posixpath.split(path)
+        if not name.startswith(".") and "//" not in f"/{path}" and is_wanted(below):
+            yield storage.join(root, path), everything[path]
+
+
+def _walk_folder_by_folder(root: str, star_ids: Collection[int]) -> Iterator[tuple[str, str]]:
     level, linked = [root], {os.path.realpath(root)}
     remote = storage.is_remote(root)
-    with ThreadPoolExecutor(_LISTING_THREADS) as pool:
+    with ThreadPoolExecutor(storage.LOOKUPS_AT_ONCE) as pool:
         while level:
             listings = (pool.map if remote else map)(_list, level)
             below = []

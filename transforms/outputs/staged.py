@@ -33,14 +33,19 @@ class WorkFolder:
     def beside(cls, file: str) -> "WorkFolder":
         return cls(storage.join(os.path.dirname(file), f".{os.path.basename(file)}.work"))
 
+    def stagings(self) -> list[str]:
+        """The staging folders of runs that have not been tidied."""
+        return [
+            storage.join(self.path, x) for x in storage.list_folder(self.path).folders if x.startswith("run-")
+        ]
+
     def tidy(self, keep: frozenset[str] | None = None) -> None:
         """After a success, remove the folder, or all of it but the saved results at these paths."""
         if keep is None:
             storage.remove_tree(self.path)
             return
-        for name in storage.list_folder(self.saved_results).files:
-            if (path := storage.join(self.saved_results, name)) not in keep:
-                storage.remove(path)
+        saved = (storage.join(self.saved_results, x) for x in storage.list_folder(self.saved_results).files)
+        storage.remove_many([path for path in saved if path not in keep])
         for name in set(storage.list_folder(self.path).folders) - {_SAVED_RESULTS}:
             storage.remove_tree(storage.join(self.path, name))
 
@@ -78,9 +83,8 @@ class StagedOutput(ABC):
     def begin(self) -> None:
         """Clear what earlier runs staged, and leave this object where the last steps will find it."""
         self.claim()
-        for name in storage.list_folder(self.work.path).folders:
-            if name.startswith("run-"):
-                storage.remove_tree(storage.join(self.work.path, name))
+        for earlier in self.work.stagings():
+            storage.remove_tree(earlier)
         # It lists every row of the input, so it can be too large for a job's graph.
         storage.write_bytes(storage.join(self.staging, ".output"), pickle.dumps(self))
 
@@ -96,6 +100,7 @@ class StagedOutput(ABC):
 
     def finish(self, items: Iterable[Any]) -> str:
         """`publish`, and leave its verdict where the machine that started the job can read it."""
+        locks.confirm(self.work.path)
         if verdict := self.publish(list(items)):
             storage.write_bytes(storage.join(self.staging, ".verdict"), verdict.encode())
         return verdict

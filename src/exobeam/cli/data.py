@@ -6,7 +6,7 @@ import typer
 
 import exobeam
 from exobeam.cli import options as o
-from exobeam.text import plural, simulated_note
+from exobeam.text import file_size, plural, simulated_note
 
 if TYPE_CHECKING:
     from exobeam.pipelines.running.datasets import DatasetResult
@@ -136,6 +136,9 @@ def download(
     ] = False,
     events: o.Events = None,
     stars: o.Stars = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only say how much the light curves are.")
+    ] = False,
     config: o.ConfigFlag = None,
     overrides: o.SetFlags = None,
     as_json: o.Json = False,
@@ -146,12 +149,15 @@ def download(
         output_dir=output_dir,
         table=table or (),
         light_curves=light_curves,
+        dry_run=dry_run,
         events=events,
         stars=stars,
         config=chosen,
     )
     lines = [f"Wrote {path}" for path in result.tables]
-    if result.stars:
+    if result.stars and dry_run:
+        lines.append(f"Would fetch {plural(result.files_needed, 'file')}, {file_size(result.bytes_needed)}.")
+    elif result.stars:
         lines.append(
             f"{plural(result.stars, 'star')} in {result.folder}, {result.stars_without_files:,} without "
             f"files. {plural(result.downloaded, 'file')} fetched, {result.already_there:,} already there."
