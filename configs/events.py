@@ -61,6 +61,8 @@ class EventSettings(Section):
     """The decimal mark, where the table's numbers leave it open."""
     koi_table: Path | None = None
     """A KOI table that labels a DR25 TCE table. A TCE with no KOI is labelled NOT_KOI."""
+    drop_list: Path | None = None
+    """A list of events to leave out, one id a line (`001026957-01`), such as DR25's drop lists."""
     label: str | None = None
     """One label for every event. Inverted, scrambled and injected curves get their group's."""
     any_label: bool = False

@@ -22,6 +22,7 @@ from exobeam.configs.products import PRODUCTS
 from exobeam.errors import InputError
 
 ProductName = Annotated[str, one_of(*PRODUCTS, or_import_path=True)]
+FluxUnit = Annotated[Literal["flux", "mag", "mmag", "fraction", "percent", "ppt", "ppm"], AnyCase]
 
 
 def _quality_mask(value: Any) -> Any:
@@ -46,10 +47,18 @@ class LightCurveSettings(Section):
     """The quarters, campaigns or sectors to use; all unless set."""
     quality_mask: Annotated[str | int, BeforeValidator(_quality_mask)] = "default"
     """Cadences to drop: none, default, hard or hardest (lightkurve's masks), or a bit mask."""
-    tglc_flags: bool = False
-    """Also drop the cadences that TGLC itself flags, which can be a fifth of them."""
+    tglc_flags: bool = True
+    """Also drop the cadences that TGLC itself flags for a bad background. They can be a fifth."""
+    product_flags: bool = True
+    """Also drop K2SFF's thruster firings, and the scattered light that TGLC and eleanor leave in."""
+    join_files: bool = True
+    """Treat a star's text files as one light curve wherever their flux levels agree. If false, only
+    files that overlap are merged."""
     csv_time_system: TimeSystem | None = None
-    """The zero point of a CSV's `time` column, unless its values are full BJD."""
+    """The zero point of a text file's times, if neither their column's name nor their size says it."""
+    csv_flux_unit: FluxUnit | None = None
+    """What a text file's flux column holds, if its name does not say: flux, mag, mmag, or the
+    change from the usual level as a fraction, percent, ppt or ppm."""
     injected_group: Annotated[Literal["inj1", "inj2", "inj3"] | None, AnyCase] = None
     """Read Kepler DR25's files with injected signals, of this group."""
     scramble_type: Annotated[Literal["SCR1", "SCR2", "SCR3"] | None, UpperCase] = None

@@ -9,6 +9,7 @@ from typing import Any, get_args, get_origin
 from pydantic import ValidationError
 
 from exobeam import storage, text
+from exobeam.configs.earlier_releases import as_it_was_meant, is_stored_config
 from exobeam.configs.fields import Section
 from exobeam.configs.parsing import MAX_CONFIG_BYTES, parse
 from exobeam.configs.settings import Settings
@@ -97,6 +98,8 @@ def _resolve(name: str, chain: tuple[str, ...]) -> dict[str, Any]:
     layer = parse(text.decode(data, path), path) or {}
     if not isinstance(layer, dict):
         raise SettingsError(f"{path}: expected sections such as `training:`, got a plain value")
+    if is_stored_config(layer):
+        layer = as_it_was_meant(layer)
     parent = layer.pop("extends", None)
     values = _resolve(str(parent), (*chain, path)) if parent else Settings().model_dump()
     nested: dict[str, Any] = {}

@@ -18,6 +18,8 @@ MANIFEST = "manifest.json"
 INCOMPLETE = "incomplete.json"
 CONFIG = "config.json"
 FAILURES = "failures.csv"
+UNUSED_FILES = "unused_files.csv"
+EXACT_VALUES = "exact_values.csv"
 
 SHARD_NAME = re.compile(r"(train|val|test)-(\d+)-of-(\d+)(\.tfrecords?)?")
 
@@ -63,6 +65,8 @@ class Counts(BaseModel, frozen=True):
     filtered: dict[str, int]
     stars: int
     failed_stars: int
+    # Files under the folder of light curves that were left out, whole or in part.
+    unused_files: int = 0
 
     @classmethod
     def of_records(cls, splits: Collection[Split]) -> "Counts":

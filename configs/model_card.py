@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AfterValidator, BaseModel, ValidationError
 
 from exobeam import storage
+from exobeam.configs.earlier_releases import as_it_was_meant
 from exobeam.configs.fields import one_of
 from exobeam.configs.labels import LabelScheme
 from exobeam.configs.plug_ins import SourceRecord
@@ -46,7 +47,7 @@ class ModelCard(BaseModel, frozen=True):
     format_version: int = FORMAT_VERSION
     inputs: Schema
     # The settings that turn light curves into those inputs, so that scoring cannot drift.
-    preprocessing: dict[str, Any]
+    preprocessing: Annotated[dict[str, Any], AfterValidator(as_it_was_meant)]
     plug_ins: dict[str, SourceRecord] = {}
     # The steps of a user's own pipeline that the training data passed through.
     user_steps: tuple[str, ...] = ()

@@ -1,5 +1,7 @@
 """The names in a model's folder, and finding an export there without TensorFlow."""
 
+from typing import Any
+
 from exobeam import storage
 from exobeam.configs.manifest import CONFIG
 from exobeam.errors import InputError
@@ -28,9 +30,22 @@ def export_versions(folder: str) -> list[str]:
     return [path for name in names if is_export(path := storage.join(folder, name))]
 
 
+def read_status(folder: str) -> dict[str, Any]:
+    """A training's status; empty if it has none."""
+    return storage.read_json(storage.join(folder, STATUS), state=str, reason=str, updated=str)
+
+
+def read_pointer(models: str) -> dict[str, Any]:
+    """The `model` in use in a batch job's folder of models, and the `previous` ones; empty if none is."""
+    pointer = storage.read_json(path := storage.join(models, CURRENT), model=str, previous=list)
+    if not all(isinstance(name, str) for name in pointer.get("previous", ())):
+        raise InputError(f"{path} is damaged: its `previous` is not a list of names")
+    return pointer
+
+
 def model_in_use(folder: str) -> str:
     """`folder`, or the model that its pointer names."""
-    pointer = storage.read_json(storage.join(folder, CURRENT))
+    pointer = read_pointer(folder)
     return storage.join(folder, pointer["model"]) if pointer else folder
 
 

@@ -42,7 +42,10 @@ class Product:
         flux, time, quality, cadence: FITS columns. Of several, the first that a file has is used.
         centroids: the columns of the centre of light, in pixels.
         hard_bits: the product's own quality flags, which the masks `hard` and `hardest` add.
+        own_bits: quality flags of cadences that are useless in this product, which
+            `light_curves.product_flags` applies.
         own_flags: a column of flags, and the switch under `light_curves` that applies them.
+        missing_value: what its headers give for a stellar parameter that is unknown.
         archive_name: for `download`, a pattern for a whole file name, with the star's `{id}` to fill
             in. Only a name that fits it, and nothing else from a server, goes into a path.
         archive: where `download` finds it, if that is not with its mission's own products.
@@ -59,7 +62,9 @@ class Product:
     cadence: tuple[str, ...] = ("CADENCENO",)
     centroids: tuple[str, str] = ("MOM_CENTR1", "MOM_CENTR2")
     hard_bits: int = 0
+    own_bits: int = 0
     own_flags: tuple[str, str] | None = None
+    missing_value: float | None = None
     archive_name: str | None = None
     archive: ArchiveTree | None = None
 
@@ -93,6 +98,8 @@ def _from_pipeline(mission: str, has_cadence: Callable[[FitsFile], bool], **fiel
 
 
 CSV = "csv"
+# TESS's two flags for it. SPOC blanks these cadences itself, so lightkurve's default mask lets them pass.
+_SCATTERED_LIGHT = 2**11 | 2**12
 
 # Best first: this order is the default of `light_curves.products`.
 PRODUCTS = {
@@ -115,6 +122,7 @@ PRODUCTS = {
         precedence=1,
         flux=("FCOR",),
         time=("T", "TIME"),
+        own_flags=("MOVING", "product_flags"),
     ),
     "everest": Product(
         file_name=r"hlsp_everest_k2_llc_(\d{9})",
@@ -158,6 +166,7 @@ PRODUCTS = {
         flux=("SAP_FLUX", "DET_FLUX", "KSPSAP_FLUX"),
         centroids=("SAP_X", "SAP_Y"),
         hard_bits=2**12 | 2**29 | 2**30,
+        missing_value=-1,
         archive_name=r"hlsp_qlp_tess_ffi_s\d{{4}}-{id:016d}_tess_v\d+_llc\.fits",
         archive=tess_tree("mast/hlsp/qlp/", "hlsps/qlp/", keeps_versions=True),
     ),
@@ -168,7 +177,20 @@ PRODUCTS = {
         flux=("CAL_APER_FLUX", "CAL_PSF_FLUX"),
         quality=("TESS_FLAGS",),
         cadence=("CADENCE_NUM",),
+        own_bits=_SCATTERED_LIGHT,
         own_flags=("TGLC_FLAGS", "tglc_flags"),
+    ),
+    "eleanor": Product(
+        file_name=r"hlsp_(?:gsfc-)?eleanor(?:-lite)?_tess_ffi_(?:tic|s\d+-)(\d+)",
+        mission="tess",
+        recognise=lambda file: "CORR_FLUX" in file.columns and "RAW_FLUX" in file.columns,
+        precedence=1,
+        flux=("CORR_FLUX",),
+        cadence=("FFIINDEX",),
+        centroids=("X_COM", "Y_COM"),
+        # eleanor's own two flags mark a bad background and bad pointing.
+        own_bits=_SCATTERED_LIGHT | 2**17 | 2**18,
+        missing_value=0,
     ),
     "spoc-fast": _from_pipeline(
         "tess",

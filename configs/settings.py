@@ -106,7 +106,7 @@ class Settings(Section):
 
     def preprocessing(self) -> dict[str, Any]:
         """What turns light curves into a model's inputs, less what only picks or fakes the data."""
-        choices = {"segments", "injected_group", "scramble_type", "invert_light_curves"}
+        choices = {"segments", "injected_group", "scramble_type", "invert_light_curves", "csv_flux_unit"}
         return self.model_dump(
             mode="json", include={"light_curves", "processing", "views"}, exclude={"light_curves": choices}
         )

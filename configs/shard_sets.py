@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from exobeam import storage
+from exobeam import journal, storage
 from exobeam.configs.fields import SPLITS
 from exobeam.configs.loading import Config, load_settings
 from exobeam.configs.manifest import CONFIG, INCOMPLETE, SHARD_NAME, Manifest, read_manifest
@@ -56,6 +56,7 @@ def check_split(split: str) -> None:
 def open_shard_set(path: storage.PathLike) -> ShardSet:
     """A dataset's shards. A folder of several sets stands for its combined one."""
     folder = storage.canonical(path)
+    journal.complete_interrupted(folder)
     listing = storage.list_folder(folder)
     matches = [match for name in listing.files if (match := SHARD_NAME.fullmatch(name))]
     if not matches and COMBINED in listing.folders:

@@ -8,7 +8,7 @@ from exobeam.configs.fields import Count, Fraction, Index, Positive, Section, Se
 
 
 class InjectionSettings(Section):
-    per_star: Index = 0
+    per_star: Annotated[Index, Field(le=100_000)] = 0
     """Make this many examples of each star, each with one simulated signal in its real curve."""
     binary_fraction: Fraction = 0.5
     """The share of the signals that are eclipsing binaries."""

@@ -1,12 +1,13 @@
 """Settings for the views and scalars of an event."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from exobeam.configs.fields import Count, ImportPath, Positive, Section
 
-Bins = Annotated[Count, Field(ge=2, le=1_000_000)]
+_MOST_BINS = 100_000
+Bins = Annotated[Count, Field(ge=2, le=_MOST_BINS)]
 
 
 class GlobalView(Section):
@@ -46,6 +47,12 @@ class SingleTransitViews(TransitView):
     """A bin's width in durations."""
     transits: Annotated[Count, Field(le=1000)] = 4
     """How many transits, spread evenly over those that have data."""
+
+    @model_validator(mode="after")
+    def _check_size(self) -> Self:
+        if self.bins * self.transits > _MOST_BINS:
+            raise ValueError(f"bins times transits may be at most {_MOST_BINS:,}")
+        return self
 
 
 class CustomScalar(Section):

@@ -17,6 +17,7 @@ from exobeam.configs.shard_sets import ShardSet, open_shard_set
 from exobeam.errors import InputError
 from exobeam.transforms.records.census import Census, Example, read_examples
 from exobeam.transforms.records.columns import column_specs, typed_rows
+from exobeam.transforms.records.exact_values import ExactValues
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,8 @@ class Dataset:
         views: each feature with several values, of the shape (examples, ...). One whose length varies, as
             in a dataset of sequences, is an object array of arrays.
         table: each feature with one value, and `split`. `target` is 1 for the positive class, 0 for the
-            negative and -1 for neither. In exobeam's own examples, `period_days`, `epoch_bjd` and
-            `duration_days` have their full precision.
+            negative and -1 for neither. In exobeam's own examples, the ephemeris and the
+            event table's columns have their full precision.
         simulated: whether any of the data were simulated.
     """
 
@@ -58,7 +59,8 @@ def load_dataset(folder: storage.PathLike, split: str = "train") -> Dataset:
     elif not shards.paths.keys() & splits:
         raise InputError(f"{shards.folder} has no {split} shards; it has {' and '.join(shards.paths)}")
     features, labels = _describe(shards, splits)
-    by_split = {name: list(typed_rows(_examples(shards, [name]), features, labels)) for name in splits}
+    exact = ExactValues.of(shards)
+    by_split = {name: list(typed_rows(_examples(shards, [name]), features, labels, exact)) for name in splits}
     rows = [row for own in by_split.values() for row in own]
 
     views, columns = {}, {}
@@ -72,7 +74,7 @@ def load_dataset(folder: storage.PathLike, split: str = "train") -> Dataset:
             columns[name] = np.array(parts).reshape(len(rows))
         else:
             views[name] = np.array(parts).reshape(len(rows), *spec.shape)
-    if (exact := columns.get("ephemeris")) is not None and all(exact):
+    if "ephemeris" in columns and all(columns["ephemeris"]):
         timings = [json.loads(x) for x in columns.pop("ephemeris")]
         columns |= {
             x: np.array([one[x] for one in timings]) for x in ("period_days", "epoch_bjd", "duration_days")

@@ -47,6 +47,7 @@ def predict(
     exporter: str = "final",
     config: Config = None,
     skip_missing: bool = False,
+    any_preprocessing: bool = False,
     workers: int | None = None,
     beam_args: Sequence[str] = (),
 ) -> Predictions:
@@ -59,8 +60,9 @@ def predict(
         data: instead, one or more folders of shards.
         split: with `data`, only this split.
         config: says how to read the table and where to run; it cannot change the preprocessing.
+        any_preprocessing: with `data`, also score shards that were prepared otherwise than the model's.
     """
-    score = ScoreExamples(model_dir, exporter=exporter)
+    score = ScoreExamples(model_dir, exporter=exporter, any_preprocessing=any_preprocessing)
     flags = {"paths.events": events, "paths.data_dir": data_dir, "events.skip_missing": skip_missing}
     settings, path = with_flags(config, flags), storage.canonical(output)
     if data and (events or data_dir):

@@ -1,11 +1,13 @@
 """Scoring one event, given as numbers."""
 
+import itertools
+import logging
 from dataclasses import dataclass, replace
 
 from exobeam import storage
 from exobeam.configs import Config, Settings
 from exobeam.configs.loading import with_flags
-from exobeam.configs.missions import MISSIONS
+from exobeam.configs.missions import MISSIONS, MODERN_BJD
 from exobeam.errors import InputError
 from exobeam.pipelines.report import figures
 from exobeam.served_model import ServedModel
@@ -14,13 +16,17 @@ from exobeam.transforms import examples
 from exobeam.transforms.events.event import Ephemeris, Event
 from exobeam.transforms.lightcurves.finding import FileIndex
 from exobeam.transforms.lightcurves.reading import usable_files
+from exobeam.transforms.outputs.scores import refuse_to_replace_inputs
+from exobeam.transforms.processing.epoch_check import refuse_slipped_epoch
 from exobeam.transforms.processing.features import needs_centroids
 from exobeam.transforms.records.example import decode_example, encode_example
 from exobeam.transforms.scoring import rows
 from exobeam.transforms.scoring.model import check_inputs, event_model, settings_for, warn_of_user_steps
 from exobeam.transforms.star_ids import StarId, parse_star_id
 from exobeam.transforms.stars import StarTask
-from exobeam.transforms.times import FULL_BJD_ABOVE, ZERO_BJD, from_zero
+from exobeam.transforms.times import FULL_BJD_ABOVE, ZERO_BJD, from_zero, to_bjd
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -56,12 +62,18 @@ def predict_event(
     check_inputs(card, examples.event_feature_specs(settings), "a single event")
     task = _task(str(star_id), Ephemeris.checked(period_days, epoch, duration_hours), settings)
     star = examples.read_star(task, settings, centroids=needs_centroids(settings.views))
-    record = encode_example(
-        examples.example_features(examples.process_star(star, settings), task.events[0], settings)
-    )
+    picture, output = (storage.canonical(path) if path else None for path in (picture, output))
+    for path, file in itertools.product(filter(None, (picture, output)), task.files):
+        storage.refuse_to_replace(path, {"a light curve": file.path})
+        refuse_to_replace_inputs(path, export, (), ())
+    processed = examples.process_star(star, settings)
+    if epoch < FULL_BJD_ABOVE:
+        refuse_slipped_epoch(processed.detrended, task.events[0].ephemeris)
+    for unused in star.curve.unused:
+        _log.warning("Not used, or only in part: %s", unused)
+    record = encode_example(examples.example_features(processed, task.events[0], settings))
 
     (scored,) = rows.score_records([rows.StoredExample("", record)], card, ServedModel(export).score_features)
-    picture, output = (storage.canonical(path) if path else None for path in (picture, output))
     if picture:
         title = f"{task.star}, {period_days:g} d: score {scored.score:.3f}{simulated_note(card.simulated)}"
         storage.write_bytes(
@@ -86,4 +98,12 @@ def _task(star_id: str, given: Ephemeris, settings: Settings) -> StarTask:
     if system is None:
         raise InputError(f"give the epoch of {star} as a full BJD")
     event = Event(star, 1, replace(given, epoch=from_zero(given.epoch, ZERO_BJD[system])))
+    first, last = (
+        MISSIONS[star.mission].epochs_bjd if system == MISSIONS[star.mission].time_system else MODERN_BJD
+    )
+    if not first <= to_bjd(event.ephemeris.epoch) <= last:
+        raise InputError(
+            f"the epoch, {given.epoch:.10g}, is not plausible as {system.upper()} for {star}: give it "
+            f"as a full BJD"
+        )
     return StarTask(star, files, (event,), ("test",))

@@ -43,7 +43,7 @@ def read_result(folder: ModelFolder, *, already_done: bool = False) -> TrainingR
     metrics.pop("step", None)
     export = exports[-1] if exports else None
     return TrainingResult(
-        folder.path, export, folder.status()["step"], metrics, folder.card().simulated, already_done
+        folder.path, export, folder.status().get("step", 0), metrics, folder.card().simulated, already_done
     )
 
 

@@ -1,7 +1,8 @@
 """`exobeam evaluate`: an export's metrics on one split."""
 
+import hashlib
 import logging
-from contextlib import suppress
+import os
 from dataclasses import asdict, dataclass, field, replace
 
 from exobeam import storage, text
@@ -9,6 +10,7 @@ from exobeam.configs import Config, Settings, load_settings
 from exobeam.configs import model_layout as layout
 from exobeam.configs.model_card import Schema
 from exobeam.configs.plug_ins import changed_plug_ins
+from exobeam.configs.preparation import check_preparation
 from exobeam.configs.shard_sets import DataArgument, check_split, shard_sets
 from exobeam.errors import StorageError
 from exobeam.trainer.data import discovery
@@ -50,6 +52,8 @@ def evaluate(
 ) -> Evaluation:
     """Score a split with an export, and save the scores and metrics under `model_dir`/metrics.
 
+    The first dataset's files are named for the split. Another's have a hash added to the name.
+
     Args:
         model_dir: a model's folder, or one export.
         data: one folder of shards, or several.
@@ -71,9 +75,27 @@ def evaluate(
     simulated = model.card.simulated or shards.simulated
     result = summarise(scored, settings, export, str(shards), split, simulated, shared)
     if save and folder != export:
-        with suppress(StorageError):  # Somebody else's model may be read-only.
-            return _save(result, storage.join(folder, layout.METRICS, split), scan, outputs, scored.schema)
+        try:
+            return _save(result, _free_prefix(folder, result), scan, outputs, scored.schema)
+        except StorageError as error:  # Somebody else's model may be read-only.
+            _log.warning("The metrics were not saved: %s", error)
     return result
+
+
+def _free_prefix(folder: str, result: Evaluation) -> str:
+    """The split's name, unless an evaluation of other data or of another exporter has that."""
+    prefix = storage.join(folder, layout.METRICS, result.split)
+
+    def subject(data: str, export: str) -> str:
+        return f"{data} {os.path.basename(os.path.dirname(export))}"
+
+    own, earlier = (
+        subject(result.data, result.model),
+        storage.read_json(f"{prefix}.json", data=str, model=str),
+    )
+    if not earlier or subject(earlier["data"], earlier["model"]) == own:
+        return prefix
+    return f"{prefix}-{hashlib.sha256(own.encode(errors='backslashreplace')).hexdigest()[:8]}"
 
 
 def score_labelled(
@@ -83,6 +105,7 @@ def score_labelled(
     schema = model.card.inputs
     for one in data.sets:
         one.checksum((split,))
+        check_preparation(one, model.card, refuse=False)
         changed = changed_plug_ins(model.card.plug_ins, one.manifest.plug_ins if one.manifest else {})
         for name in dict.fromkeys(x.partition(":")[0] for x in changed):
             _log.warning("%s was prepared with other source for %s than the model was.", one.folder, name)

@@ -38,7 +38,7 @@ class Evaluator:
         return os.path.join(self.folder / layout.EVALUATIONS, f"step-{step_of(checkpoint):09d}.json")
 
     def record(self, checkpoint: str) -> dict[str, Any] | None:
-        return storage.read_json(self._record_path(checkpoint)) or None
+        return storage.read_json(self._record_path(checkpoint), metrics=dict, exporters_done=list) or None
 
     def is_done(self, checkpoint: str) -> bool:
         record = self.record(checkpoint)

@@ -37,7 +37,7 @@ class ModelFolder:
         return os.path.join(self.local, name)
 
     def status(self) -> dict[str, Any]:
-        return storage.read_json(self / layout.STATUS)
+        return layout.read_status(self.local)
 
     def set_status(self, state: State, reason: str, **details: Any) -> None:
         status = self.status() | {"state": state, "reason": reason, "updated": text.utc_now()} | details

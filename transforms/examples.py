@@ -84,7 +84,7 @@ def generate_examples(star: ProcessedStar, settings: Settings) -> StarExamples:
             failures.append(Failure(str(task.star.id), event.id, "generate", str(error)))
         else:
             records.append(Record(event.id, event.label, split, data))
-    return StarExamples(task, tuple(records), failures=tuple(failures))
+    return StarExamples(task, tuple(records), failures=tuple(failures), unused=star.curve.unused)
 
 
 def example_features(star: ProcessedStar, event: Event, settings: Settings) -> dict[str, Value]:
@@ -132,4 +132,4 @@ def generate_sequence(star: Star, settings: Settings) -> StarExamples:
         "scramble_type": settings.light_curves.scramble_type or "",
     }
     record = Record(str(task.star.id), "", task.splits[0], encode_example(features))
-    return StarExamples(task, (record,), failures=skipped_files(star.curve))
+    return StarExamples(task, (record,), failures=skipped_files(star.curve), unused=star.curve.unused)

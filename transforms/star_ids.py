@@ -7,19 +7,22 @@ from decimal import Decimal
 from exobeam.configs.missions import MISSION_BY_PREFIX, MISSIONS
 
 ID_PREFIXES = "|".join(MISSION_BY_PREFIX)
-_STAR_ID = re.compile(rf"({ID_PREFIXES})?[\s_:-]*(?<!^-)\+?(\d.*)", re.IGNORECASE)
+GAIA_PREFIX = r"gaia(?:[ _-]?(?:e?dr[23]|id))?"
+# The missions' catalogues end far below this, and nearly all of Gaia's ids lie above it.
+FIRST_GAIA_ID = 10**11
+_STAR_ID = re.compile(rf"({ID_PREFIXES}|{GAIA_PREFIX})?[\s_:-]*(?<!^-)\+?(\d.*)", re.IGNORECASE)
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,'\u2019\s])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]0*)?")
 
 
 @dataclass(frozen=True, order=True)
 class StarId:
-    """A star: its mission (kepler, k2, tess or other), and its number in that mission's catalogue."""
+    """A star: its mission (kepler, k2, tess or other), and its id in that mission's catalogue or Gaia's."""
 
     mission: str
     id: int
 
     def __str__(self) -> str:
-        return f"{MISSIONS[self.mission].catalogue} {self.id}"
+        return f"{'Gaia' if self.id >= FIRST_GAIA_ID else MISSIONS[self.mission].catalogue} {self.id}"
 
 
 def parse_star_id(text: str) -> tuple[str | None, int] | None:
@@ -32,7 +35,7 @@ def parse_star_id(text: str) -> tuple[str | None, int] | None:
     digits = match[2]
     if (grouped := _GROUPED.fullmatch(digits)) and not re.fullmatch(r"\d+\.000", digits):
         digits = digits.replace(grouped[1], "")
-    if not re.fullmatch(r"\d{1,18}([.,]\d*)?([eE]\+?\d{1,2})?", digits):
+    if not re.fullmatch(r"\d{1,19}([.,]\d*)?([eE]\+?\d{1,2})?", digits):
         return None
     number = Decimal(digits.replace(",", "."))
     # A spreadsheet's 1.14428E+07 has lost digits, and would name another star.

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from exobeam.errors import InputError
 from exobeam.transforms.events.event import Ephemeris, Event
-from exobeam.transforms.lightcurves.curve import LightCurve
+from exobeam.transforms.lightcurves.curve import LightCurve, UnusedFile
 from exobeam.transforms.lightcurves.finding import FoundFile
 from exobeam.transforms.processing.detrending import Detrended
 from exobeam.transforms.records.example import Value, decode_example, encode_example
@@ -144,12 +144,14 @@ class StarResult:
     Attributes:
         task: what was to be done.
         records: its tf.Examples.
-        failures: its events that gave no record, and its files that were left out.
+        failures: its events that gave no record, and its faulty files that were left out.
+        unused: all its files that were left out, whole or in part.
     """
 
     task: StarTask
     records: tuple[Record, ...] = ()
     failures: tuple[Failure, ...] = ()
+    unused: tuple[UnusedFile, ...] = field(default=(), kw_only=True)
     # The file that holds these very records. `replace` does not copy it, so a changed result is saved anew.
     saved_in: str = field(default="", init=False, repr=False, compare=False)
 
@@ -209,4 +211,4 @@ def task_of(element: StarTask | Star | ProcessedStar | StarResult) -> StarTask:
 
 
 def skipped_files(curve: LightCurve) -> tuple[Failure, ...]:
-    return tuple(Failure(str(curve.star.id), "", SKIPPED_FILE, reason) for reason in curve.skipped)
+    return tuple(Failure(str(curve.star.id), "", SKIPPED_FILE, str(x)) for x in curve.unused if x.is_faulty)

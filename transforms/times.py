@@ -12,6 +12,8 @@ Time = TypeVar("Time", float, Floats)
 ZERO_BJD = {"bjd": 0.0, "bkjd": 2454833.0, "btjd": 2457000.0, "mjd": 2400000.5, "rjd": 2400000.0}
 # No offset system reaches this, so a larger time is a full Julian date.
 FULL_BJD_ABOVE = 1e6
+# From the first photographic plates to the year 2077. A time outside this was misread.
+OBSERVED_BJD = (2410000.0, 2480000.0)
 
 
 def from_zero(time: Time, zero_bjd: float) -> Time:

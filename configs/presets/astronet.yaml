@@ -3,8 +3,11 @@
 events:
   include_unlabelled: false
 light_curves:
-  products: [kepler-long, k2sff, everest, k2-long, spoc, tess-spoc, qlp, tglc, lightkurve, csv]
+  products: [kepler-long, k2sff, everest, k2-long, spoc, tess-spoc, qlp, tglc, eleanor, lightkurve, csv]
   quality_mask: none
+  tglc_flags: false
+  product_flags: false
+  join_files: false
 processing:
   gap_width: 0.75
   normalize_method: spline

@@ -106,4 +106,8 @@ def table_and_files(path: str, settings: Settings) -> list[str | None]:
     index = FileIndex(
         settings.paths.require("data_dir"), {star_id for _, star_id in stars.stars}, settings.light_curves
     )
-    return [stars.sha256, index.fingerprint(), content_hash(settings.events.koi_table)]
+    return [
+        stars.sha256,
+        index.fingerprint(),
+        *map(content_hash, (settings.events.koi_table, settings.events.drop_list)),
+    ]

@@ -2,12 +2,13 @@
 
 import logging
 from contextlib import AbstractContextManager, suppress
+from itertools import takewhile
 from typing import Any
 
 from exobeam import locks, storage, text
 from exobeam.configs import Settings, load_settings
 from exobeam.configs.model_card import CARD, read_card
-from exobeam.configs.model_layout import CURRENT, model_config
+from exobeam.configs.model_layout import CURRENT, model_config, read_pointer
 from exobeam.configs.plug_ins import SourceRecord, changed_plug_ins
 from exobeam.configs.training import gain
 from exobeam.errors import InputError
@@ -19,7 +20,7 @@ JOB_LOCK = ".job.lock"
 
 
 def _read_pointer(models: str) -> dict[str, Any]:
-    return storage.read_json(storage.join(models, CURRENT)) or {"model": None, "previous": []}
+    return read_pointer(models) or {"model": None, "previous": []}
 
 
 def has_usable_model(models: str) -> bool:
@@ -91,6 +92,12 @@ def rollback(folder: storage.PathLike) -> str:
     if not _read_pointer(models)["previous"]:
         raise InputError(f"{place} has no earlier model to go back to")
     with job_lock(place):
-        model, *previous = _read_pointer(models)["previous"]
+        earlier = _read_pointer(models)["previous"]
+        gone = list(takewhile(lambda name: not is_usable_model(storage.join(models, name)), earlier))
+        if gone == earlier:
+            raise InputError(f"cannot go back: the files of {', '.join(gone)} are gone from {models}")
+        if gone:
+            _log.warning("Passing over %s, whose files are gone.", ", ".join(gone))
+        model, *previous = earlier[len(gone) :]
         _point_at(models, model, previous)
     return storage.join(models, model)

@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
 from exobeam import locks, storage, text
 from exobeam.configs import Config, load_settings
 from exobeam.configs import model_layout as layout
@@ -37,10 +39,10 @@ def _path(folder: str, stage: str) -> str:
 
 
 def read_stage(folder: str, stage: str) -> StageStatus | None:
-    stored = storage.read_json(_path(folder, stage))
+    stored = storage.read_json(_path(folder, stage), stage=str, state=str)
     try:
-        return StageStatus(**stored) if stored else None
-    except TypeError:
+        return TypeAdapter(StageStatus).validate_python(stored) if stored else None
+    except ValidationError:
         raise InputError(f"{_path(folder, stage)} is damaged: it does not describe a stage") from None
 
 
@@ -98,7 +100,7 @@ def status(folder: storage.PathLike | None = None, *, config: Config = None) -> 
     if (given := folder or load_settings(config).job.output_dir) is None:
         raise InputError("give the job's folder, or its config")
     place = storage.canonical(given)
-    if model := storage.read_json(storage.join(place, layout.STATUS)):
+    if model := layout.read_status(place):
         counts: dict[str, Any] = {name: model[name] for name in ("step", "total_steps") if name in model}
         error = model["reason"] if model["state"] == "failed" else None
         training = StageStatus("train", model["state"], None, model["updated"], counts, error)

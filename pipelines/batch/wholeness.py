@@ -43,7 +43,7 @@ def training_state(folder: str) -> str | None:
     try:
         read_card(storage.join(folder, CARD))
         load_settings(storage.join(folder, CONFIG))
-        return storage.read_json(storage.join(folder, layout.STATUS)).get("state")
+        return layout.read_status(folder).get("state")
     except InputError:
         return None
 

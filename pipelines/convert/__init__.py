@@ -2,8 +2,9 @@
 
 import os
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from exobeam import storage
 from exobeam.configs import Config
@@ -14,14 +15,13 @@ from exobeam.configs.shard_sets import open_shard_set
 from exobeam.errors import InputError
 from exobeam.pipelines.convert import arrays, sagemaker, tfrecords
 from exobeam.pipelines.convert.shuffling import Shuffled
+from exobeam.transforms.records.exact_values import ExactValues
 from exobeam.transforms.records.tfrecord import read_records
 
 FORMATS = ("tfrecord", "npz", "parquet", "recordio")
-_EXPORTS = {
-    "npz": (".npz", arrays.write_npz),
-    "parquet": (".parquet", arrays.write_parquet),
-    "recordio": (".rec", sagemaker.write_recordio),
-}
+_SUFFIXES = {"npz": ".npz", "parquet": ".parquet", "recordio": ".rec"}
+# Writes a split to a local path, and returns the number of examples.
+_Writer = Callable[[Shuffled, Manifest, str], int]
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,10 @@ def convert(
         raise InputError(f"the format is one of {', '.join(FORMATS)}, not {to}")
     if sample is not None and not 0 < sample <= 1:
         raise InputError(f"the sample is a share above 0 and at most 1, not {sample}")
-    if source == folder:
-        raise InputError("the output folder must differ from the dataset's own")
     shards = None if (recs := sagemaker.find_recordio(source)) else open_shard_set(source)
+    own_folders = (source, shards.folder) if shards else map(os.path.dirname, recs.values())
+    if any(storage.is_same(folder, x) for x in own_folders) and (shards or to == "recordio"):
+        raise InputError(f"the output folder must differ from the dataset's own, and {folder} is that")
     if shards and shards.manifest:
         shards.checksum(SPLITS)
     streams: Mapping[str, Iterator[bytes]] = (
@@ -80,29 +81,33 @@ def convert(
             raise InputError(f"{source} has no example to convert")
         description = tfrecords.describe(splits, manifest, source, settings, features)
         if to == "tfrecord":
-            tfrecords.write_dataset(
-                splits, description, folder, shards.settings() if shards else None, settings, overwrite
-            )
+            tfrecords.write_dataset(splits, description, folder, shards, settings, overwrite)
             return Conversion(folder, to, {split: len(records) for split, records in splits.items()})
-        return Conversion(folder, to, _export(splits, description, features, to, folder, scratch, overwrite))
+        write: _Writer = partial(sagemaker.write_recordio, features=features)
+        if to != "recordio":
+            write = partial(
+                arrays.write_npz if to == "npz" else arrays.write_parquet, exact=ExactValues.of(shards)
+            )
+        return Conversion(
+            folder, to, _export(splits, description, write, _SUFFIXES[to], folder, scratch, overwrite)
+        )
 
 
 def _export(
     splits: Mapping[str, Shuffled],
     description: Manifest,
-    features: Sequence[str] | None,
-    to: str,
+    write: _Writer,
+    suffix: str,
     folder: str,
     scratch: str,
     overwrite: bool,
 ) -> dict[str, int]:
     """Write a file for each split that has examples, and count them."""
-    suffix, write = _EXPORTS[to]
     present = [x for x in storage.list_folder(folder).files if x.removesuffix(suffix) in (*SPLITS, MANIFEST)]
     if present and not overwrite:
         raise InputError(f"{folder} already holds {present[0]}: choose another folder, or pass --overwrite")
     counts = {
-        split: write(records, description, features, os.path.join(scratch, split + suffix))
+        split: write(records, description, os.path.join(scratch, split + suffix))
         for split, records in splits.items()
         if len(records)
     }

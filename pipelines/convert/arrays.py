@@ -1,7 +1,6 @@
 """A split as NumPy arrays or as Parquet, for PyTorch and scikit-learn."""
 
 import zipfile
-from collections.abc import Sequence
 from itertools import islice
 
 import numpy as np
@@ -10,14 +9,15 @@ from exobeam import storage
 from exobeam.configs.manifest import Manifest
 from exobeam.pipelines.convert.shuffling import Shuffled
 from exobeam.transforms.records.columns import column_specs, typed_rows
+from exobeam.transforms.records.exact_values import ExactValues
 from exobeam.transforms.records.example import decode_example
 
 _ROW_GROUP_BYTES = 2**25
 
 
-def write_npz(records: Shuffled, about: Manifest, _: Sequence[str] | None, path: str) -> int:
+def write_npz(records: Shuffled, about: Manifest, path: str, *, exact: ExactValues) -> int:
     """One array a feature, examples first. One of varying length is joined, with `<name>_lengths`."""
-    rows, arrays = list(typed_rows(map(decode_example, records), about.features, about.labels)), {}
+    rows, arrays = list(typed_rows(map(decode_example, records), about.features, about.labels, exact)), {}
     for name, spec in column_specs(about.features).items():
         parts = [row[name] for row in rows]
         if spec.shape == (-1,):
@@ -33,7 +33,7 @@ def write_npz(records: Shuffled, about: Manifest, _: Sequence[str] | None, path:
     return len(rows)
 
 
-def write_parquet(records: Shuffled, about: Manifest, _: Sequence[str] | None, path: str) -> int:
+def write_parquet(records: Shuffled, about: Manifest, path: str, *, exact: ExactValues) -> int:
     """One column a feature; a view is a list."""
     import pyarrow as pa
     from pyarrow import parquet
@@ -41,12 +41,15 @@ def write_parquet(records: Shuffled, about: Manifest, _: Sequence[str] | None, p
     types = {}
     for name, spec in column_specs(about.features).items():
         item = {
-            "float": pa.float64() if name.endswith("_float64") else pa.float32(),
+            "float": pa.float64() if name.endswith("_float64") or name in exact.names else pa.float32(),
             "int64": pa.int64(),
             "bytes": pa.string(),
         }[spec.type]
         types[name] = item if spec.shape == (1,) else pa.list_(item)
-    schema, rows = pa.schema(types), typed_rows(map(decode_example, records), about.features, about.labels)
+    schema, rows = (
+        pa.schema(types),
+        typed_rows(map(decode_example, records), about.features, about.labels, exact),
+    )
     group = max(_ROW_GROUP_BYTES // len(next(iter(records))), 1)
     with storage.writing(path), parquet.ParquetWriter(path, schema) as writer:
         while chunk := list(islice(rows, group)):

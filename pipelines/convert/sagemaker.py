@@ -29,7 +29,7 @@ def find_recordio(source: str) -> dict[str, str]:
     return {split: storage.join(source, f"{split}.rec") for split in SPLITS if f"{split}.rec" in files}
 
 
-def write_recordio(records: Shuffled, about: Manifest, features: Sequence[str] | None, path: str) -> int:
+def write_recordio(records: Shuffled, about: Manifest, path: str, *, features: Sequence[str] | None) -> int:
     """Rows of joined float32 features with a 0 or 1 label, as SageMaker's algorithms take them.
 
     Where a split has labels, its unlabelled examples are left out. Each record's metadata holds the

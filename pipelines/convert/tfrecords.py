@@ -7,6 +7,7 @@ from exobeam.configs import Settings
 from exobeam.configs.labels import GENERIC, SCHEMES_BY_FEATURE
 from exobeam.configs.manifest import (
     CONFIG,
+    EXACT_VALUES,
     FAILURES,
     Counts,
     Manifest,
@@ -14,6 +15,7 @@ from exobeam.configs.manifest import (
     Source,
     shard_name,
 )
+from exobeam.configs.shard_sets import ShardSet
 from exobeam.errors import InputError, did_you_mean
 from exobeam.pipelines.convert.shuffling import Shuffled
 from exobeam.transforms.outputs.accounting import failures_csv
@@ -63,14 +65,18 @@ def write_dataset(
     splits: Mapping[str, Shuffled],
     description: Manifest,
     folder: str,
-    prepared_with: Settings | None,
+    source: ShardSet | None,
     settings: Settings,
     overwrite: bool,
 ) -> None:
-    """`prepared_with` is kept as config.json, so that a model trained here knows its preprocessing."""
+    """The source's settings are kept as config.json, so that a model trained here knows its preprocessing."""
+    prepared_with = source.settings() if source else None
     config = (prepared_with or settings).model_copy(update={"output": settings.output}).to_json()
     foreign = {"foreign": prepared_with is None}
-    output = _ConvertedDataset(folder, config, description.model_copy(update=foreign), overwrite)
+    files = {CONFIG: config, FAILURES: failures_csv(())}
+    if source and storage.exists(path := storage.join(source.folder, EXACT_VALUES)):
+        files[EXACT_VALUES] = storage.read_bytes(path)
+    output = _ConvertedDataset(folder, files, description.model_copy(update=foreign), overwrite)
     with output.lock():
         output.begin()
         written = []
@@ -84,12 +90,12 @@ def write_dataset(
 
 
 class _ConvertedDataset(StagedOutput):
-    def __init__(self, folder: str, config: bytes, description: Manifest, overwrite: bool) -> None:
+    def __init__(self, folder: str, files: dict[str, bytes], description: Manifest, overwrite: bool) -> None:
         super().__init__(WorkFolder.inside(folder))
-        self.folder, self.config, self.description, self.overwrite = folder, config, description, overwrite
+        self.folder, self.files, self.description, self.overwrite = folder, files, description, overwrite
 
     def claim(self) -> None:
-        claim_folder(self.folder, self.config, self.description.kind, overwrite=self.overwrite)
+        claim_folder(self.folder, self.files[CONFIG], self.description.kind, overwrite=self.overwrite)
 
     def publish(self, items: list[tuple[str, Shard]]) -> str:
         splits = {
@@ -98,5 +104,4 @@ class _ConvertedDataset(StagedOutput):
         }
         manifest = text.to_json(self.description.model_copy(update={"splits": splits}))
         sizes = {shard.name: shard.bytes for _, shard in items}
-        files = {CONFIG: self.config, FAILURES: failures_csv(())}
-        return publish_folder(self.staging, self.folder, sizes, files, manifest)
+        return publish_folder(self.staging, self.folder, sizes, self.files, manifest)

@@ -11,7 +11,9 @@ from exobeam.configs import Settings
 from exobeam.configs.plug_ins import load_plug_ins
 from exobeam.errors import LightCurveError
 from exobeam.transforms.events.table import read_event_table
-from exobeam.transforms.lightcurves.reading import read_piece
+from exobeam.transforms.lightcurves.finding import mission_in_name
+from exobeam.transforms.lightcurves.merging import in_time_order
+from exobeam.transforms.lightcurves.reading import check_units, read_piece
 from exobeam.transforms.times import to_bjd
 
 
@@ -47,13 +49,14 @@ def table_summary(path: str, settings: Settings) -> dict[str, Any]:
 
 def light_curve_summary(path: str, settings: Settings) -> dict[str, Any]:
     load_plug_ins(settings)
-    piece = read_piece(
-        path, settings.light_curves, settings.limits, mission=settings.events.mission, centroids=True
+    mission = settings.events.mission or mission_in_name(os.path.basename(path))
+    piece = in_time_order(
+        read_piece(path, settings.light_curves, settings.limits, mission=mission, centroids=True)
     )
     finite = piece.finite()
     if not finite.time.size:
         raise LightCurveError(f"{path} has no usable point: {piece.flux_column} is all NaN or flagged")
-    piece.check()
+    check_units([piece])
     return {
         "type": "light curve",
         "file": os.path.basename(path),

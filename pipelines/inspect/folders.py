@@ -2,17 +2,20 @@
 
 from typing import Any
 
-from exobeam import storage
+from exobeam import journal, storage
 from exobeam.configs.labels import SCHEMES_BY_FEATURE
-from exobeam.configs.manifest import MANIFEST, FeatureSpec, Manifest
+from exobeam.configs.manifest import MANIFEST, SHARD_NAME, FeatureSpec, Manifest
 from exobeam.configs.model_card import CARD, CARD_IN_EXPORT, read_card
-from exobeam.configs.shard_sets import ShardSet, open_shard_set
+from exobeam.configs.settings import COMBINED
+from exobeam.configs.shard_sets import ShardSet, is_our_config, open_shard_set
 from exobeam.errors import InputError
 from exobeam.transforms.records.census import Census, read_examples
 
 
-def folder_summary(folder: str) -> dict[str, Any]:
-    if not any(storage.list_folder(folder)):
+def folder_summary(folder: str) -> dict[str, Any] | None:
+    """None for a folder that holds no output of exobeam's and no shards."""
+    journal.complete_interrupted(folder)
+    if not any(listing := storage.list_folder(folder)):
         raise InputError(f"{folder} does not exist or is empty")
     for name in (CARD, CARD_IN_EXPORT):
         if storage.exists(path := storage.join(folder, name)):
@@ -20,6 +23,13 @@ def folder_summary(folder: str) -> dict[str, Any]:
     about = storage.read_json(storage.join(folder, MANIFEST))
     if about.get("kind") == "search":
         return {"type": "search"} | {key: x for key, x in about.items() if key not in ("kind", "shards")}
+    if not (
+        about
+        or COMBINED in listing.folders
+        or is_our_config(folder)
+        or any(map(SHARD_NAME.fullmatch, listing.files))
+    ):
+        return None
     shards = open_shard_set(folder)
     return _from_manifest(shards.manifest) if shards.manifest else _from_records(shards)
 

@@ -48,6 +48,9 @@ def report(
         raise InputError("say what to report on: --data, --model-dir or --candidates")
     if not path.lower().endswith((".html", ".htm")):
         raise InputError(f"the report is an HTML file, so {path} should end in .html")
+    storage.refuse_to_replace(
+        path, {"the table of candidates": storage.canonical(candidates) if candidates else None}
+    )
     sections: dict[str, dict[str, Any]] = {}
     if candidates:
         sections["candidates"] = candidates_section(storage.canonical(candidates), settings)

@@ -1,6 +1,7 @@
 """The report's section on a model."""
 
 import json
+import re
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn import calibration, metrics
 
 from exobeam import storage
 from exobeam.configs import model_layout as layout
-from exobeam.configs.model_card import CARD, read_card
+from exobeam.configs.model_card import CARD, ModelCard, read_card
 from exobeam.configs.shard_sets import open_shard_set
 from exobeam.errors import InputError
 from exobeam.pipelines.report import figures
@@ -23,7 +24,7 @@ def model_section(model_dir: str, data: storage.PathLike | None, samples: int) -
     folder = layout.model_in_use(model_dir)
     layout.find_export(folder)
     card = read_card(storage.join(folder, CARD))
-    evaluation, rows = _evaluation(folder, data or card.datasets)
+    evaluation, rows = _evaluation(folder, data, card)
     judged = [(at, row) for at, row in enumerate(rows) if row["truth"] not in ("", "nan")]
     truth, score = (np.array([float(row[name]) for _, row in judged]) for name in ("truth", "score"))
     ranks = card.inputs.task in ("binary", "multiclass") and np.unique(truth).size == 2
@@ -47,16 +48,35 @@ def model_section(model_dir: str, data: storage.PathLike | None, samples: int) -
     }
 
 
-def _evaluation(folder: str, data: Any) -> tuple[dict[str, Any], list[dict[str, str]]]:
-    """The saved evaluation of test or val. If there is none, val is evaluated now."""
-    prefixes = [storage.join(folder, layout.METRICS, split) for split in ("test", "val")]
-    if not any(storage.exists(f"{prefix}.json") for prefix in prefixes):
+def _evaluation(
+    folder: str, data: storage.PathLike | None, card: ModelCard
+) -> tuple[dict[str, Any], list[dict[str, str]]]:
+    """A saved evaluation of test or else val: that of `data`, if it has one.
+
+    If there is none, val's is made.
+    """
+    metrics_folder = storage.join(folder, layout.METRICS)
+
+    def saved() -> dict[str, dict[str, Any]]:
+        names = [
+            x
+            for x in storage.list_folder(metrics_folder).files
+            if re.fullmatch(r"(test|val)(-\w+)?\.json", x)
+        ]
+        prefixes = sorted(storage.join(metrics_folder, x.removesuffix(".json")) for x in names)
+        return {
+            x: storage.read_json(f"{x}.json", metrics=dict, intervals=dict, data=str, split=str)
+            for x in prefixes
+        }
+
+    if not saved():
         from exobeam.trainer.evaluation import evaluate
 
-        if not evaluate(model_dir=folder, data=data, split="val").scores_file:
+        if not evaluate(model_dir=folder, data=data or card.datasets, split="val").scores_file:
             raise InputError(f"{folder} has not been evaluated, and is read-only: copy it first")
-    prefix = next(prefix for prefix in prefixes if storage.exists(f"{prefix}.json"))
-    return storage.read_json(f"{prefix}.json"), read_csv(f"{prefix}_scores.csv")
+    wanted = open_shard_set(data).folder if data else None
+    prefix, evaluation = min(saved().items(), key=lambda item: item[1]["data"] != wanted)
+    return evaluation, read_csv(f"{prefix}_scores.csv")
 
 
 def _views_of(rows: dict[int, dict[str, str]], evaluation: dict[str, Any], total: int) -> str | None:
@@ -91,7 +111,7 @@ def _draw_learning(axes: Axes, folder: str) -> None:
             for line in lines
             if line.startswith(b"{") and line.count(b"{") == 1 and line.endswith(b"}")
         ],
-        "val": [storage.read_json(path)["metrics"] for path in records],
+        "val": [storage.read_json(path, metrics=dict)["metrics"] for path in records],
     }
     for (name, points), colour in zip(series.items(), (FAINT, ACCENT), strict=True):
         by_step = dict(sorted({point["step"]: point["loss"] for point in points}.items()))

@@ -66,9 +66,13 @@ class DataflowJob:
 def refuse_live_job(work: WorkFolder, options: PipelineOptions) -> None:
     """A new run clears the earlier one's staging, which would fail a job that is still at work."""
     for staging in work.stagings():
-        if not (noted := storage.read_json(path := storage.join(staging, _NOTE))):
+        if not (
+            noted := storage.read_json(
+                path := storage.join(staging, _NOTE), project=str, region=str, name=str
+            )
+        ):
             continue
-        job = DataflowJob(**noted)
+        job = DataflowJob(noted["project"], noted["region"], noted["name"])
         try:
             job_id = job.live_id(options)
         except _SERVICE_ERRORS as error:

@@ -44,10 +44,13 @@ class ServedModel:
         self._tf = tf = load_tensorflow()
         try:
             with tempfile.TemporaryDirectory() as scratch:
+                local = os.path.join(scratch, "export")
                 if storage.is_remote(path):
                     for name in storage.walk(path):
-                        storage.copy(storage.join(path, name), os.path.join(scratch, name))
-                self._loaded = tf.saved_model.load(scratch if storage.is_remote(path) else path)
+                        storage.copy(storage.join(path, name), os.path.join(local, name))
+                else:  # TensorFlow reads a path as a pattern, so it would not find `run [2]`.
+                    os.symlink(path, local)
+                self._loaded = tf.saved_model.load(local)
         except (OSError, ValueError, tf.errors.OpError) as error:
             raise InputError(f"the export {path} is damaged: {error}") from None
 

@@ -6,7 +6,7 @@ import re
 import shutil
 import tempfile
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO, NamedTuple
 
@@ -40,6 +40,20 @@ def canonical(path: PathLike, *, relative_to: str | None = None) -> str:
 
 def join(folder: str, *names: str) -> str:
     return "/".join((folder, *names)) if is_remote(folder) else os.path.join(folder, *names)
+
+
+def is_same(first: str, second: str) -> bool:
+    """Whether two paths lead to one file or folder, through any links."""
+    with suppress(OSError):
+        return first == second or os.path.samefile(first, second)
+    return False
+
+
+def refuse_to_replace(output: str, inputs: Mapping[str, str | None]) -> None:
+    """`inputs` gives each path that the job reads, by what it is."""
+    for what, path in inputs.items():
+        if path and is_same(output, path):
+            raise InputError(f"the output {output} is {what}, and would replace it: choose another")
 
 
 def exists(path: str) -> bool:
@@ -76,13 +90,18 @@ def read_input(path: str, what: str, *, limit: int | None = None) -> bytes:
     try:
         return read_bytes(path, limit=limit)
     except FileNotFoundError:
-        raise InputError(f"{what} {path} does not exist") from None
+        problem = f"is a link to {os.readlink(path)}, which " if os.path.islink(path) else ""
+        raise InputError(f"{what} {path} {problem}does not exist") from None
     except OSError as error:
         raise InputError(f"{what} {path} cannot be read: {error.strerror}") from None
 
 
-def read_json(path: str) -> dict[str, Any]:
-    """One of our own JSON files; empty if it is absent."""
+def read_json(path: str, **required: Any) -> dict[str, Any]:
+    """One of our own JSON files; empty if it is absent.
+
+    Args:
+        required: the keys that it must have, each with its type.
+    """
     try:
         content = json.loads(read_bytes(path))
     except (FileNotFoundError, NotADirectoryError):
@@ -93,6 +112,9 @@ def read_json(path: str) -> dict[str, Any]:
         raise InputError(f"{path} is damaged: {error}") from None
     if not isinstance(content, dict):
         raise InputError(f"{path} is damaged: it does not hold a JSON object")
+    for key, kind in required.items():
+        if key not in content or not isinstance(content[key], kind):
+            raise InputError(f"{path} is damaged: its `{key}` is missing or of the wrong type")
     return content
 
 
@@ -216,12 +238,17 @@ def list_folder(folder: str) -> Listing:
     try:
         with os.scandir(folder) as entries:
             for entry in entries:
-                (folders if entry.is_dir() else files).append(entry.name)
+                (folders if _is_folder(entry) else files).append(entry.name)
     except FileNotFoundError:
         pass
     except OSError as error:
         raise InputError(f"cannot use the folder {folder}: {error.strerror}") from None
     return Listing(sorted(folders), dict.fromkeys(sorted(files), ""))
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    """A link that leads in a circle is no folder. `is_dir` would raise for it."""
+    return os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir()
 
 
 def walk(folder: str) -> dict[str, str]:

@@ -71,10 +71,10 @@ def simulated_note(simulated: bool) -> str:
     return " (simulated)" if simulated else ""
 
 
-def first_few(items: Sequence[object], shown: int, total: int | None = None) -> str:
+def first_few(items: Sequence[object], shown: int, total: int | None = None, *, separator: str = ", ") -> str:
     """`1, 2, ...` where there are more than `shown`, here or in a `total` that these start."""
     more = ["..."] if (total or len(items)) > shown else []
-    return ", ".join([*map(str, items[:shown]), *more])
+    return separator.join([*map(str, items[:shown]), *more])
 
 
 def utc_now() -> str:

@@ -19,7 +19,7 @@ from exobeam.transforms.times import to_bjd
 from support.tools import configured, curve_of
 
 STAR = 20000001
-UNMASKED = configured("light_curves.quality_mask=none")
+UNMASKED = configured("light_curves.quality_mask=none", "light_curves.product_flags=false")
 
 
 @pytest.fixture
@@ -38,8 +38,7 @@ def write_product(path, header, columns, extension="LIGHTCURVE"):
 
 
 def test_every_real_file_equals_astropy(real):
-    # eleanor is not a product that exobeam reads.
-    paths = sorted(path for path in real.rglob("*.fits*") if "eleanor" not in path.name)
+    paths = sorted(real.rglob("*.fits*"))
     assert len(paths) > 200
     for path in paths:
         piece = read_piece(str(path), UNMASKED.light_curves, UNMASKED.limits)
@@ -56,7 +55,7 @@ def test_every_real_file_equals_astropy(real):
 def test_quality_masks_agree_with_lightkurve(real, mask):
     import lightkurve
 
-    settings = configured(f"light_curves.quality_mask={mask}")
+    settings = configured(f"light_curves.quality_mask={mask}", "light_curves.product_flags=false")
     for path in (
         *real.glob("k2/*"),
         *real.glob("tess/*"),
@@ -94,8 +93,6 @@ def _set(column, rows, value):
         (lambda path: edit(path, lambda units: units[0].header.set("KEPLERID", 5)), "wrong star's"),
         (lambda path: edit(path, _set("PDCSAP_FLUX", slice(None), np.nan)), "all NaN"),
         (lambda path: edit(path, _set("PDCSAP_FLUX", slice(None), -3)), "negative median"),
-        (lambda path: edit(path, _set("TIME", slice(10, 14), [140, 139, 138, 137])), "unsorted times"),
-        (lambda path: edit(path, _set("TIME", slice(0, 4), 131.0)), "repeated times"),
     ],
 )
 def test_each_bad_file_has_its_own_reason(file, damage, reason):

@@ -173,8 +173,6 @@ def test_detrenders_through_the_notebook_api(method, scatter, monkeypatch):
 def test_the_notebook_api_checks_its_arrays():
     with pytest.raises(InputError, match="one length"):
         exobeam.detrend([1.0, 2.0], [1.0])
-    with pytest.raises(InputError, match="unsorted"):
-        exobeam.detrend([2.0, 1.0], [1.0, 1.0])
 
 
 def test_whole_light_curves(real):

@@ -49,7 +49,7 @@ class Lineage:
         has_centroids: whether the light curves were read with their centroids.
         kind: what the records are, with their `features` apart from the table's columns.
         saved: where `ForEachStar` keeps the results.
-        card: of the model that gave the scores.
+        card: of the model that gave the scores, and the path of its `export`.
     """
 
     element: type | None = None
@@ -65,6 +65,7 @@ class Lineage:
     features: Mapping[str, FeatureSpec] = field(default_factory=dict)
     saved: SavedResults | None = None
     card: ModelCard | None = None
+    export: str = ""
 
     @property
     def has_events(self) -> bool:

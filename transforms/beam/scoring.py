@@ -9,6 +9,7 @@ from apache_beam.utils.shared import Shared
 from exobeam import storage
 from exobeam.configs.model_card import ModelCard
 from exobeam.configs.plug_ins import changed_plug_ins
+from exobeam.configs.preparation import check_preparation
 from exobeam.configs.settings import differences
 from exobeam.errors import InputError
 from exobeam.served_model import ServedModel
@@ -51,10 +52,14 @@ class ScoreExamples(beam.PTransform):
     Args:
         model_dir: a model's folder, or one export.
         exporter: which of the folder's exporters to take the newest export of.
+        any_preprocessing: only warn of stored examples that were prepared otherwise than the model's.
     """
 
-    def __init__(self, model_dir: storage.PathLike, *, exporter: str = "final") -> None:
+    def __init__(
+        self, model_dir: storage.PathLike, *, exporter: str = "final", any_preprocessing: bool = False
+    ) -> None:
         super().__init__()
+        self.any_preprocessing = any_preprocessing
         self.dofn = ScoreExamplesDoFn(model_dir, exporter=exporter)
 
     def expand(self, examples: beam.PCollection) -> beam.PCollection:
@@ -67,9 +72,11 @@ class ScoreExamples(beam.PTransform):
             lineage = replace(lineage, outcomes=(*lineage.outcomes, problems))
             examples |= "Records" >> beam.FlatMap(_records)
         else:
-            _check_stored(lineage, card)
+            _check_stored(lineage, card, self.any_preprocessing)
         scores = examples | beam.BatchElements(BATCH_SIZE, BATCH_SIZE) | beam.ParDo(self.dofn)
-        return replace(lineage, element=ScoredEvent, last_step=self.label, card=card).attach_to(scores)
+        return replace(
+            lineage, element=ScoredEvent, last_step=self.label, card=card, export=self.dofn.export
+        ).attach_to(scores)
 
     def _check_preparation(self, lineage: Lineage, card: ModelCard) -> None:
         if settings := lineage.settings:
@@ -86,7 +93,7 @@ class ScoreExamples(beam.PTransform):
             check_inputs(card, {**plan.columns, **lineage.features}, plan.source.path)
 
 
-def _check_stored(lineage: Lineage, card: ModelCard) -> None:
+def _check_stored(lineage: Lineage, card: ModelCard, any_preprocessing: bool) -> None:
     for one in lineage.stored:
         if one.manifest and (changed := changed_plug_ins(card.plug_ins, one.manifest.plug_ins)):
             raise InputError(
@@ -95,6 +102,8 @@ def _check_stored(lineage: Lineage, card: ModelCard) -> None:
             )
     if lineage.stored and not lineage.user_steps:
         check_inputs(card, lineage.features, lineage.stored[0].folder)
+    for one in lineage.stored:
+        check_preparation(one, card, refuse=not any_preprocessing)
 
 
 def _records(result: StarExamples) -> Iterator[StoredExample]:
@@ -105,5 +114,5 @@ def _records(result: StarExamples) -> Iterator[StoredExample]:
 
 def _problems(result: StarExamples) -> Iterator[Outcome]:
     check_element(result, StarExamples, "ScoreExamples")
-    if result.failures:
-        yield Outcome("", result.task.star, failures=result.failures)
+    if result.failures or result.unused:
+        yield Outcome.of(result, done=())

@@ -8,6 +8,7 @@ the pipeline raises `IncompleteDatasetError`.
 import logging
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 
 import apache_beam as beam
 
@@ -22,10 +23,11 @@ from exobeam.transforms.beam.shards import PartitionBySplit, ReshuffleRecords, S
 from exobeam.transforms.beam.star_step import check_element
 from exobeam.transforms.outputs.accounting import Ledger, Outcome
 from exobeam.transforms.outputs.dataset import DatasetOutput, DatasetSet
-from exobeam.transforms.outputs.scores import ScoresOutput
+from exobeam.transforms.outputs.scores import ScoresOutput, refuse_to_replace_inputs
 from exobeam.transforms.outputs.search import SearchOutput
 from exobeam.transforms.planning.injections import truth_csv
 from exobeam.transforms.planning.sets import settings_by_set
+from exobeam.transforms.records.exact_values import exact_rows
 from exobeam.transforms.records.example import spec_of
 from exobeam.transforms.scoring.rows import ScoredEvent
 from exobeam.transforms.stars import StarDetections, StarExamples
@@ -82,6 +84,7 @@ class WriteDataset(_Sink):
                 {"injections.csv": truth_csv(lineage.plans[name])}
                 if ledger.settings.injection.per_star and lineage.has_events
                 else {},
+                exact_rows([event for task in lineage.plans[name].tasks for event in task.events]),
             )
             for name, ledger in _ledgers(lineage, settings).items()
         }
@@ -113,8 +116,7 @@ def _outcome_of_examples(
             spec, found = (planned or {})[task.set_name].get(name), spec_of(values)
             if not spec or spec.type != found.type or math.prod(spec.shape) not in (values.size, -1):
                 own[name] = found
-    done = tuple(record.name for record in result.records)
-    return Outcome(task.set_name, task.star, done, result.failures, own_features=own)
+    return replace(Outcome.of(result, (record.name for record in result.records)), own_features=own)
 
 
 class WriteSearch(_Sink):
@@ -151,8 +153,7 @@ class WriteSearch(_Sink):
 
 def _outcome_of_search(result: StarDetections) -> Outcome:
     check_element(result, StarDetections, "WriteSearch")
-    task = result.task
-    return Outcome("", task.star, task.row_names, result.failures, detections=result.detections)
+    return replace(Outcome.of(result, result.task.row_names), detections=result.detections)
 
 
 class WriteScores(_Sink):
@@ -168,6 +169,7 @@ class WriteScores(_Sink):
         lineage.expect(self.label, ScoredEvent)
         if lineage.card is None:
             raise InputError(f"{self.label} needs a chain with ScoreExamples in it")
+        refuse_to_replace_inputs(self.path, lineage.export, lineage.plans.values(), lineage.stored)
         ledger, keep = None, None
         if lineage.plans:
             settings = self._settings(lineage)

@@ -130,6 +130,9 @@ class ReadExamples(beam.PTransform):
         _check_is_first(self.label, start)
         check_workers_see(start.pipeline, *(one.folder for one in self.sets))
         splits = [self.split] if self.split else SPLITS
+        for one in self.sets:
+            if one.manifest:
+                one.checksum(splits)
         paths = [path for one in self.sets for name in splits for path in one.paths.get(name, ())]
         first = next(((record, path) for path in paths for record in read_records(path)), None)
         if first is None:

@@ -8,6 +8,9 @@ from exobeam.transforms.lightcurves.curve import StellarParameters
 from exobeam.transforms.star_ids import StarId
 
 Cell = int | float | str
+# From under the closest binary's 5 minutes to over the KOI table's longest fit, 130,000 days.
+SHORTEST_PERIOD_DAYS, LONGEST_PERIOD_DAYS = 0.002, 200_000.0
+SHORTEST_DURATION_DAYS = 1 / 86400
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +26,11 @@ class Ephemeris:
             raise InputError(
                 "expected a duration that is positive and shorter than the period, and a finite epoch; "
                 f"got {duration_hours} hours, {period_days} days and {epoch}"
+            )
+        if not SHORTEST_PERIOD_DAYS <= period_days <= LONGEST_PERIOD_DAYS:
+            raise InputError(
+                f"expected a period from {SHORTEST_PERIOD_DAYS} to {LONGEST_PERIOD_DAYS:,.0f} days, "
+                f"got {period_days:g}"
             )
         return cls(float(period_days), float(epoch), duration_hours / 24)
 

@@ -17,7 +17,13 @@ def read_star_column(report: Report, column: str, mission: str | None) -> tuple[
     """Each row's mission (empty if unknown) and star id (NO_STAR if unreadable)."""
     table = report.table
     parsed = [parse_star_id(cell) for cell in table.columns[column]]
-    report.add(f"{column} is not a whole star id", np.array([star is None for star in parsed], bool), column)
+    report.add(
+        f"{column} is not a whole star id",
+        np.array([star is None for star in parsed], bool),
+        column,
+        "Names are not looked up: give a KIC, EPIC, TIC or Gaia id with all its digits, or a number of your "
+        "own that starts the names of the star's files.",
+    )
     named = table.find(["mission"])
     stated = [cell.lower() for cell in table.columns[named]] if named else [""] * len(table)
     missions, star_ids = [], []
@@ -30,11 +36,11 @@ def read_star_column(report: Report, column: str, mission: str | None) -> tuple[
 
 
 def event_numbers(report: Report, columns: Columns, star_ids: list[int]) -> list[int]:
-    """From their column, from the end of a designation such as 114.01, or in row order."""
+    """From their column, from the end of a designation such as 114.01 or 001725457-01, or in row order."""
     if column := columns.number:
         values = report.table.numbers(column)[0]
     elif column := columns.designation:
-        endings = [re.search(r"[.,](\d\d?)0*$", cell) for cell in report.table.columns[column]]
+        endings = [re.search(r"[.,-](\d\d?)0*$", cell) for cell in report.table.columns[column]]
         values = np.array([float(match[1].ljust(2, "0")) if match else np.nan for match in endings])
     else:
         seen: Counter[int] = Counter()

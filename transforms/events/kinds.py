@@ -25,6 +25,10 @@ class TableKind:
     scheme: LabelScheme = field(default_factory=lambda: labels.GENERIC)
     # Columns that set this kind apart from one with the same roles.
     hints: tuple[str, ...] = ()
+    # A column without which a table is not of this kind, since its other names are so common.
+    signature: str | None = None
+    # Columns of stellar parameters, whose names would mean something else in another table.
+    stellar: dict[str, str] = field(default_factory=dict)
     missing_value: float | None = None
     # A column that is 1 on the one row to keep of each planet.
     default_flag: str | None = None
@@ -73,6 +77,19 @@ KOI = TableKind(
     duration=("koi_duration",),
     label=("koi_disposition",),
     scheme=labels.KOI,
+)
+DR25_SIMULATED = TableKind(
+    "DR25 injected, inverted or scrambled TCE",
+    mission="kepler",
+    star=("KIC",),
+    designation=("TCE_ID",),
+    period=("period",),
+    epoch={"epoch": "bkjd"},
+    duration=("duration",),
+    hints=("NTran", "MES", "Fit_Prov"),
+    scheme=labels.AUTOVETTER,
+    stellar={"teff_k": "Ts", "radius_solar": "Rs"},
+    signature="TCE_ID",
 )
 KINDS = (
     OWN,
@@ -145,6 +162,8 @@ KINDS = (
         default_flag="default_flag",
         remedy="The archive's default download leaves these out: download it with all columns",
     ),
+    # Its column Disp is the Robovetter's verdict. The truth is the set that the table lists.
+    DR25_SIMULATED,
     TableKind(
         "TESS TCE statistics",
         mission="tess",
@@ -164,6 +183,7 @@ KNOWN_KEYS = frozenset(column_key(name) for kind in KINDS for name in kind.names
 STAR_COLUMNS = {name: kind.mission for kind in KINDS for name in kind.star} | {
     column: name for name, mission in MISSIONS.items() for column in mission.id_columns
 }
+STAR_COLUMNS |= dict.fromkeys(("gaia_id", "gaia_dr3", "gaia_dr3_id", "gaia", "source_id"))
 
 # The columns of each stellar parameter, over all catalogues.
 STELLAR_COLUMNS = {

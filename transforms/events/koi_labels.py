@@ -20,7 +20,7 @@ def labels_from_koi_table(
     path: str, star_ids: Sequence[int], numbers: Sequence[int], periods_days: Floats, limits: Limits
 ) -> list[str]:
     """The disposition of each TCE's KOI, or NOT_KOI."""
-    data = read_whole(path, "KOI table", limits.max_file_bytes)
+    data = read_whole(path, "KOI table", limits.max_file_bytes, limits.max_table_rows)
     table = parse_table(data, path, KNOWN_KEYS, EventSettings(), limits)
     star, number, disposition = (
         require_column(table, name, "events.koi_table")

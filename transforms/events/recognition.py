@@ -89,7 +89,7 @@ def _best_kind(table: RawTable) -> TableKind:
         roles = sum(table.find(names) is not None for names in kind.roles)
         return roles, sum(table.find([name]) is not None for name in kind.names)
 
-    best = max(KINDS, key=score)
+    best = max((x for x in KINDS if not x.signature or table.find([x.signature])), key=score)
     return best if score(best)[0] >= 2 or (score(best)[0] and score(best)[1] >= 3) else _MAPPED
 
 

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import re
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 
@@ -18,9 +19,10 @@ from exobeam.transforms.events.validation import Report
 from exobeam.transforms.files import read_whole
 from exobeam.transforms.star_ids import parse_star_id
 from exobeam.transforms.tables.formats import binary_format, parse_table
-from exobeam.transforms.tables.raw import RawTable, build_table, lone_cell
+from exobeam.transforms.tables.raw import RawTable, build_table, column_key, lone_cell
 
 _log = logging.getLogger(__name__)
+_PLAIN_HEADERS = ("id", "ids", "star", "stars", "target", "targets")
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class StarList:
 
 
 def read_star_list(path: str, settings: Settings) -> StarList:
-    data = read_whole(path, "star list", settings.limits.max_file_bytes)
+    data = read_whole(path, "star list", settings.limits.max_file_bytes, settings.limits.max_table_rows)
     table = parse_table(data, path, header_keys(settings), settings.events, settings.limits)
     mapped = settings.events.columns.star_id
     column = require_column(table, mapped, "events.columns.star_id") if mapped else table.find(STAR_COLUMNS)
@@ -56,15 +58,22 @@ def _one_id_a_line(data: bytes, table: RawTable, max_rows: int) -> RawTable:
     if not binary_format(data):
         lines = list(enumerate(text.decode(data, table.path).split("\n"), 1))
     elif len(table.columns) == 1:  # What was taken for its header may be the first id.
-        ((name, cells),) = table.columns.items()
-        lines = [(1, name), *zip(table.lines, cells, strict=True)]
+        ((name, column),) = table.columns.items()
+        lines = [(1, name), *zip(table.lines, column, strict=True)]
     else:
         lines = []
-    rows: list[tuple[int, list[str]]] = []
-    for number, line in lines:
-        if cell := lone_cell(line):
-            if rows or parse_star_id(cell) or not re.search(r"[^\W\d_eE]", cell):
-                rows.append((number, [cell]))
-            elif re.search(r"\d", cell):
-                _log.warning("%s, line %d: taking %r for a title", table.path, number, cell[:60])
+    cells = [(number, cell) for number, line in lines if (cell := lone_cell(line))]
+    words = list(takewhile(lambda x: not parse_star_id(x[1]) and re.search(r"[^\W\d_eE]", x[1]), cells))
+    # One line such as `Targets 2024` is a title. Several are stars' names, and so are bad rows.
+    names = [x for x in words if re.search(r"\d", x[1]) and len(x[1].split()) <= 2]
+    titles = [x for x in words if x not in names or len(names) < 2]
+    for number, title in titles:
+        if column_key(title) not in _PLAIN_HEADERS:
+            _log.warning(
+                "%s, line %d: %r is not a star id, so it is taken for a title.",
+                table.path,
+                number,
+                title[:60],
+            )
+    rows = ((number, [cell]) for number, cell in sorted(set(cells) - set(titles)))
     return build_table(table.path, ["the line"], rows, max_rows=max_rows)

@@ -10,7 +10,13 @@ import numpy as np
 from exobeam.configs import Settings
 from exobeam.configs.labels import LabelScheme, canonical_label
 from exobeam.errors import InputError
-from exobeam.transforms.events.event import Ephemeris
+from exobeam.transforms.events.drop_list import read_drop_list
+from exobeam.transforms.events.event import (
+    LONGEST_PERIOD_DAYS,
+    SHORTEST_DURATION_DAYS,
+    SHORTEST_PERIOD_DAYS,
+    Ephemeris,
+)
 from exobeam.transforms.events.ids import check_unique, event_numbers, read_star_column
 from exobeam.transforms.events.kinds import KNOWN_KEYS, STAR_COLUMNS, STELLAR_COLUMNS
 from exobeam.transforms.events.labelling import read_labels
@@ -62,13 +68,14 @@ class EventTable:
 
     @cached_property
     def _stellar_columns(self) -> dict[str, Floats]:
-        found = ((name, self.raw.find(names)) for name, names in STELLAR_COLUMNS.items())
+        own = {name: (column,) for name, column in self.columns.kind.stellar.items()}
+        found = ((name, self.raw.find(names)) for name, names in (STELLAR_COLUMNS | own).items())
         return {name: self.raw.numbers(column)[0] for name, column in found if column}
 
 
 def read_event_table(path: str, settings: Settings) -> EventTable:
     """Read any recognised or mapped table. Bad rows are in its `report`, not raised."""
-    data = read_whole(path, "event table", settings.limits.max_file_bytes)
+    data = read_whole(path, "event table", settings.limits.max_file_bytes, settings.limits.max_table_rows)
     raw = parse_table(data, path, header_keys(settings), settings.events, settings.limits)
     columns = recognise(raw, settings.events)
     if not len(raw):
@@ -85,7 +92,14 @@ def read_event_table(path: str, settings: Settings) -> EventTable:
     period_days = period / columns.period_per_day
     duration_days = duration / columns.duration_per_day
     report.add(f"{columns.period} is not positive", period <= 0, columns.period)
+    report.add(
+        f"{columns.period} is not between {SHORTEST_PERIOD_DAYS} and {LONGEST_PERIOD_DAYS:,.0f} days",
+        (period > 0) & ((period_days < SHORTEST_PERIOD_DAYS) | (period_days > LONGEST_PERIOD_DAYS)),
+        columns.period,
+    )
     report.add(f"{columns.duration} is not positive", duration <= 0, columns.duration)
+    is_instant = (duration > 0) & (duration_days < SHORTEST_DURATION_DAYS)
+    report.add(f"{columns.duration} is under a second", is_instant, columns.duration)
     report.add(
         f"{columns.duration} is not shorter than the period",
         (duration_days >= period_days) & (period > 0),
@@ -125,6 +139,9 @@ def rows_filtered_out(table: EventTable, settings: Settings) -> dict[int, str]:
         column = require_column(table.raw, name, "events.where")
         for rows in check_rule(table.raw, column, rule.model_copy(update={"required": True})).values():
             masks["where"] = masks.get("where", False) | rows
+    if settings.events.drop_list:
+        dropped = read_drop_list(settings.events.drop_list, settings.limits)
+        masks["drop_list"] = np.array([x in dropped for x in zip(table.star_ids, table.numbers, strict=True)])
     if not settings.events.include_unlabelled:
         masks["unlabelled"] = np.isin(table.labels, ["", *table.scheme.ignored])
     return {int(row): name for name, rows in reversed(masks.items()) for row in np.flatnonzero(rows)}

@@ -1,61 +1,100 @@
-"""A plain table of time and flux, from any telescope, to one piece of a light curve."""
+"""A text table of time and brightness, from any telescope, to one piece of a light curve."""
+
+import time as clock
 
 import numpy as np
 
 from exobeam.configs.inputs import LightCurveSettings, Limits
-from exobeam.configs.missions import mission_named
+from exobeam.configs.missions import Mission, mission_named
 from exobeam.configs.products import CSV
 from exobeam.errors import LightCurveError
+from exobeam.text import first_few
+from exobeam.transforms.lightcurves import column_names
+from exobeam.transforms.lightcurves.column_names import FluxColumn, TimeColumn
 from exobeam.transforms.lightcurves.curve import Piece
+from exobeam.transforms.lightcurves.flux_units import to_flux
 from exobeam.transforms.numerics.jit import Floats
 from exobeam.transforms.tables.delimited import parse_delimited
-from exobeam.transforms.tables.raw import RawTable, column_key
-from exobeam.transforms.times import FULL_BJD_ABOVE, ZERO_BJD, from_zero
+from exobeam.transforms.tables.raw import RawTable
+from exobeam.transforms.times import FULL_BJD_ABOVE, OBSERVED_BJD, ZERO_BJD, from_zero
 
-_TIME_SYSTEMS: dict[str, str | None] = {
-    **{f"{prefix}{system}": system for system in ZERO_BJD for prefix in ("", "time")},
-    "bjdtdb": "bjd",
-    "jd": "bjd",
-    "time": None,
-    "t": None,
-}
-_FLUX = ("flux", "pdcsap_flux", "rel_flux", "relative_flux", "normalized_flux", "sap_flux")
+_UNIX_ZERO_JD = 2440587.5
+
+
+class NoTimeColumnError(LightCurveError):
+    """A table with no column of times, which may be some other kind of table."""
+
+
+class NoLightCurveError(NoTimeColumnError):
+    """Notes or a log that are named for a star. The star does without them."""
 
 
 def read_csv_piece(
     data: bytes, path: str, mission: str | None, settings: LightCurveSettings, limits: Limits
 ) -> Piece:
-    flux_names = (settings.flux_column,) if settings.flux_column else _FLUX
-    known = {*_TIME_SYSTEMS, *map(column_key, flux_names)}
+    known = column_names.KnownColumns(settings.flux_column)
     table = parse_delimited(data, path, known, max_rows=limits.max_points_per_star)
-    time_name, flux_name = table.find(_TIME_SYSTEMS), table.find(flux_names)
-    if time_name is None or flux_name is None:
-        raise LightCurveError(
-            f"{path} needs a header with the columns time and {flux_names[0]}; "
-            f"it has {', '.join(table.columns)}"
+    times, fluxes = column_names.time_column(table.columns), _flux_column(table, settings)
+    if times is None or fluxes is None:
+        kind = LightCurveError if times else NoTimeColumnError
+        raise (kind if _is_meant_as_data(table, path) else NoLightCurveError)(
+            f"{path} needs a header with the columns time and {settings.flux_column or 'flux (or mag)'}; "
+            f"it has {first_few(list(table.columns), 20)}"
         )
     if table.malformed:
         row, problem = min(table.malformed.items())
         raise LightCurveError(f"{path}, line {table.lines[row]}: {problem}")
-    time, flux = _numbers(table, time_name), _numbers(table, flux_name)
+    unit = fluxes.unit or settings.csv_flux_unit
+    if unit == "flux" and settings.csv_flux_unit in ("fraction", "percent", "ppt", "ppm"):
+        unit = settings.csv_flux_unit  # `rel_flux` is as often around 0 as around 1.
+    time, flux = _numbers(table, times.name), to_flux(_numbers(table, fluxes.name), unit)
     about = mission_named(mission)
     if (quality := table.find(["quality"])) and about.time_system:
         flags = np.nan_to_num(_numbers(table, quality)).astype(np.int64)
         flux[flags & about.quality_bits(settings.quality_mask) != 0] = np.nan
+    time = from_zero(time, _zero_bjd(times, time, about, settings, path))
+    return Piece(path, CSV, None, None, time, flux, fluxes.name, unit_is_stated=unit is not None)
 
-    named = _TIME_SYSTEMS[column_key(time_name)]
-    if not time.size or np.fmax.reduce(time) > FULL_BJD_ABOVE:
-        system = "bjd"
-    elif offset := settings.csv_time_system or (named if named != "bjd" else None):
-        system = offset
-    elif named is None and about.time_system:
-        system = about.time_system
+
+def _is_meant_as_data(table: RawTable, path: str) -> bool:
+    has_numbers = sum(any(cells) and table.is_numeric(name) for name, cells in table.columns.items()) >= 2
+    return has_numbers or path.lower().removesuffix(".gz").endswith((".csv", ".tsv"))
+
+
+def _flux_column(table: RawTable, settings: LightCurveSettings) -> FluxColumn | None:
+    if not settings.flux_column:
+        return column_names.flux_column(table.columns)
+    name = table.find([settings.flux_column])
+    return FluxColumn(name, column_names.unit_named_by(name)) if name else None
+
+
+def _zero_bjd(
+    column: TimeColumn, time: Floats, mission: Mission, settings: LightCurveSettings, path: str
+) -> float:
+    """What the times count from: their size says it, or the column's name, the setting, or the mission."""
+    if not (finite := time[np.isfinite(time)]).size:
+        return 0.0
+    first, last = finite.min(), finite.max()
+    # Each zero point that may be meant, with the latest date that it may give.
+    choices: list[tuple[float, float]] = []
+    if last > FULL_BJD_ABOVE:
+        choices.append((0.0, OBSERVED_BJD[1]))
+    elif column.zero_bjd is not None:
+        choices.append((column.zero_bjd, OBSERVED_BJD[1]))
     else:
-        raise LightCurveError(
-            f"{path}: the times in {time_name} are not full BJD. Name the column bkjd, btjd, mjd "
-            "or rjd, or set light_curves.csv_time_system"
-        )
-    return Piece(path, CSV, None, None, from_zero(time, ZERO_BJD[system]), flux, flux_name)
+        if settings.csv_time_system:
+            choices.append((ZERO_BJD[settings.csv_time_system], OBSERVED_BJD[1]))
+        if mission.time_system and not column.is_julian:
+            next_year = _UNIX_ZERO_JD + clock.time() / 86400 + 365
+            choices.append((ZERO_BJD[mission.time_system], min(mission.epochs_bjd[1], next_year)))
+    for zero, latest in choices:
+        if OBSERVED_BJD[0] <= first + zero and last + zero <= latest:
+            return zero
+    tried = f" nor plausible as BJD - {choices[0][0]:.10g}" if choices and choices[0][0] else ""
+    raise LightCurveError(
+        f"{path}: the times in {column.name}, {first:.10g} to {last:.10g}, are not full BJD{tried}. Name the "
+        "column bkjd, btjd, mjd, rjd or as in `BJD - 2450000`, or set light_curves.csv_time_system"
+    )
 
 
 def _numbers(table: RawTable, name: str) -> Floats:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from exobeam.errors import LightCurveError
+from exobeam.transforms.lightcurves.flux_units import refuse_flux_around_zero
 from exobeam.transforms.numerics.jit import Bools, Floats, Ints
 from exobeam.transforms.star_ids import StarId
 
@@ -22,18 +23,16 @@ class StellarParameters:
     magnitude: float = np.nan
 
 
-def check_points(time: Floats, flux: Floats, source: str) -> None:
-    """Refuse finite points that would make a wrong example."""
-    shortest_step = (time[1:] - time[:-1]).min(initial=np.inf)
-    if shortest_step < 0:
-        raise LightCurveError(f"{source} has unsorted times")
-    if shortest_step == 0:
-        raise LightCurveError(f"{source} has repeated times")
-    if 2 * np.count_nonzero(flux > 0) <= flux.size and (middle := np.median(flux)) <= 0:
-        raise LightCurveError(
-            f"{source} has a {'negative' if middle else 'zero'} median flux ({middle:.4g}), which "
-            "cannot be divided by a trend; try another light_curves.flux_column"
-        )
+@dataclass(frozen=True, order=True)
+class UnusedFile:
+    """A file that a run did not use, or used only in part. `is_faulty` says that the fault is its own."""
+
+    path: str
+    reason: str
+    is_faulty: bool = False
+
+    def __str__(self) -> str:
+        return self.path + (self.reason[2:] if self.reason.startswith("it ") else f": {self.reason}")
 
 
 def check_columns(curve: Any, floats: tuple[str, ...], others: tuple[str, ...] = ()) -> None:
@@ -65,7 +64,8 @@ class Piece:
     Attributes:
         segment: the number of the quarter, campaign or sector, if the file says.
         time: days since BJD 2454833, whatever the mission.
-        flux: in the file's own unit, from the column `flux_column`.
+        flux: in the file's own unit, from the column `flux_column`. Magnitudes have been converted.
+        unit_is_stated: false if the flux could be anything, such as magnitudes.
     """
 
     path: str
@@ -79,18 +79,19 @@ class Piece:
     centroids: Floats | None = None  # Shape (2, points), in pixels.
     release: int = 0
     stellar: StellarParameters = StellarParameters()
+    unit_is_stated: bool = True
 
     def __post_init__(self) -> None:
         check_columns(self, floats=("time", "flux", "centroids"), others=("cadence",))
 
-    def select(self, keep: Bools) -> "Piece":
-        """The points where `keep` is true."""
+    def select(self, keep: Bools | Ints) -> "Piece":
+        """The points where `keep` is true, or at these indices."""
         return replace(
             self,
             time=self.time[keep],
             flux=self.flux[keep],
             cadence=None if self.cadence is None else self.cadence[keep],
-            centroids=None if self.centroids is None else self.centroids.compress(keep, axis=1),
+            centroids=None if self.centroids is None else self.centroids[:, keep],
         )
 
     def finite(self) -> "Piece":
@@ -100,7 +101,14 @@ class Piece:
     def check(self) -> None:
         """Raise LightCurveError unless the finite points are fit to be detrended."""
         if "_checked" not in vars(self):
-            check_points(self._finite.time, self._finite.flux, self.path)
+            time, flux = self._finite.time, self._finite.flux
+            if (step := (time[1:] - time[:-1]).min(initial=np.inf)) <= 0:
+                raise LightCurveError(f"{self.path} has {'unsorted' if step else 'repeated'} times")
+            # An archive's flux counts electrons, so a faint star's noise may reach below zero.
+            is_archival = self.segment is not None and self.product != "lightkurve"
+            refuse_flux_around_zero(
+                flux, self.path, self.product, most_negative=0.16 if is_archival else 0.01
+            )
             vars(self)["_checked"] = True
 
     @cached_property
@@ -114,11 +122,11 @@ class Piece:
 
 @dataclass(frozen=True)
 class LightCurve:
-    """A star's files, in time order and without overlap."""
+    """A star's `pieces`, in time order and without overlap, and the files that were `unused`."""
 
     star: StarId
     pieces: tuple[Piece, ...]
-    skipped: tuple[str, ...] = ()  # Why each file without usable points was left out.
+    unused: tuple[UnusedFile, ...] = ()
 
     @property
     def stellar(self) -> StellarParameters:

@@ -8,11 +8,17 @@ from exobeam.configs.inputs import LightCurveSettings
 from exobeam.configs.missions import mission_named
 from exobeam.configs.products import FitsFile, Header
 from exobeam.errors import LightCurveError, did_you_mean
+from exobeam.text import first_few
 from exobeam.transforms.lightcurves import products
 from exobeam.transforms.lightcurves.curve import Piece, StellarParameters
 from exobeam.transforms.lightcurves.fits import Table, open_fits
+from exobeam.transforms.lightcurves.flux_units import to_flux
 from exobeam.transforms.numerics.jit import Floats
-from exobeam.transforms.times import FULL_BJD_ABOVE, ZERO_BJD, from_zero
+from exobeam.transforms.times import FULL_BJD_ABOVE, OBSERVED_BJD, ZERO_BJD, from_zero
+
+
+class UnknownProductError(LightCurveError):
+    """A sound FITS table of some other kind. A star does without it."""
 
 
 def read_fits_piece(data: bytes, path: str, settings: LightCurveSettings, *, centroids: bool) -> Piece:
@@ -23,9 +29,9 @@ def read_fits_piece(data: bytes, path: str, settings: LightCurveSettings, *, cen
     known = products.known_products(settings)
     product = products.recognise(FitsFile(primary, table.header, table.name, table.columns, mission), known)
     if product is None:
-        raise LightCurveError(
-            f"{path} is not a light-curve product that exobeam knows; its columns are "
-            + ", ".join(table.columns)
+        columns = first_few(list(table.columns), 12)
+        raise UnknownProductError(
+            f"{path} is not a light-curve product that exobeam knows; its columns are {columns}"
         )
     layout = known[product]
     mission = layout.mission or mission
@@ -36,8 +42,10 @@ def read_fits_piece(data: bytes, path: str, settings: LightCurveSettings, *, cen
     has_centroids = centroids and all(name in table.columns for name in layout.centroids)
     try:
         time, flux = _floats(table, time_name), _floats(table, flux_name)
+        flux = to_flux(flux, _flux_unit(table, flux_name)) if layout.precedence > 1 else flux
         bits = mission_named(mission).quality_bits(settings.quality_mask)
         bits |= layout.hard_bits if settings.quality_mask in ("hard", "hardest") else 0
+        bits |= layout.own_bits if settings.product_flags else 0
         flags = [(_first(table, layout.quality), bits)]
         if layout.own_flags and getattr(settings, layout.own_flags[1]):
             flags.append((layout.own_flags[0], -1))
@@ -49,7 +57,7 @@ def read_fits_piece(data: bytes, path: str, settings: LightCurveSettings, *, cen
             product=product,
             star=star,
             segment=products.segment_of(primary),
-            time=from_zero(time, _zero_bjd(table, time, mission, path)),
+            time=from_zero(time, _zero_bjd(primary, table, time_name, time, mission, path)),
             flux=flux,
             flux_column=flux_name,
             cadence=table.column(cadence_name).astype(np.int64) if cadence_name else None,
@@ -57,13 +65,7 @@ def read_fits_piece(data: bytes, path: str, settings: LightCurveSettings, *, cen
             if has_centroids
             else None,
             release=release if isinstance(release := primary.get("DATA_REL"), int) else 0,
-            stellar=StellarParameters(
-                teff_k=_number(primary, "TEFF"),
-                logg=_number(primary, "LOGG"),
-                radius_solar=_number(primary, "RADIUS"),
-                metallicity=_number(primary, "FEH", "MH"),
-                magnitude=_number(primary, "KEPMAG", "TESSMAG"),
-            ),
+            stellar=stellar_parameters(primary, layout.missing_value),
         )
     except (TypeError, ValueError) as error:
         raise LightCurveError(f"{path} is a damaged FITS file: {error}") from None
@@ -90,17 +92,45 @@ def _floats(table: Table, name: str) -> Floats:
         return column.astype(np.float64)
 
 
-def _number(header: Header, *keys: str) -> float:
-    values = (header.get(key) for key in keys)
-    return float(next((value for value in values if isinstance(value, int | float)), np.nan))
+def stellar_parameters(header: Header, missing_value: float | None = None) -> StellarParameters:
+    def number(*keys: str) -> float:
+        values = (header.get(key) for key in keys)
+        return float(next((x for x in values if isinstance(x, int | float) and x != missing_value), np.nan))
+
+    return StellarParameters(
+        teff_k=number("TEFF"),
+        logg=number("LOGG"),
+        radius_solar=number("RADIUS"),
+        metallicity=number("FEH", "MH"),
+        magnitude=number("KEPMAG", "TESSMAG", "TMAG"),
+    )
 
 
-def _zero_bjd(table: Table, time: Floats, mission: str | None, path: str) -> float:
-    if not time.size or np.fmax.reduce(time) > FULL_BJD_ABOVE:
+def _unit(table: Table, column: str) -> str:
+    return str(table.header.get(f"TUNIT{list(table.columns).index(column) + 1}", "")).strip().lower()
+
+
+def _flux_unit(table: Table, column: str) -> str | None:
+    """lightkurve saves whatever the user has made of the flux."""
+    unit = _unit(table, column)
+    return {"%": "percent", "10**-6": "ppm", "10**-3": "ppt", "10**-2": "percent"}.get(unit, unit)
+
+
+def _zero_bjd(
+    primary: Header, table: Table, column: str, time: Floats, mission: str | None, path: str
+) -> float:
+    if not time.size or not (last := np.fmax.reduce(time)) <= FULL_BJD_ABOVE:
         return 0.0
-    if (whole := table.header.get("BJDREFI")) is not None:
-        return float(whole) + float(table.header.get("BJDREFF", 0))
-    unit = str(table.header.get("TUNIT1", "")).lower()
-    if system := unit if unit in ZERO_BJD else mission_named(mission).time_system:
-        return ZERO_BJD[system]
-    raise LightCurveError(f"{path} does not say what its times count from (no BJDREFI or TELESCOP)")
+    stated = next((x for x in (table.header, primary) if x.get("BJDREFI") is not None), None)
+    # lightkurve may keep the header's zero point though the user has changed the column's.
+    if (unit := _unit(table, column)) in ZERO_BJD and unit != "bjd":
+        zero = ZERO_BJD[unit]
+    elif stated:
+        zero = float(stated.get("BJDREFI")) + float(stated.get("BJDREFF", 0))
+    elif system := mission_named(mission).time_system:
+        zero = ZERO_BJD[system]
+    else:
+        raise LightCurveError(f"{path} does not say what its times count from (no BJDREFI or TELESCOP)")
+    if not OBSERVED_BJD[0] <= last + zero <= OBSERVED_BJD[1]:
+        raise LightCurveError(f"{path}: its times, up to {last:.10g}, are not plausible as BJD - {zero:.10g}")
+    return zero

@@ -6,10 +6,11 @@ from exobeam.configs.inputs import LightCurveSettings
 from exobeam.configs.missions import MISSIONS, OTHER, mission_of_id
 from exobeam.configs.products import PRODUCTS, FitsFile, Header, Product
 from exobeam.errors import SettingsError
-from exobeam.transforms.star_ids import StarId, parse_star_id
+from exobeam.transforms.star_ids import FIRST_GAIA_ID, StarId, parse_star_id
 from exobeam.user_code import load_object
 
-_ID_KEYWORDS = (*dict.fromkeys(x.id_keyword for x in MISSIONS.values() if x.id_keyword), "OBJECT")
+_ID_KEYWORDS = (*dict.fromkeys(x.id_keyword for x in MISSIONS.values() if x.id_keyword), "TIC_ID", "OBJECT")
+_GAIA_KEYWORDS = ("GAIADR3", "GAIA_ID", "GAIAID", "GAIADR2", "GAIA-ID", "OBJECT")
 
 
 def known_products(settings: LightCurveSettings) -> dict[str, Product]:
@@ -51,9 +52,15 @@ def mission_of(primary: Header) -> str | None:
 
 def star_of(primary: Header) -> StarId | None:
     for key in _ID_KEYWORDS:
-        if parsed := parse_star_id(str(primary.get(key, ""))):
+        # Some tools write 0 for an id that they do not know.
+        if (parsed := parse_star_id(str(primary.get(key, "")))) and parsed[1]:
             return StarId(mission_of_id(parsed[0] or mission_of(primary) or OTHER, parsed[1]), parsed[1])
     return None
+
+
+def gaia_ids_of(primary: Header) -> set[int]:
+    parsed = (parse_star_id(str(primary.get(key, ""))) for key in _GAIA_KEYWORDS)
+    return {found[1] for found in parsed if found and found[1] >= FIRST_GAIA_ID}
 
 
 def segment_of(primary: Header) -> int | None:

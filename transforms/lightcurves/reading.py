@@ -10,16 +10,17 @@ from exobeam.configs.inputs import LightCurveSettings, Limits
 from exobeam.configs.missions import OTHER
 from exobeam.errors import InputError, LightCurveError, PlugInError
 from exobeam.transforms.files import read_whole
-from exobeam.transforms.lightcurves.csv_piece import read_csv_piece
-from exobeam.transforms.lightcurves.curve import LightCurve, Piece
-from exobeam.transforms.lightcurves.finding import FoundFile
-from exobeam.transforms.lightcurves.fits_piece import read_fits_piece
+from exobeam.transforms.lightcurves.choosing import choose
+from exobeam.transforms.lightcurves.csv_piece import NoLightCurveError, NoTimeColumnError, read_csv_piece
+from exobeam.transforms.lightcurves.curve import LightCurve, Piece, UnusedFile
+from exobeam.transforms.lightcurves.finding import TEXT_SUFFIXES, FoundFile
+from exobeam.transforms.lightcurves.fits_piece import UnknownProductError, read_fits_piece
+from exobeam.transforms.lightcurves.flux_units import could_be_magnitudes, refuse_magnitudes
+from exobeam.transforms.lightcurves.merging import in_time_order, merge_files
 from exobeam.transforms.lightcurves.products import known_products
 from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.times import FULL_BJD_ABOVE, ZERO_BJD, from_zero
 from exobeam.user_code import blamed_on
-
-Span = tuple[float, float]
 
 
 def read_piece(
@@ -32,12 +33,17 @@ def read_piece(
 ) -> Piece:
     """Read one file of any product. `mission` supplies a CSV's time system and quality flags."""
     try:
-        data = read_whole(path, "file", limits.max_file_bytes)
+        is_text = path.lower().endswith(TEXT_SUFFIXES)
+        data = read_whole(
+            path, "file", limits.max_file_bytes, limits.max_points_per_star if is_text else None
+        )
         for name, product in known_products(settings).items():
             if product.read and product.star_in(os.path.basename(path)) is not None:
                 return _read_own_product(name, product.read, data, path)
-        if path.lower().removesuffix(".gz").endswith((".csv", ".tsv")):
+        if is_text:
             return read_csv_piece(data, path, mission, settings, limits)
+    except NoTimeColumnError:
+        raise
     except InputError as error:
         raise LightCurveError(str(error).removeprefix("file ")) from None
     return read_fits_piece(data, path, settings, centroids=centroids)
@@ -59,14 +65,20 @@ def _read_own_product(
     return Piece(path, name, None, None, from_zero(time, ZERO_BJD["bjd"]), flux, "flux")
 
 
+def ruled_out(file: FoundFile, settings: LightCurveSettings) -> str:
+    """Why the settings leave a file out, if its name is enough to tell."""
+    if file.injected_group != settings.injected_group:
+        return (
+            f"it has {file.injected_group or 'no'} injections, and light_curves.injected_group is "
+            f"{settings.injected_group or 'not set'}"
+        )
+    if file.product is not None and file.product not in settings.products:
+        return f"it is {file.product}, which light_curves.products leaves out"
+    return ""
+
+
 def usable_files(files: Sequence[FoundFile], settings: LightCurveSettings) -> list[FoundFile]:
-    """The files that the settings do not already rule out by name."""
-    return [
-        file
-        for file in files
-        if file.injected_group == settings.injected_group
-        and (file.product is None or file.product in settings.products)
-    ]
+    return [file for file in files if not ruled_out(file, settings)]
 
 
 def read_light_curve(
@@ -77,51 +89,67 @@ def read_light_curve(
     *,
     centroids: bool = False,
 ) -> LightCurve:
-    """Read a star's files. A bad one fails the star, since the rest would give another example.
+    """Read a star's files. A damaged one fails the star, since the rest would give another example.
 
-    The exception is a file with no usable point, which the archives do hold: it is left out.
+    A file that is sound but of no use is left out, and is listed in the curve's `unused`.
     """
-    candidates, skipped, unwanted, points = [], [], [], 0
+    pieces, unused, points = [], [], 0
     for file in files:
-        piece = read_piece(file.path, settings, limits, mission=star.mission, centroids=centroids)
-        if piece.star not in (None, star, StarId(OTHER, star.id)):
+        try:
+            piece = read_piece(file.path, settings, limits, mission=star.mission, centroids=centroids)
+        except (UnknownProductError, NoLightCurveError) as error:
+            unused.append(UnusedFile(file.path, "it" + str(error).removeprefix(file.path), is_faulty=True))
+            continue
+        own_id = file.catalogue_id or star.id
+        if piece.star not in (None, StarId(star.mission, own_id), StarId(OTHER, own_id)):
             raise LightCurveError(f"{file.path} is the wrong star's: it holds {piece.star}, not {star}")
-        if piece.product not in settings.products:
-            unwanted.append(f"{file.path} is {piece.product}, which light_curves.products leaves out")
-        elif settings.segments is not None and piece.segment not in (*settings.segments, None):
-            unwanted.append(f"{file.path} is not in light_curves.segments")
-        elif piece.finite().time.size:
-            candidates.append(piece)
-            if (points := points + piece.time.size) > limits.max_points_per_star:
-                raise LightCurveError(
-                    f"{file.path} takes {star} past {limits.max_points_per_star:,} points "
-                    "(limits.max_points_per_star)"
-                )
-        else:
-            skipped.append(f"{file.path} has no usable point: {piece.flux_column} is all NaN or flagged")
-    if not candidates:
-        raise LightCurveError("; ".join(skipped or unwanted[:1] or [f"{star} has no files"]))
+        if left_out := _of_no_use(piece, settings):
+            unused.append(left_out)
+            continue
+        pieces.append(in_time_order(piece))
+        if (points := points + piece.time.size) > limits.max_points_per_star:
+            raise LightCurveError(
+                f"{file.path} takes {star} past {limits.max_points_per_star:,} points "
+                "(limits.max_points_per_star)"
+            )
+    if not pieces:
+        reasons = [x for x in unused if x.is_faulty] or unused[:1]
+        raise LightCurveError("; ".join(map(str, reasons)) or f"{star} has no files")
 
-    candidates.sort(key=lambda x: (settings.products.index(x.product), -x.release, x.path))
-    chosen: list[tuple[Span, Piece]] = []
-    for piece in candidates:
-        time = piece.finite().time
-        span = (float(time.min()), float(time.max()))
-        if not any(_is_covered(piece, span, *other) for other in chosen):
-            piece.check()
-            # The finite points are kept for the next step, so a change in place would be lost.
-            piece.time.flags.writeable = piece.flux.flags.writeable = False
-            chosen.append((span, piece))
-    chosen.sort(key=lambda item: item[0])
-    return LightCurve(star, tuple(piece for _, piece in chosen), tuple(skipped))
+    chosen, superseded = choose(_best_first(pieces, settings))
+    for piece in chosen:
+        piece.check()
+        # The finite points are kept for the next step, so a change in place would be lost.
+        piece.time.flags.writeable = piece.flux.flags.writeable = False
+    return LightCurve(star, tuple(chosen), (*unused, *superseded))
 
 
-def _is_covered(piece: Piece, span: Span, better_span: Span, better: Piece) -> bool:
-    """Whether `piece` repeats the time of one that is already chosen."""
-    shared = min(span[1], better_span[1]) - max(span[0], better_span[0])
-    if shared < 0:
-        return False
-    same_segment = piece.segment is not None and piece.segment == better.segment
-    if piece.product == better.product and not same_segment and shared < 0.9 * (span[1] - span[0]):
-        raise LightCurveError(f"{piece.path} and {better.path} partly overlap in time")
-    return True
+def _of_no_use(piece: Piece, settings: LightCurveSettings) -> UnusedFile | None:
+    if piece.product not in settings.products:
+        return UnusedFile(piece.path, f"it is {piece.product}, which light_curves.products leaves out")
+    if settings.segments is not None and piece.segment not in (*settings.segments, None):
+        return UnusedFile(piece.path, "it is not in light_curves.segments")
+    if not piece.finite().time.size:
+        reason = f"it has no usable point: {piece.flux_column} is all NaN or flagged"
+        return UnusedFile(piece.path, reason, is_faulty=True)
+    return None
+
+
+def _best_first(pieces: Sequence[Piece], settings: LightCurveSettings) -> list[Piece]:
+    """An archive's files are rivals for their sector. Files without one are parts of one light curve."""
+    ranked = [piece for piece in pieces if piece.segment is not None]
+    for product in dict.fromkeys(piece.product for piece in pieces if piece.segment is None):
+        own = [piece for piece in pieces if piece.segment is None and piece.product == product]
+        check_units(own)
+        ranked += merge_files(own, join=settings.join_files)
+    return sorted(ranked, key=lambda x: (settings.products.index(x.product), -x.release, x.path))
+
+
+def check_units(pieces: Sequence[Piece]) -> None:
+    """Refuse flux that is not what it seems, before its level is compared with other files'."""
+    for piece in pieces:
+        piece.check()
+    unstated = [piece.finite() for piece in pieces if not piece.unit_is_stated]
+    # One night may show no transit, so all that could be magnitudes are judged together.
+    if suspects := [x for x in unstated if could_be_magnitudes(x.flux)]:
+        refuse_magnitudes([(x.time, x.flux) for x in suspects], suspects[0].path, suspects[0].product)

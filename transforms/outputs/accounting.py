@@ -9,6 +9,7 @@ from exobeam.configs import Settings
 from exobeam.configs.manifest import Counts, FeatureSpec
 from exobeam.configs.plug_ins import SourceRecord
 from exobeam.errors import ExobeamError, InputError
+from exobeam.transforms.lightcurves.curve import UnusedFile
 from exobeam.transforms.planning.plan import Plan
 from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.stars import (
@@ -18,6 +19,7 @@ from exobeam.transforms.stars import (
     DetectedEvent,
     FailedStar,
     Failure,
+    StarResult,
 )
 
 
@@ -38,6 +40,11 @@ class Outcome:
     failed: bool = False
     detections: tuple[DetectedEvent, ...] = ()
     own_features: Mapping[str, FeatureSpec] = field(default_factory=dict)
+    unused: tuple[UnusedFile, ...] = ()
+
+    @classmethod
+    def of(cls, result: StarResult, done: Iterable[str]) -> "Outcome":
+        return cls(result.task.set_name, result.task.star, tuple(done), result.failures, unused=result.unused)
 
     @classmethod
     def of_failed(cls, star: FailedStar) -> "Outcome":
@@ -51,6 +58,7 @@ class Tally:
     counts: Counts
     failures: list[Failure]
     shortfall: str
+    unused: list[tuple[str, str, str]]  # The lines of unused_files.csv.
 
 
 class Ledger:
@@ -92,6 +100,8 @@ class Ledger:
             for star, name in lost
         )
         lines = sorted([*plan.failures, *(failure for _, failure in failures), *dropped])
+        files = plan.unused | {file: str(x.star.id) for x in outcomes for file in x.unused}
+        unused = sorted((file.path, star_id, file.reason) for file, star_id in files.items())
         counts = Counts(
             rows=plan.rows + len(added),
             examples=examples,
@@ -99,8 +109,9 @@ class Ledger:
             filtered=dict(plan.filtered),
             stars=plan.stars,
             failed_stars=len(plan.missing | {x.star for x in outcomes if x.failed}),
+            unused_files=len(unused),
         )
-        return Tally(counts, lines, self._shortfall(counts))
+        return Tally(counts, lines, self._shortfall(counts), unused)
 
     def _shortfall(self, counts: Counts) -> str:
         allowed = self.settings.output.max_failed_star_fraction
@@ -114,3 +125,9 @@ class Ledger:
 
 def failures_csv(failures: Iterable[Failure]) -> bytes:
     return text.to_csv(FAILURE_COLUMNS, map(astuple, failures))
+
+
+def unused_files_csv(tallies: Iterable[Tally]) -> bytes:
+    return text.to_csv(
+        ("path", "star_id", "reason"), dict.fromkeys(line for x in tallies for line in x.unused)
+    )

@@ -8,14 +8,25 @@ from exobeam import storage, text
 from exobeam.configs import Settings
 from exobeam.configs.fields import SPLITS
 from exobeam.configs.labels import LabelScheme
-from exobeam.configs.manifest import CONFIG, FAILURES, MANIFEST, Counts, FeatureSpec, Manifest, Split
+from exobeam.configs.manifest import (
+    CONFIG,
+    EXACT_VALUES,
+    FAILURES,
+    MANIFEST,
+    UNUSED_FILES,
+    Counts,
+    FeatureSpec,
+    Manifest,
+    Split,
+)
 from exobeam.configs.settings import COMBINED
 from exobeam.configs.tasks import DatasetKind
 from exobeam.errors import InputError
-from exobeam.transforms.outputs.accounting import Ledger, Outcome, Tally, failures_csv
+from exobeam.transforms.outputs.accounting import Ledger, Outcome, Tally, failures_csv, unused_files_csv
 from exobeam.transforms.outputs.folders import claim_folder, publish_folder
 from exobeam.transforms.outputs.shards import WrittenShard, within
 from exobeam.transforms.outputs.staged import StagedOutput, WorkFolder
+from exobeam.transforms.records.exact_values import ExactRows, exact_values_csv
 from exobeam.version import versions
 
 
@@ -26,6 +37,7 @@ class DatasetSet:
     ledger: Ledger
     features: Mapping[str, FeatureSpec]
     extra_files: Mapping[str, bytes]
+    exact_values: ExactRows
 
 
 class DatasetOutput(StagedOutput):
@@ -54,7 +66,14 @@ class DatasetOutput(StagedOutput):
                 f"{self.folder} holds a single dataset, which would hide the sets: choose another folder"
             )
         for name in dict.fromkeys(("", *self.members)):
-            claim_folder(within(self.folder, name), self._config(name), self.kind, overwrite=self.overwrite)
+            inputs = [x.ledger.plan.source.path for x in self.sets.values()]
+            claim_folder(
+                within(self.folder, name),
+                self._config(name),
+                self.kind,
+                overwrite=self.overwrite,
+                inputs=inputs,
+            )
 
     def publish(self, items: list[Outcome | WrittenShard]) -> str:
         outcomes = [x for x in items if isinstance(x, Outcome)]
@@ -69,6 +88,8 @@ class DatasetOutput(StagedOutput):
             files = {
                 CONFIG: self._config(name),
                 FAILURES: failures_csv(failure for tally in own_tallies for failure in tally.failures),
+                UNUSED_FILES: unused_files_csv(own_tallies),
+                EXACT_VALUES: exact_values_csv({x: self.sets[x].exact_values for x in members}),
                 **(self.sets[name].extra_files if name in self.sets else {}),
             }
             verdict = publish_folder(

@@ -3,8 +3,8 @@
 from dataclasses import astuple, fields
 
 from exobeam import text
-from exobeam.configs.manifest import CONFIG, FAILURES, SearchManifest
-from exobeam.transforms.outputs.accounting import Ledger, Outcome, failures_csv
+from exobeam.configs.manifest import CONFIG, FAILURES, UNUSED_FILES, SearchManifest
+from exobeam.transforms.outputs.accounting import Ledger, Outcome, failures_csv, unused_files_csv
 from exobeam.transforms.outputs.folders import claim_folder, publish_folder
 from exobeam.transforms.outputs.shards import WrittenShard
 from exobeam.transforms.outputs.staged import StagedOutput, WorkFolder
@@ -21,7 +21,14 @@ class SearchOutput(StagedOutput):
 
     def claim(self) -> None:
         config = self.ledger.settings.to_json()
-        claim_folder(self.folder, config, "search", overwrite=self.overwrite, outputs=(EVENTS, STARS))
+        claim_folder(
+            self.folder,
+            config,
+            "search",
+            overwrite=self.overwrite,
+            outputs=(EVENTS, STARS),
+            inputs=[self.ledger.plan.source.path],
+        )
 
     def publish(self, items: list[Outcome | WrittenShard]) -> str:
         ledger, plan = self.ledger, self.ledger.plan
@@ -47,6 +54,7 @@ class SearchOutput(StagedOutput):
         files = {
             CONFIG: ledger.settings.to_json(),
             FAILURES: failures_csv(tally.failures),
+            UNUSED_FILES: unused_files_csv([tally]),
             EVENTS: text.to_csv([x.name for x in fields(DetectedEvent)], events, simulated=plan.simulated),
             STARS: text.to_csv(("star_id", "mission", "result", "detections"), stars),
         }

@@ -7,6 +7,7 @@ from exobeam.configs import Settings
 from exobeam.configs.manifest import FeatureSpec, Source
 from exobeam.transforms.events.event import Event
 from exobeam.transforms.events.ids import NO_STAR
+from exobeam.transforms.events.kinds import DR25_SIMULATED
 from exobeam.transforms.events.splitting import make_splitter
 from exobeam.transforms.events.stored_columns import stored_columns
 from exobeam.transforms.events.table import EventTable, is_simulated, read_event_table, rows_filtered_out
@@ -45,12 +46,19 @@ def plan_events(settings: Settings) -> Plan:
             "curves those make trivial negatives: use the events that `exobeam search` finds there.",
             table.raw.path,
         )
+    if table.columns.kind is DR25_SIMULATED and not settings.light_curves.simulated_group:
+        _log.warning(
+            "%s lists signals that are only in altered light curves. Set light_curves.injected_group, "
+            "invert_light_curves or scramble_type to match it; until then its events get no label.",
+            table.raw.path,
+        )
     filtered, bad = rows_filtered_out(table, settings), table.report.reasons
     plan.filtered.update(filtered.values())
     rows = [row for row in range(len(table)) if row not in filtered]
     # Rows are dealt out before bad or absent ones drop away, so that these move no other row.
     splitter = make_splitter(settings.split, rows)
     index = FileIndex(data_dir, {table.star_ids[row] for row in rows}, settings.light_curves)
+    plan.note_unrecognised(index)
 
     chosen: dict[tuple[StarId, tuple[FoundFile, ...]], dict[int, str]] = defaultdict(dict)
     for row in rows:

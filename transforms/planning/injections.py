@@ -28,6 +28,11 @@ def plan_injections(settings: Settings) -> Plan:
     options = settings.injection
     listed = read_star_list(settings.paths.require("events"), settings)
     plan = plan_stars(settings, listed)
+    if (total := options.per_star * len(plan.tasks)) > settings.limits.max_table_rows:
+        raise InputError(
+            f"injection.per_star asks for {total:,} examples in all, more than "
+            f"{settings.limits.max_table_rows:,} (limits.max_table_rows)"
+        )
     # A star and an ephemeris take four columns.
     table = checked_table(settings) if len(listed.report.table.columns) >= 4 else None
     rows_by_star = table.usable_rows_by_star() if table else {}

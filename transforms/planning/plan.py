@@ -4,15 +4,17 @@ import logging
 from collections import Counter
 from dataclasses import dataclass, field
 
+from exobeam import storage
 from exobeam.configs import Settings
 from exobeam.configs.labels import LabelScheme
 from exobeam.configs.manifest import FeatureSpec, Source
 from exobeam.errors import InputError
-from exobeam.text import plural
+from exobeam.text import first_few, plural
 from exobeam.transforms.events.splitting import make_splitter
 from exobeam.transforms.events.star_list import StarList
+from exobeam.transforms.lightcurves.curve import UnusedFile
 from exobeam.transforms.lightcurves.finding import FileIndex, FoundFile
-from exobeam.transforms.lightcurves.reading import usable_files
+from exobeam.transforms.lightcurves.reading import ruled_out, usable_files
 from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.stars import Failure, StarTask
 
@@ -34,10 +36,29 @@ class Plan:
     columns: dict[str, FeatureSpec] = field(default_factory=dict)  # What each example keeps of its row.
     scheme: LabelScheme = field(default_factory=LabelScheme)
     simulated: bool = False
+    unused: dict[UnusedFile, str] = field(
+        default_factory=dict
+    )  # Files that no task has, with their star's id.
+
+    def note_unrecognised(self, index: FileIndex) -> None:
+        """Account for the files that belong to none of the stars."""
+        inputs = (self.source.path, self.settings.events.drop_list or "")
+        files = [x for x in index.unrecognised if not any(storage.is_same(x.path, path) for path in inputs)]
+        self.unused |= dict.fromkeys(files, "")
+        if strays := [x for x in files if x.is_faulty]:
+            _log.warning(
+                "%s under %s will not be used:\n  %s",
+                plural(len(strays), "file"),
+                index.folder,
+                first_few(strays, 5, separator="\n  "),
+            )
 
     def files_of(self, star: StarId, index: FileIndex, event_id: str = "") -> tuple[FoundFile, ...]:
         """A star's files. If it has none, the row is accounted for here."""
         found = index.files(star)
+        for file in found:
+            if reason := ruled_out(file, self.settings.light_curves):
+                self.unused[UnusedFile(file.path, reason)] = str(star.id)
         if files := tuple(usable_files(found, self.settings.light_curves)):
             return files
         if self.settings.events.skip_missing:
@@ -91,6 +112,7 @@ def plan_stars(settings: Settings, listed: StarList, *, split: bool = True) -> P
         _log.warning("%s", report)
 
     index = FileIndex(data_dir, {star_id for _, star_id in listed.stars}, settings.light_curves)
+    plan.note_unrecognised(index)
     stars = list(dict.fromkeys(StarId(mission or index.mission_of(x), x) for mission, x in listed.stars))
     if repeats := plan.rows - len(plan.failures) - len(stars):
         plan.filtered["repeated_star"] = repeats

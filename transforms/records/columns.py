@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from exobeam.configs.labels import SCHEMES_BY_FEATURE, LabelScheme, canonical_label
 from exobeam.configs.manifest import FeatureSpec
+from exobeam.transforms.records.exact_values import ExactValues
 from exobeam.transforms.records.example import first_value
 
 # An added column: 1 for the positive class, 0 for the negative, -1 for neither.
@@ -30,7 +31,7 @@ def column_specs(features: Mapping[str, FeatureSpec]) -> dict[str, FeatureSpec]:
 
 
 def typed_rows(
-    examples: Iterable[Row], features: Mapping[str, FeatureSpec], labels: LabelScheme
+    examples: Iterable[Row], features: Mapping[str, FeatureSpec], labels: LabelScheme, exact: ExactValues
 ) -> Iterator[Row]:
     """Each example with every column, in its dataset's type. An absent one is NaN, -1 or empty."""
     specs = column_specs(features)
@@ -49,4 +50,4 @@ def typed_rows(
             else:
                 values = values.astype(np.float32 if spec.type == "float" else np.int64)
             row[name] = values
-        yield row
+        yield row | {name: values for name, values in exact.restore(example).items() if name in row}

@@ -61,6 +61,9 @@ def settings_for(card: ModelCard, settings: Settings) -> Settings:
     found: dict[str, object] = {
         "light_curves.products": [*dict.fromkeys([*merged.light_curves.products, *readers])]
     }
+    # This describes the files at hand, and not how the model wants them prepared.
+    if settings.light_curves.csv_time_system:
+        found["light_curves.csv_time_system"] = settings.light_curves.csv_time_system
     folders = [record.folder for record in card.plug_ins.values() if record.folder not in search_path()]
     if folders and not merged.paths.code_dir:
         found["paths.code_dir"] = folders[0]

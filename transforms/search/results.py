@@ -35,7 +35,7 @@ def search_star(star: Star, settings: Settings) -> StarDetections:
         for kind in dict.fromkeys(settings.search.records)
         for index, features in enumerate(_FEATURES[kind](found))
     )
-    return StarDetections(star.task, records, skipped_files(star.curve), detections)
+    return StarDetections(star.task, records, skipped_files(star.curve), detections, unused=star.curve.unused)
 
 
 def _ids(star: StarId) -> dict[str, Value]:

@@ -6,16 +6,19 @@ import warnings
 import zipfile
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 from exobeam.configs.events import EventSettings
 from exobeam.configs.inputs import Limits
 from exobeam.errors import InputError
 from exobeam.transforms.tables.delimited import parse_delimited
-from exobeam.transforms.tables.raw import RawTable, build_table, header_score
+from exobeam.transforms.tables.raw import RawTable, build_table, check_row_count, header_score
 
 _Rows = tuple[Sequence[str], Iterable[tuple[int, Sequence[Any]]]]
+# Rows are padded out to their last cell, so one stray cell far away must not be reached.
+_XLSX_ROWS_SEARCHED, _XLSX_COLUMNS = 300, 2000
+_XLSX_ROWS = 2**20  # The format's own limit.
 _IPAC = re.compile(
     rb"(?:(?:\\.*|[ \t]*)\r?\n)*\|.*\|[ \t]*\r?\n\|\s*(?:int|long|double|char|real|float|[ildcrf])\s*\|"
 )
@@ -88,20 +91,26 @@ def _xlsx(data: bytes, path: str, known: Collection[str], sheet: str | None, lim
     candidates = []
     for page in [book[sheet]] if sheet else book.worksheets:
         page.reset_dimensions()  # Some programs record the wrong size.
-        rows = enumerate(page.iter_rows(values_only=True), 1)
-        top = [(line, [_text(value) for value in row]) for line, row in islice(rows, 300)]
-        for at, (_, cells) in enumerate(top):
-            rank = header_score(cells, known), sum(map(bool, cells))
-            candidates.append((rank, cells, chain(top[at + 1 :], rows)))
+        top = page.iter_rows(max_row=_XLSX_ROWS_SEARCHED, max_col=_XLSX_COLUMNS, values_only=True)
+        for line, row in enumerate(top, 1):
+            if cells := [_text(value) for value in row if value is not None]:
+                candidates.append(((header_score(cells, known), len(cells)), page, line, row))
     if not candidates:
         raise InputError(f"{path} holds no table: its sheets are empty")
-    return max(candidates, key=lambda candidate: candidate[0])[1:]
+    _, page, line, header = max(candidates, key=lambda candidate: candidate[0])
+    # A cell beyond the header has no name, and unlike in text cannot have pushed the others aside.
+    width = max(at for at, name in enumerate(header, 1) if name is not None)
+    rows = enumerate(
+        islice(page.iter_rows(min_row=line + 1, max_col=width, values_only=True), _XLSX_ROWS), line + 1
+    )
+    return list(map(_text, header[:width])), ((at, row) for at, row in rows if row.count(None) < width)
 
 
 def _parquet(data: bytes, path: str, limits: Limits) -> _Rows:
     from pyarrow import parquet
 
     file = parquet.ParquetFile(io.BytesIO(data))
+    check_row_count(file.metadata.num_rows, limits.max_table_rows, path)
     groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
     _refuse_if_larger(sum(group.total_byte_size for group in groups), path, limits)
     rows = (

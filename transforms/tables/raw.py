@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -140,12 +140,17 @@ def lone_cell(line: str) -> str:
     return "" if is_comment(cell) else cell
 
 
-def header_score(cells: Iterable[str], known: Collection[str]) -> int:
-    return len({column_key(cell) for cell in cells}.intersection(known))
+def header_score(cells: Iterable[str], known: Container[str]) -> int:
+    return sum(key in known for key in set(map(column_key, cells)))
 
 
 def is_comment(first_cell: str) -> bool:
     return first_cell.lstrip(' "').startswith(("#", "//", "% ")) and first_cell.strip() != "#N/A"
+
+
+def check_row_count(rows: int, max_rows: int, path: str) -> None:
+    if rows > max_rows:
+        raise InputError(f"{path} has more than {max_rows:,} rows (see the settings under limits)")
 
 
 def build_table(
@@ -166,8 +171,7 @@ def build_table(
         cells = [clean_cell(cell) for cell in row]
         if not any(cells) or is_comment(cells[0]) or cells == names:
             continue
-        if len(lines) == max_rows:
-            raise InputError(f"{path} has more than {max_rows:,} rows (see the settings under limits)")
+        check_row_count(len(lines) + 1, max_rows, path)
         if any(cells[len(names) :]):
             malformed[len(lines)] = "the row has more cells than the header"
         cells += [""] * (len(names) - len(cells))

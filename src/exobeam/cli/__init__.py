@@ -1,6 +1,7 @@
 """The `exobeam` command. Commands only parse their flags, call one function and print its result."""
 
 import atexit
+import errno
 import gc
 import logging
 import os
@@ -72,3 +73,14 @@ def main() -> None:
     except ExobeamError as error:
         log.error("%s", error, exc_info=log.isEnabledFor(logging.DEBUG))
         sys.exit(error.exit_status)
+    except MemoryError:
+        log.error(
+            "out of memory: use fewer --workers, or a smaller input", exc_info=log.isEnabledFor(logging.DEBUG)
+        )
+        sys.exit(1)
+    except OSError as error:
+        # Libraries write logs and scratch files of their own, past `storage`.
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS):
+            raise
+        log.error("cannot write %s: %s", error.filename or "a file", error.strerror)
+        sys.exit(1)

@@ -26,7 +26,7 @@ def search(
     as_json: o.Json = False,
 ) -> None:
     """Search stars for transits. Takes Beam's flags too."""
-    chosen = o.settings(config, overrides)
+    chosen = o.settings("search", config, overrides)
     o.start_workers(context, workers)
     result = exobeam.search(
         output_dir=output_dir,
@@ -46,6 +46,7 @@ def search(
             f"{plural(found.detections, 'detection')} on {with_any:,} of {plural(searched, 'star')}"
             f"{simulated_note(found.simulated)}: {result.events}",
             f"Nothing found on {searched - with_any:,}; {found.counts.failed_stars:,} failed.",
+            *o.unused_files(found.counts.unused_files, result.folder),
         ]
     o.show(result, lines, as_json)
 
@@ -59,6 +60,9 @@ def predict(
     data_dir: o.DataDir = None,
     data: Annotated[list[str] | None, o.path("--data", "Score these shards instead. Repeatable.")] = None,
     split: Annotated[str | None, typer.Option(help="With --data: only this split.")] = None,
+    any_preprocessing: Annotated[
+        bool, typer.Option("--any-preprocessing", help="With --data: even if not prepared as the model's.")
+    ] = False,
     star_id: Annotated[str | None, typer.Option(help="One event: its star.")] = None,
     period_days: Annotated[float | None, typer.Option(help="One event: its period.")] = None,
     epoch: Annotated[
@@ -79,7 +83,7 @@ def predict(
         "output": output,
         "data_dir": data_dir,
         "exporter": exporter,
-        "config": o.settings(config, overrides),
+        "config": o.settings("predict", config, overrides),
     }
     event: dict[str, Any] = {
         "star_id": star_id,
@@ -106,6 +110,7 @@ def predict(
         events=events,
         data=data,
         split=split,
+        any_preprocessing=any_preprocessing,
         skip_missing=skip_missing,
         workers=workers,
         beam_args=context.args,
@@ -137,7 +142,7 @@ def report(
     as_json: o.Json = False,
 ) -> None:
     """Write an HTML page on data, a model or candidates."""
-    chosen = o.settings(config, overrides)
+    chosen = o.settings("report", config, overrides)
     result = exobeam.report(
         output=output, data=data, model_dir=model_dir, candidates=candidates, data_dir=data_dir, config=chosen
     )

@@ -28,7 +28,7 @@ def prepare(
     as_json: o.Json = False,
 ) -> None:
     """Make one example for each event, in train/val/test shards. Takes Beam's flags too."""
-    chosen = o.settings(config, overrides)
+    chosen = o.settings("prepare", config, overrides)
     o.start_workers(context, workers)
     result = exobeam.prepare(
         output_dir=output_dir,
@@ -57,7 +57,7 @@ def sequences(
     as_json: o.Json = False,
 ) -> None:
     """Make one example for each star: its whole light curve. Takes Beam's flags too."""
-    chosen = o.settings(config, overrides)
+    chosen = o.settings("sequences", config, overrides)
     o.start_workers(context, workers)
     result = exobeam.sequences(
         output_dir=output_dir,
@@ -88,7 +88,7 @@ def _dataset_lines(result: "DatasetResult") -> list[str]:
         lines.append(f"Filtered out: {o.counts(totals.filtered)}")
     if totals.failed:
         lines.append(f"Failed: {plural(totals.failed, 'row')}, listed in {result.folder}/failures.csv")
-    return lines
+    return lines + o.unused_files(totals.unused_files, result.folder)
 
 
 @app.command()
@@ -102,7 +102,7 @@ def simulate(
 ) -> None:
     """Simulate a survey, as FITS files and a TCE table."""
     survey = exobeam.simulate(
-        output_dir=output_dir, stars=stars, seed=seed, config=o.settings(config, overrides)
+        output_dir=output_dir, stars=stars, seed=seed, config=o.settings("simulate", config, overrides)
     )
     lines = [
         f"Simulated {plural(survey.stars, 'star')} in {survey.data_dir}",
@@ -121,7 +121,9 @@ def validate(
     as_json: o.Json = False,
 ) -> None:
     """Check an event table as prepare would."""
-    result = exobeam.validate(events=table or events, strict=strict, config=o.settings(config, overrides))
+    result = exobeam.validate(
+        events=table or events, strict=strict, config=o.settings("validate", config, overrides)
+    )
     o.show(result, [f"{result.kind} table: {o.counts(result.labels)}", result.report], as_json)
 
 
@@ -144,7 +146,7 @@ def download(
     as_json: o.Json = False,
 ) -> None:
     """Fetch event tables and light curves. Run it again to resume."""
-    chosen = o.settings(config, overrides)
+    chosen = o.settings("download", config, overrides)
     result = exobeam.download(
         output_dir=output_dir,
         table=table or (),
@@ -167,13 +169,13 @@ def download(
 
 @app.command()
 def inspect(
-    path: Annotated[str, typer.Argument(help="A table, a light-curve file, a dataset or a model.")],
+    path: Annotated[str, typer.Argument(help="A table, light curves, a dataset or a model.")],
     config: o.ConfigFlag = None,
     overrides: o.SetFlags = None,
     as_json: o.Json = False,
 ) -> None:
     """Say what a file or folder is, and what it holds."""
-    summary = exobeam.inspect(path, config=o.settings(config, overrides))
+    summary = exobeam.inspect(path, config=o.settings("inspect", config, overrides))
     o.show(summary, _outline(summary), as_json)
 
 
@@ -204,7 +206,7 @@ def convert(
 ) -> None:
     """Sample or reshard a dataset, or change its format."""
     names = [x.strip() for x in features.split(",")] if features else None
-    chosen = o.settings(config, overrides)
+    chosen = o.settings("convert", config, overrides)
     result = exobeam.convert(
         data=data,
         output_dir=output_dir,

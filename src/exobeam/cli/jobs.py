@@ -30,7 +30,10 @@ def run(
     if not sys.stderr.isatty():
         configure_logging(as_json=True)
     result = exobeam.run(
-        config=o.settings(config, overrides), output_dir=output_dir, workers=workers, beam_args=context.args
+        config=o.settings("run", config, overrides),
+        output_dir=output_dir,
+        workers=workers,
+        beam_args=context.args,
     )
     o.show(
         result,
@@ -47,7 +50,7 @@ def status(
     as_json: o.Json = False,
 ) -> None:
     """Show the state of a batch job or of a training."""
-    stages = exobeam.status(folder, config=o.settings(config, overrides))
+    stages = exobeam.status(folder, config=o.settings("status", config, overrides))
     o.show(stages, [_line(stage, stage.state) for stage in stages], as_json)
 
 

@@ -17,11 +17,14 @@ app = typer.Typer()
 
 
 def _training_settings(
-    config: str | None, overrides: list[str] | None, data: list[str]
+    command: str, config: str | None, overrides: list[str] | None, data: list[str]
 ) -> "exobeam.Settings":
-    from exobeam.configs.shard_sets import default_training_config
+    from exobeam.configs.shard_sets import default_training_config, shard_sets
+    from exobeam.configs.usage import PREPROCESSING
 
-    return exobeam.load_settings(config or default_training_config(data), overrides or ())
+    # Other people's records do not say how they were prepared, so the settings must.
+    also_read = () if any(one.settings() for one in shard_sets(data)) else PREPROCESSING
+    return o.settings(command, config or default_training_config(data), overrides, also_read)
 
 
 @app.command()
@@ -42,7 +45,7 @@ def train(
 
     Without --config it uses the settings that the data were prepared with.
     """
-    chosen = _training_settings(config, overrides, data)
+    chosen = _training_settings("train", config, overrides, data)
     result = exobeam.train(
         data=data, model_dir=model_dir, config=chosen, overwrite=overwrite, evaluate=not no_evaluation
     )
@@ -83,7 +86,7 @@ def evaluate(
         followed = exobeam.follow_checkpoints(data=data, model_dir=model_dir, timeout_secs=timeout_secs)
         o.show(followed, _training_lines(followed), as_json)
         return
-    chosen = o.settings(config or model_config(model_dir), overrides)
+    chosen = o.settings("evaluate", config or model_config(model_dir), overrides)
     result = exobeam.evaluate(model_dir=model_dir, data=data, split=split, exporter=exporter, config=chosen)
     o.show(result, _evaluation_lines(result), as_json)
 
@@ -117,7 +120,7 @@ def cross_validate(
     as_json: o.Json = False,
 ) -> None:
     """Cross-validate by star on the train split."""
-    chosen = _training_settings(config, overrides, data)
+    chosen = _training_settings("cross-validate", config, overrides, data)
     result = exobeam.cross_validate(
         data=data, model_dir=model_dir, folds=folds, config=chosen, overwrite=overwrite
     )
@@ -135,7 +138,7 @@ def tune(
     as_json: o.Json = False,
 ) -> None:
     """Search for the best settings. Run it again to resume."""
-    chosen = _training_settings(config, overrides, data)
+    chosen = _training_settings("tune", config, overrides, data)
     result = exobeam.tune(data=data, output_dir=output_dir, config=chosen)
     lines = [
         f"Trials: {o.counts(result.trials)}",

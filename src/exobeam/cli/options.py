@@ -1,11 +1,15 @@
 """The flags that commands share, and how results are printed."""
 
-from typing import Annotated, Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import exobeam
 from exobeam import text
+
+if TYPE_CHECKING:
+    from exobeam.configs import Config
 
 # Beam's own flags pass through.
 PIPELINE = {"allow_extra_args": True, "ignore_unknown_options": True}
@@ -36,8 +40,14 @@ Exporter = Annotated[str, typer.Option("--exporter", help="Whose newest export t
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
-def settings(config: str | None, overrides: list[str] | None) -> "exobeam.Settings":
-    return exobeam.load_settings(config, overrides or ())
+def settings(
+    command: str, config: "Config", overrides: list[str] | None, also_read: Iterable[str] = ()
+) -> "exobeam.Settings":
+    from exobeam.configs.usage import warn_of_unread
+
+    chosen = exobeam.load_settings(config, overrides or ())
+    warn_of_unread(command, overrides or (), also_read)
+    return chosen
 
 
 def start_workers(context: typer.Context, workers: int | None) -> None:
@@ -60,3 +70,11 @@ def submitted(job_id: str | None, folder: str) -> list[str]:
     if job_id is None:
         return ["Nothing was submitted."]
     return [f"Submitted Dataflow job {job_id}. {folder} is complete once it has a manifest.json."]
+
+
+def unused_files(count: int, folder: str) -> list[str]:
+    return (
+        [f"Not used, or only in part: {text.plural(count, 'file')}, listed in {folder}/unused_files.csv"]
+        if count
+        else []
+    )
