@@ -44,7 +44,7 @@ lint: $(INSTALLED)
 	$(BIN)/mypy benchmarks/*.py deploy/*.py docs/*.py
 	$(BIN)/lint-imports --no-cache
 
-## Speed, each figure beside a peer's from the same run.
+## Speed, each figure beside a peer's from the same run. Most of its time goes to the peers.
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/prepare_speed.py "$(DATA)"
 	$(BIN)/python benchmarks/search_speed.py "$(DATA)"

@@ -1,82 +1,99 @@
-"""One periodogram of a four-year star: ours, astropy's and transitleastsquares', one thread each."""
+"""A whole search of the real stars: what it finds, and its CPU time. On TESS, beside wotan with TLS."""
 
+import csv
+import time
 import warnings
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
 
 import common  # First: it limits BLAS to one thread.
 
 # isort: split
 import numpy as np
-from astropy.timeseries import BoxLeastSquares
 
 from exobeam.configs import Settings
-from exobeam.transforms.lightcurves.finding import FoundFile
+from exobeam.transforms.lightcurves.curve import LightCurve
+from exobeam.transforms.lightcurves.finding import FileIndex
 from exobeam.transforms.lightcurves.reading import read_light_curve
 from exobeam.transforms.lightcurves.transforming import finite_pieces
-from exobeam.transforms.numerics.jit import Floats
-from exobeam.transforms.processing.detrending import process_light_curve
-from exobeam.transforms.search.dips import Dips, to_dips
-from exobeam.transforms.search.grid import Density, period_grid
-from exobeam.transforms.search.periodogram import bands, box_periodogram
-from exobeam.transforms.star_ids import StarId
+from exobeam.transforms.search.detection import StarSearch
 
-STAR, SAMPLE_EVERY = 2985767, 40
-SUN = Density(1.0, 0.25)
+SETTINGS = Settings()
+# How closely a period must match, in each survey that has answers.
+TOLERANCES = {"tess_sector1": 0.01, "tglc_survey": 0.002}
+# At 2 minutes, transitleastsquares would take five times as long.
+PEER_BIN_DAYS = 10 / 1440
+PEER_LEAST_SDE = 7
 
 
-def astropy_power(dips: Dips, periods: Floats, density: Density) -> Floats:
-    """astropy's signal-to-noise on these periods, with the durations that we try at each."""
-    peer = BoxLeastSquares(dips.time, 1 - dips.dip, dips.weight**-0.5)
-    # Two bins to the shortest duration, as ours has. astropy's default of ten is slower still.
-    parts = (
-        peer.power(periods[band], durations, objective="snr", oversample=2).power
-        for band, durations in bands(periods, density)
+def ours(curve: LightCurve) -> list[float]:
+    search = StarSearch(finite_pieces(curve, SETTINGS.light_curves), curve.stellar, SETTINGS).run()
+    return [x.ephemeris.period_days for x in search.detections]
+
+
+def wotan_and_tls(curve: LightCurve) -> list[float]:
+    """One pass, as the two packages' tutorials make it."""
+    from transitleastsquares import transitleastsquares
+    from wotan import flatten
+
+    (piece,) = finite_pieces(curve, SETTINGS.light_curves)
+    _, which, counts = np.unique(piece.time // PEER_BIN_DAYS, return_inverse=True, return_counts=True)
+    times, flux = (np.bincount(which, x) / counts for x in (piece.time, piece.flux / np.median(piece.flux)))
+    with warnings.catch_warnings(action="ignore"):
+        flat = flatten(times, flux, method="biweight", window_length=0.5)
+        keep = flat < 1 + 4 * np.nanstd(flat)
+        model = transitleastsquares(times[keep], flat[keep], verbose=False)
+        found = model.power(period_min=0.5, use_threads=1, show_progress_bar=False, verbose=False)
+    return [found.period] if found.SDE >= PEER_LEAST_SDE else []
+
+
+def timed(search: Callable[[LightCurve], list[float]], curve: LightCurve) -> tuple[list[float], float]:
+    began = time.process_time()
+    return search(curve), time.process_time() - began
+
+
+def survey(data: Path, name: str, search: Callable[[LightCurve], list[float]]) -> None:
+    index = FileIndex(str(data / name), None, SETTINGS.light_curves)
+    curves = [
+        read_light_curve(x, index.files(x), SETTINGS.light_curves, SETTINGS.limits) for x in index.stars()
+    ]
+    search(curves[0])  # This compiles what the workers then inherit.
+    with ProcessPoolExecutor() as pool:
+        found, seconds = zip(*pool.map(partial(timed, search), curves), strict=True)
+    line = (
+        f"{name}, {search.__name__}: {len(curves)} stars, CPU s a star {np.mean(seconds):.2f}, at most "
+        f"{max(seconds):.1f}; "
     )
-    return np.concatenate(list(parts))
-
-
-def main() -> None:
-    settings = Settings()
-    paths = common.real_stars(common.data_folder())[STAR]
-    curve = read_light_curve(
-        StarId("kepler", STAR), [FoundFile(str(x)) for x in paths], settings.light_curves, settings.limits
-    )
-    detrended = process_light_curve(finite_pieces(curve, settings.light_curves), (), settings.processing)
-    dips = to_dips(detrended.time, detrended.flux)
-    periods = period_grid(dips.span_days, dips.observed_days, SUN, settings.search)
-    best = periods[next(box_periodogram(dips, periods, SUN).peaks())]
-    ours = common.cpu_seconds(lambda: box_periodogram(dips, periods, SUN), 3)
-    print(f"KIC {STAR}, {periods.size:,} periods from {periods[0]:g} to {periods[-1]:g} d; best {best:.4f} d")
-    print(f"  ours                 {ours:8.2f} s")
-    peer = SAMPLE_EVERY * common.cpu_seconds(lambda: astropy_power(dips, periods[::SAMPLE_EVERY], SUN))
+    periods = {curve.star.id: np.array(x) for curve, x in zip(curves, found, strict=True)}
     print(
-        f"  astropy              {peer:8.0f} s ({peer / ours:.0f} times ours), from every "
-        f"{SAMPLE_EVERY}th period",
+        line + (score(data, name, periods) if name in TOLERANCES else f"{sum(map(len, found))} detections"),
         flush=True,
     )
 
-    with warnings.catch_warnings(action="ignore"):
-        from transitleastsquares import transitleastsquares
 
-        def tls(low: float, high: float) -> int:
-            options = {
-                "period_min": low,
-                "period_max": high,
-                "use_threads": 1,
-                "show_progress_bar": False,
-                "verbose": False,
-            }
-            return len(transitleastsquares(dips.time, 1 - dips.dip, verbose=False).power(**options).periods)
-
-        # The difference between two widths of range leaves out its set-up and its final fit.
-        tls(14.0, 14.2)
-        counts: list[int] = []
-        narrow = common.cpu_seconds(lambda: counts.append(tls(14.0, 14.2)))
-        wide = common.cpu_seconds(lambda: counts.append(tls(14.0, 15.0)))
-    peer = (wide - narrow) / (counts[1] - counts[0]) * periods.size
-    print(
-        f"  transitleastsquares  {peer:8.0f} s ({peer / ours:.0f} times ours), from "
-        f"{counts[1] - counts[0]} periods near 14 d, its own durations"
+def score(data: Path, name: str, found: dict[int, np.ndarray]) -> str:
+    findable, listed = [], defaultdict(list)
+    for toi in csv.DictReader((data / f"expected/{name}.csv").read_text().splitlines()):
+        star, period = int(toi["star_id"]), float(toi["period_days"] or "nan")
+        listed[star] += [period, period / 2, period * 2]
+        if float(toi["snr"] or 0) >= 9 and int(toi["transits"]) >= 2:
+            findable.append(np.isclose(found[star], period, rtol=TOLERANCES[name]).any())
+    others = sum(
+        not np.isclose(x, listed[star], rtol=TOLERANCES[name]).any()
+        for star, own in found.items()
+        for x in own
     )
+    return f"{sum(findable)} of {len(findable)} findable TOIs, {others} other detections"
+
+
+def main() -> None:
+    data = common.data_folder()
+    for name in ("kepler", "kepler_survey", "tglc_survey", "tess_sector1"):
+        survey(data, name, ours)
+    survey(data, "tess_sector1", wotan_and_tls)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from exobeam import storage, text
 from exobeam.configs.earlier_releases import as_it_was_meant, is_stored_config
 from exobeam.configs.fields import Section
 from exobeam.configs.parsing import MAX_CONFIG_BYTES, parse
+from exobeam.configs.processing import SPLINE_ARGUMENTS, ProcessingSettings
 from exobeam.configs.settings import Settings
 from exobeam.errors import SettingsError, did_you_mean
 
@@ -134,6 +135,13 @@ def _merge(base: dict[str, Any], layer: dict[str, Any], kind: Any, replace_mappi
     for pair in section.alternatives if section else ():
         if any(layer.get(key) is not None for key in pair):
             base.update(dict.fromkeys(pair))
+    if (
+        section is ProcessingSettings
+        and base.get("normalize_method") == "adaptive"
+        and isinstance(given := layer.get("normalize_args"), dict)
+    ):
+        # These were given for the spline, which was the default, and they would do nothing without it.
+        base["normalize_method"] = "spline" if given.keys() & SPLINE_ARGUMENTS else "adaptive"
     for key, value in layer.items():
         child = _child(kind, key)
         if value is None and section and _section(child):

@@ -21,6 +21,12 @@ FAILURES = "failures.csv"
 UNUSED_FILES = "unused_files.csv"
 EXACT_VALUES = "exact_values.csv"
 
+# The outputs that are tables, with what to tell someone who takes one for a dataset.
+TABLE_KINDS = {
+    "search": "a search, not a dataset: give its events.csv to `exobeam prepare`",
+    "completeness": "a search's completeness, not a dataset",
+}
+
 SHARD_NAME = re.compile(r"(train|val|test)-(\d+)-of-(\d+)(\.tfrecords?)?")
 
 
@@ -94,20 +100,39 @@ class Manifest(BaseModel, frozen=True):
     versions: dict[str, str]
 
 
-class SearchManifest(BaseModel, frozen=True):
-    """Marks a search as complete. In `counts`, the examples are the stars that were searched."""
+class TablesManifest(BaseModel, frozen=True):
+    """Marks a folder of tables as complete.
+
+    In `counts`, the examples are the stars or events that were done.
+    """
 
     format_version: int = FORMAT_VERSION
-    kind: Literal["search"] = "search"
+    kind: str
     simulated: bool
-    detections: int
-    stars_with_detections: int
     counts: Counts
-    shards: tuple[Shard, ...]
     inputs: tuple[Source, ...]
     plug_ins: dict[str, SourceRecord] = {}
     user_steps: tuple[str, ...] = ()
     versions: dict[str, str]
+
+
+class SearchManifest(TablesManifest, frozen=True):
+    kind: Literal["search"] = "search"
+    detections: int
+    stars_with_detections: int
+    single_transits: int = 0
+    shards: tuple[Shard, ...]
+
+
+class CompletenessManifest(TablesManifest, frozen=True):
+    """Each interval holds 95%."""
+
+    kind: Literal["completeness"] = "completeness"
+    injections: int
+    recovered: int
+    false_alarms: int
+    false_alarms_per_star: float
+    false_alarms_interval: tuple[float, float]
 
 
 class _Versioned(BaseModel):
@@ -121,10 +146,8 @@ def read_manifest(folder: str, name: str = MANIFEST) -> Manifest | None:
     try:
         data = storage.read_bytes(path)
         about = _Versioned.model_validate_json(data)
-        if about.kind == "search":
-            raise DatasetError(
-                f"{folder} holds a search, not a dataset: give its events.csv to `exobeam prepare`"
-            )
+        if about.kind in TABLE_KINDS:
+            raise DatasetError(f"{folder} holds {TABLE_KINDS[about.kind]}")
         if (version := about.format_version) > FORMAT_VERSION:
             raise DatasetError(
                 f"{path} has format version {version}, and this exobeam reads up to "

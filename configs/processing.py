@@ -6,6 +6,15 @@ from pydantic import Field, model_validator
 
 from exobeam.configs.fields import AnyCase, Count, Days, Fraction, NonNegative, Positive, Section, one_of
 
+SPLINE_ARGUMENTS = {
+    "bkspace_min",
+    "bkspace_max",
+    "bkspace_num",
+    "penalty_coeff",
+    "max_fits",
+    "four_points_as_original",
+}
+
 
 class NormalizeArgs(Section):
     bkspace_min: Days = 0.5
@@ -36,11 +45,12 @@ class NormalizeArgs(Section):
 class ProcessingSettings(Section):
     gap_width: Days = 0.75
     """A longer gap, in days, starts a new segment with a trend of its own."""
-    normalize_method: Annotated[str, one_of("spline", "biweight", "none", or_import_path=True), AnyCase] = (
-        "spline"
-    )
-    """How the trend is found: spline, biweight, or your own as `module:function`. With `none`, each
-    file is only divided by its median."""
+    normalize_method: Annotated[
+        str, one_of("adaptive", "spline", "biweight", "none", or_import_path=True), AnyCase
+    ] = "adaptive"
+    """How the trend is found: adaptive, spline (AstroNet's), biweight, or your own as `module:function`.
+    With `none`, each file is only divided by its median. Setting one of the spline's own arguments chooses
+    it."""
     normalize_args: NormalizeArgs = NormalizeArgs()
     arguments: dict[str, Any] = Field(default_factory=dict)
     """Keyword arguments for your own detrender."""

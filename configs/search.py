@@ -10,7 +10,7 @@ RecordKind = Literal["light_curves", "periodograms", "top_results"]
 
 
 class SearchSettings(Section):
-    min_period_days: Annotated[Days, Field(ge=0.05)] = 0.5
+    min_period_days: Annotated[Days, Field(ge=0.05)] = 0.2
     """The shortest period tried."""
     max_period_days: Days = 400.0
     """The longest period tried, if the star was observed for long enough."""
@@ -25,9 +25,12 @@ class SearchSettings(Section):
     max_detections: Annotated[Count, Field(le=100)] = 8
     """The most events reported for a star."""
     min_snr: NonNegative = 7.1
-    """The least signal-to-noise of a detection."""
-    min_sde: NonNegative = 8.0
-    """The least height of a peak over the periodogram's local level, in its local scatter."""
+    """The least signal-to-noise of a detection, against the star's own noise at that duration."""
+    min_sde: NonNegative = 0.0
+    """The least height of a peak over the periodogram's local level, in its local scatter. It is waived from
+    twice `min_snr`. A few transits cannot reach 8, so the default asks for none."""
+    min_single_snr: NonNegative = 9.0
+    """The least signal-to-noise of a single transit."""
     min_transits: Annotated[Count, Field(ge=2)] | None = None
     """The fewest transits with data; 3, or 2 for under 200 days of data, unless set."""
     records: Annotated[tuple[RecordKind, ...], Listed] = ()
@@ -39,6 +42,22 @@ class SearchSettings(Section):
     def _check_order(self) -> Self:
         if self.min_period_days >= self.max_period_days:
             raise ValueError("min_period_days must be below max_period_days")
+        return self
+
+
+class CompletenessSettings(Section):
+    """`injection` gives the planets a star (20 unless set), their periods and depths, and the seed."""
+
+    radius_earth: tuple[Positive, Positive] | None = None
+    """Draw planets from this range of radii, evenly in the logarithm, instead of from
+    `injection.depth_ppm`."""
+    bins: Annotated[Count, Field(le=100)] = 5
+    """Steps of period, and of depth or radius, in the table and the picture."""
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        if self.radius_earth and self.radius_earth[0] > self.radius_earth[1]:
+            raise ValueError("a range is written [lowest, highest]")
         return self
 
 

@@ -14,7 +14,7 @@ from exobeam.configs.inputs import DownloadSettings, LightCurveSettings, Limits,
 from exobeam.configs.labels import LabelSettings
 from exobeam.configs.model import ModelSettings, TaskSettings, features_in
 from exobeam.configs.processing import ProcessingSettings, SequenceSettings
-from exobeam.configs.search import ReportSettings, SearchSettings
+from exobeam.configs.search import CompletenessSettings, ReportSettings, SearchSettings
 from exobeam.configs.simulation import InjectionSettings, SimulationSettings
 from exobeam.configs.tasks import TASKS
 from exobeam.configs.training import EvaluationSettings, ExporterSettings, TrainingSettings
@@ -42,6 +42,7 @@ class Settings(Section):
     injection: InjectionSettings = InjectionSettings()
     sequences: SequenceSettings = SequenceSettings()
     search: SearchSettings = SearchSettings()
+    completeness: CompletenessSettings = CompletenessSettings()
     task: TaskSettings = TaskSettings()
     model: ModelSettings = ModelSettings()
     training: TrainingSettings = TrainingSettings()

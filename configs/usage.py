@@ -10,6 +10,7 @@ _log = logging.getLogger(__name__)
 _TABLE = ("events", "validation", "labels", "limits")
 _STARS = (*_TABLE, "paths", "light_curves", "output", "dataflow")
 _TRAINING = (*TRAINER_SECTIONS, "paths.code_dir")
+_DRAWN = ("per_star", "period_days", "depth_ppm", "seed")
 PREPROCESSING = ("light_curves", "processing", "views")
 
 # A command that is not here, such as `run`, may read any setting.
@@ -17,6 +18,7 @@ _READ_BY = {
     "prepare": (*_STARS, "processing", "views", "split", "sets", "injection"),
     "sequences": (*_STARS, "processing", "split", "sequences"),
     "search": (*_STARS, "processing", "search", "split.seed"),
+    "completeness": (*_STARS, "processing", "search", "completeness", *(f"injection.{x}" for x in _DRAWN)),
     # The model brings its own preprocessing.
     "predict": (
         *(*_TABLE, "paths", "output", "dataflow", "light_curves.segments", "light_curves.products"),

@@ -17,6 +17,9 @@ from exobeam.transforms.events.event import Ephemeris, Event
 from exobeam.transforms.lightcurves.finding import FileIndex
 from exobeam.transforms.lightcurves.reading import usable_files
 from exobeam.transforms.outputs.scores import refuse_to_replace_inputs
+from exobeam.transforms.pictures.style import (
+    to_png,
+)
 from exobeam.transforms.processing.epoch_check import refuse_slipped_epoch
 from exobeam.transforms.processing.features import needs_centroids
 from exobeam.transforms.records.example import decode_example, encode_example
@@ -77,7 +80,7 @@ def predict_event(
     if picture:
         title = f"{task.star}, {period_days:g} d: score {scored.score:.3f}{simulated_note(card.simulated)}"
         storage.write_bytes(
-            picture, figures.to_png(figures.views_figure(decode_example(record), settings.views, title))
+            picture, to_png(figures.views_figure(decode_example(record), settings.views, title))
         )
     if output:
         storage.write_bytes(output, rows.scores_csv([scored], (), card, card.simulated))

@@ -35,7 +35,11 @@ def search(
     workers: int | None = None,
     beam_args: Sequence[str] = (),
 ) -> SearchResult:
-    """Search a list of `stars` and write events.csv and stars.csv. Other arguments are as for `prepare`."""
+    """Search stars for transits, and write events.csv, single_transits.csv and stars.csv.
+
+    `stars` is a list of ids or any table with a column of them; without it, every star under `data_dir` is
+    searched. The other arguments are as for `prepare`.
+    """
     flags = {"paths.stars": stars, "paths.data_dir": data_dir, "events.skip_missing": skip_missing}
     settings = with_flags(config, flags)
     folder = storage.canonical(output_dir)
@@ -43,7 +47,7 @@ def search(
     with launcher.pipeline() as pipeline:
         (
             pipeline
-            | ReadStars(stars=settings.paths.require("stars"), config=settings, split=False)
+            | ReadStars(config=settings, every_star=True, split=False)
             | ForEachStar(
                 ReadLightCurves(),
                 SearchForTransits(),

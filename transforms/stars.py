@@ -176,12 +176,81 @@ class DetectedEvent:
     sde: float
     transits: int
     impact: float
+    other_periods_days: tuple[float, ...] = ()
+    timing_scatter_minutes: float = 0.0
+
+
+@dataclass(frozen=True)
+class DetectedSingle:
+    """A transit that was seen once: one row of single_transits.csv.
+
+    Attributes:
+        min_period_days: the shortest period that the data allow.
+        periods_days: the ranges that they allow. The last one has no end.
+    """
+
+    star_id: int
+    mission: str
+    epoch_bjd: float
+    duration_hours: float
+    depth_ppm: float
+    snr: float
+    min_period_days: float
+    periods_days: tuple[tuple[float, float], ...]
+
+
+@dataclass(frozen=True)
+class SearchSummary:
+    """The periods that were searched on a star, and its highest peak that was not accepted."""
+
+    min_period_days: float
+    max_period_days: float
+    rejected_period_days: float | None = None
+    rejected_snr: float | None = None
+    rejected_reason: str = ""
 
 
 @dataclass(frozen=True)
 class StarDetections(StarResult):
-    """A star's `detections`, in the order found, and any `records` that `search.records` asks for."""
+    """A star's `detections`, in the order found, its `single_transits`, and any `records`."""
 
+    detections: tuple[DetectedEvent, ...] = ()
+    single_transits: tuple[DetectedSingle, ...] = ()
+    summary: SearchSummary | None = None
+
+
+@dataclass(frozen=True)
+class Injection:
+    """A simulated planet, and what the search made of it: one row of injections.csv.
+
+    Attributes:
+        radius_earth: None if the star's radius is unknown.
+        transits: how many have data.
+        expected_snr: against the star's own noise.
+        outcome: recovered, wrong period, single transit or missed.
+    """
+
+    star_id: int
+    mission: str
+    period_days: float
+    epoch_bjd: float
+    duration_hours: float
+    depth_ppm: float
+    radius_earth: float | None
+    impact: float
+    transits: int
+    expected_snr: float
+    outcome: str
+    found_period_days: float | None
+    found_snr: float | None
+
+
+@dataclass(frozen=True)
+class StarCompleteness(StarResult):
+    """A star's `injections`, its `false_alarms` once inverted, and the `detections` removed first."""
+
+    injections: tuple[Injection, ...] = ()
+    false_alarms: tuple[DetectedEvent, ...] = ()
     detections: tuple[DetectedEvent, ...] = ()
 
 

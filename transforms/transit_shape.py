@@ -9,6 +9,7 @@ from exobeam.transforms.numerics.jit import Floats
 LIMB_DARKENING = (0.4, 0.26)
 # The orbit's radius, in stellar radii, at a period of one day around a star of the Sun's density.
 SOLAR_ORBIT_AT_ONE_DAY = 4.2083
+EARTH_RADII_PER_SOLAR = 109.08
 _LONGEST_SUBEXPOSURE_DAYS = 0.003
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from exobeam import journal, storage
 from exobeam.configs.labels import SCHEMES_BY_FEATURE
-from exobeam.configs.manifest import MANIFEST, SHARD_NAME, FeatureSpec, Manifest
+from exobeam.configs.manifest import MANIFEST, SHARD_NAME, TABLE_KINDS, FeatureSpec, Manifest
 from exobeam.configs.model_card import CARD, CARD_IN_EXPORT, read_card
 from exobeam.configs.settings import COMBINED
 from exobeam.configs.shard_sets import ShardSet, is_our_config, open_shard_set
@@ -21,8 +21,8 @@ def folder_summary(folder: str) -> dict[str, Any] | None:
         if storage.exists(path := storage.join(folder, name)):
             return {"type": "model", **read_card(path).model_dump(mode="json", exclude={"preprocessing"})}
     about = storage.read_json(storage.join(folder, MANIFEST))
-    if about.get("kind") == "search":
-        return {"type": "search"} | {key: x for key, x in about.items() if key not in ("kind", "shards")}
+    if about.get("kind") in TABLE_KINDS:
+        return {"type": about["kind"]} | {key: x for key, x in about.items() if key not in ("kind", "shards")}
     if not (
         about
         or COMBINED in listing.folders

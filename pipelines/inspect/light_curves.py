@@ -4,14 +4,12 @@ from collections import Counter
 from typing import Any
 
 from exobeam.configs import Settings
-from exobeam.configs.missions import OTHER
 from exobeam.configs.plug_ins import load_plug_ins
 from exobeam.errors import InputError
 from exobeam.text import first_few
 from exobeam.transforms.lightcurves.curve import LightCurve
 from exobeam.transforms.lightcurves.finding import FileIndex
 from exobeam.transforms.lightcurves.reading import read_light_curve
-from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.times import to_bjd
 
 # Reading a whole survey would take as long as preparing it.
@@ -21,18 +19,17 @@ _STARS_READ = 200
 def light_curves_summary(folder: str, settings: Settings) -> dict[str, Any]:
     load_plug_ins(settings)
     index = FileIndex(folder, None, settings.light_curves)
-    if not (stars := index.stars()):
+    if not (stars := index.stars(settings.events.mission)):
         strays = first_few(index.unrecognised, 5, separator="; ")
         raise InputError(f"{folder} holds no light curves, shards or model. {strays}".rstrip())
     unused, described = list(index.unrecognised), {}
     for star in stars[:_STARS_READ]:
-        own = StarId(settings.events.mission or OTHER, star.id) if star.mission == OTHER else star
         try:
-            curve = read_light_curve(own, index.files(star), settings.light_curves, settings.limits)
+            curve = read_light_curve(star, index.files(star), settings.light_curves, settings.limits)
         except InputError as error:
-            described[str(own)] = f"cannot be read: {error}"
+            described[str(star)] = f"cannot be read: {error}"
         else:
-            described[str(own)] = _describe(curve)
+            described[str(star)] = _describe(curve)
             unused += curve.unused
     return {
         "type": "folder of light curves",

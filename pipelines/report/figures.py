@@ -1,8 +1,5 @@
-"""Drawing, without pyplot's global state."""
+"""Drawing examples' views."""
 
-import base64
-import io
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,36 +9,10 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from exobeam.configs.views import ViewSettings
+from exobeam.transforms.pictures.style import ACCENT, INK, SECOND, grid, style, to_data_url
 from exobeam.transforms.processing.features import SCALAR, chosen_features
 
-INK, ACCENT, SECOND, FAINT = "#22303c", "#c8451f", "#1f6fb2", "#9aa7b2"
 Features = Mapping[str, Any]
-
-
-def to_png(figure: Figure) -> bytes:
-    buffer = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):  # A title may hold letters that the font lacks.
-        figure.savefig(buffer, format="png", dpi=100, metadata={"Software": None})
-    return buffer.getvalue()
-
-
-def to_data_url(figure: Figure) -> str:
-    return "data:image/png;base64," + base64.b64encode(to_png(figure)).decode()
-
-
-def grid(count: int, columns: int, height: float = 2.3) -> tuple[Figure, list[Axes]]:
-    rows = -(-count // columns)
-    figure = Figure(figsize=(11, height * rows), layout="constrained")
-    return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
-
-
-def style(axes: Axes, title: str, x: str = "", y: str = "") -> None:
-    # A dollar sign in a user's label is text, not the start of a formula.
-    axes.set_title(title[:70], loc="left", fontsize=10, parse_math=False)
-    axes.set_xlabel(x, fontsize=9)
-    axes.set_ylabel(y, fontsize=9)
-    axes.tick_params(labelsize=8)
-    axes.spines[["top", "right"]].set_visible(False)
 
 
 def draw_view(axes: Axes, features: Features, name: str, title: str = "") -> None:

@@ -16,7 +16,15 @@ from exobeam.configs.shard_sets import open_shard_set
 from exobeam.errors import InputError
 from exobeam.pipelines.report import figures
 from exobeam.pipelines.report.dataset import read_csv
-from exobeam.pipelines.report.figures import ACCENT, FAINT, INK, SECOND
+from exobeam.transforms.pictures.style import (
+    ACCENT,
+    FAINT,
+    INK,
+    SECOND,
+    grid,
+    style,
+    to_data_url,
+)
 from exobeam.transforms.records.census import read_examples
 
 
@@ -28,13 +36,13 @@ def model_section(model_dir: str, data: storage.PathLike | None, samples: int) -
     judged = [(at, row) for at, row in enumerate(rows) if row["truth"] not in ("", "nan")]
     truth, score = (np.array([float(row[name]) for _, row in judged]) for name in ("truth", "score"))
     ranks = card.inputs.task in ("binary", "multiclass") and np.unique(truth).size == 2
-    figure, axes = figures.grid(4 if ranks else 2 if card.inputs.target else 1, 4 if ranks else 2, 2.9)
+    figure, axes = grid(4 if ranks else 2 if card.inputs.target else 1, 4 if ranks else 2, 2.9)
     _draw_learning(axes[0], folder)
     if ranks:
         _draw_ranking(axes[1:], truth, score)
     elif card.inputs.target:
         axes[1].plot(truth, score, ".", color=INK, markersize=3)
-        figures.style(axes[1], card.inputs.target, "true", "predicted")
+        style(axes[1], card.inputs.target, "true", "predicted")
 
     worst = [judged[at] for at in np.argsort(-np.abs(truth - score), kind="stable")[:samples]]
     return {
@@ -42,7 +50,7 @@ def model_section(model_dir: str, data: storage.PathLike | None, samples: int) -
         "simulated": evaluation["simulated"],
         "card": card,
         "evaluation": evaluation,
-        "curves": figures.to_data_url(figure),
+        "curves": to_data_url(figure),
         "mistakes": [row | {"score": f"{float(row['score']):.3f}"} for _, row in worst],
         "mistake_views": _views_of(dict(worst), evaluation, len(rows)),
     }
@@ -117,7 +125,7 @@ def _draw_learning(axes: Axes, folder: str) -> None:
         by_step = dict(sorted({point["step"]: point["loss"] for point in points}.items()))
         axes.plot(list(by_step), list(by_step.values()), ".-", color=colour, label=name)
     axes.legend(fontsize=8, frameon=False)
-    figures.style(axes, "Learning", "step", "loss")
+    style(axes, "Learning", "step", "loss")
 
 
 def _draw_ranking(axes: list[Axes], truth: NDArray[np.float64], score: NDArray[np.float64]) -> None:
@@ -134,4 +142,4 @@ def _draw_ranking(axes: list[Axes], truth: NDArray[np.float64], score: NDArray[n
     )
     for one, words in zip(axes, labels, strict=True):
         one.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
-        figures.style(one, *words)
+        style(one, *words)

@@ -13,21 +13,29 @@ from exobeam.configs.missions import MISSIONS
 from exobeam.configs.views import ViewSettings
 from exobeam.errors import LightCurveError
 from exobeam.pipelines.report import figures
-from exobeam.pipelines.report.figures import ACCENT, FAINT, INK, SECOND
 from exobeam.transforms.events.event import Ephemeris
 from exobeam.transforms.lightcurves.curve import LightCurve
 from exobeam.transforms.lightcurves.finding import FileIndex
 from exobeam.transforms.lightcurves.reading import read_light_curve, usable_files
 from exobeam.transforms.lightcurves.transforming import finite_pieces
 from exobeam.transforms.numerics.medians import median
+from exobeam.transforms.pictures.style import (
+    ACCENT,
+    FAINT,
+    SECOND,
+    draw_periodogram,
+    style,
+    to_data_url,
+)
 from exobeam.transforms.processing.detrending import Detrended, process_light_curve
-from exobeam.transforms.processing.diagnostics import without_unrelated
+from exobeam.transforms.processing.diagnostics import are_harmonics
 from exobeam.transforms.processing.features import event_features
 from exobeam.transforms.processing.folded_event import FoldedEvent
-from exobeam.transforms.processing.masks import in_transits
-from exobeam.transforms.search.dips import to_dips
+from exobeam.transforms.processing.masks import in_transits, remove_events
+from exobeam.transforms.search.filters import Filters
 from exobeam.transforms.search.grid import Density, period_grid
 from exobeam.transforms.search.periodogram import box_periodogram
+from exobeam.transforms.search.samples import binned, take_samples
 from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.times import to_system
 
@@ -41,7 +49,6 @@ _FACTS = {
     "transit_snr": "signal-to-noise",
     "transit_count": "transits with data",
 }
-_POINTS_DRAWN = 1500
 
 
 def vetting_sheet(
@@ -73,13 +80,9 @@ def vetting_sheet(
             axes[name], found, name, title if "nan" not in title else f"{title.partition(':')[0]}: no data"
         )
     with suppress(LightCurveError):  # Too short for any period.
-        # One far deeper dip, such as another planet's late transit, would drown this event's peak.
-        floor = 1 - 1e-6 * (3 * np.fmax(found["transit_depth_ppm"], 0) + 4 * found["noise_ppm"])
-        _draw_periodogram(
-            axes["periodogram"], curve, detrended.select(detrended.flux > floor), event, others, settings
-        )
+        _draw_periodogram(axes["periodogram"], curve, event, others, settings)
     facts = {words: round(float(found[name]), 1) for name, words in _FACTS.items()}
-    return figures.to_data_url(figure), facts
+    return to_data_url(figure), facts
 
 
 def _draw_curve(axes: Axes, curve: LightCurve, detrended: Detrended, event: Ephemeris) -> None:
@@ -101,32 +104,26 @@ def _draw_curve(axes: Axes, curve: LightCurve, detrended: Detrended, event: Ephe
     )
     axes.ticklabel_format(useOffset=False)
     unit = f"{system.upper()}, long gaps closed" if closed[-1] else system.upper()
-    figures.style(axes, "light curve", f"time ({unit})", "relative flux")
+    style(axes, "light curve", f"time ({unit})", "relative flux")
 
 
 def _draw_periodogram(
     axes: Axes,
     curve: LightCurve,
-    detrended: Detrended,
     event: Ephemeris,
     others: Sequence[Ephemeris],
     settings: Settings,
 ) -> None:
-    alone = without_unrelated(detrended, event, others)
-    dips = to_dips(alone.time, alone.flux)
-    density = Density.of(curve.stellar, settings.search)
+    unrelated = [x for x in others if not are_harmonics(x.period_days, event.period_days)]
+    pieces = remove_events(binned(finite_pieces(curve, settings.light_curves)), unrelated, 2.5)
+    filters, density = (
+        Filters(take_samples(pieces, (), settings.processing)),
+        Density.of(curve.stellar, settings.search),
+    )
     options = settings.search.model_copy(
         update={"min_period_days": min(settings.search.min_period_days, max(0.8 * event.period_days, 0.05))}
     )
-    found = box_periodogram(dips, period_grid(dips.span_days, dips.observed_days, density, options), density)
-    # The highest point in each of equal steps of the logarithm: all that a picture can show.
-    starts = np.unique(
-        np.searchsorted(
-            found.period_days, np.geomspace(found.period_days[0], found.period_days[-1], _POINTS_DRAWN)[:-1]
-        )
+    periods = period_grid(filters.samples.span_days, filters.samples.observed_days, density, options)
+    draw_periodogram(
+        axes, periods, box_periodogram(filters, periods, density).power, np.array([event.period_days])
     )
-    axes.axvline(event.period_days, color=ACCENT, alpha=0.3, linewidth=5)
-    axes.semilogx(
-        found.period_days[starts], np.maximum.reduceat(found.power, starts), color=INK, linewidth=0.6
-    )
-    figures.style(axes, "periodogram", "period (d)", "signal-to-noise")

@@ -13,12 +13,14 @@ if TYPE_CHECKING:  # For editors and type checkers.
     from exobeam.configs import Settings as Settings
     from exobeam.configs import load_settings as load_settings
     from exobeam.notebook import detrend as detrend
+    from exobeam.notebook import find_transits as find_transits
     from exobeam.notebook import periodogram as periodogram
     from exobeam.notebook import score as score
     from exobeam.notebook import views as views
     from exobeam.pipelines.batch import run as run
     from exobeam.pipelines.batch.promotion import rollback as rollback
     from exobeam.pipelines.batch.status import status as status
+    from exobeam.pipelines.completeness import completeness as completeness
     from exobeam.pipelines.convert import convert as convert
     from exobeam.pipelines.download import download as download
     from exobeam.pipelines.inspect import inspect as inspect
@@ -40,6 +42,7 @@ if TYPE_CHECKING:  # For editors and type checkers.
 _MODULES = {
     "Settings": "configs",
     "load_settings": "configs",
+    "completeness": "pipelines.completeness",
     "convert": "pipelines.convert",
     "download": "pipelines.download",
     "inspect": "pipelines.inspect",
@@ -61,6 +64,7 @@ _MODULES = {
     "train": "trainer.training",
     "tune": "trainer.tuning",
     "detrend": "notebook",
+    "find_transits": "notebook",
     "periodogram": "notebook",
     "score": "notebook",
     "views": "notebook",

@@ -6,8 +6,8 @@ Plain times and epochs are in days, in any one system. Every function takes `con
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,10 +27,17 @@ from exobeam.transforms.processing.features import Features, event_features
 from exobeam.transforms.processing.folded_event import FoldedEvent
 from exobeam.transforms.scoring.model import check_inputs, event_model, settings_for, warn_of_user_steps
 from exobeam.transforms.scoring.rows import model_inputs
-from exobeam.transforms.search.dips import to_dips
+from exobeam.transforms.search.boxes import best_box, rough_box
+from exobeam.transforms.search.detection import StarSearch
+from exobeam.transforms.search.filters import Filters
 from exobeam.transforms.search.grid import Density, period_grid
 from exobeam.transforms.search.periodogram import box_periodogram
-from exobeam.transforms.search.refining import NoiseCurve, best_box
+from exobeam.transforms.search.results import summary_of
+from exobeam.transforms.search.samples import binned, take_samples
+from exobeam.transforms.stars import SearchSummary
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # An event as (period in days, epoch, duration in hours), or the same as quantities.
 EventTuple = tuple[Any, Any, Any]
@@ -47,6 +54,88 @@ class BoxPeriodogram:
     best_epoch: float
     best_duration_hours: float
     best_snr: float
+
+
+@dataclass(frozen=True)
+class FoundEvent:
+    """A periodic signal. `epoch` is in the light curve's own times, and the rest is as in events.csv."""
+
+    period_days: float
+    epoch: float
+    duration_hours: float
+    depth_ppm: float
+    snr: float
+    transits: int
+    other_periods_days: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class FoundSingle:
+    """A transit that was seen once. `periods_days` are the ranges that the data allow."""
+
+    epoch: float
+    duration_hours: float
+    depth_ppm: float
+    snr: float
+    periods_days: tuple[tuple[float, float], ...]
+
+
+@dataclass(frozen=True)
+class FoundTransits(Sequence[FoundEvent]):
+    """What a search of one light curve found. It can be indexed and looped over as its `events` can."""
+
+    events: list[FoundEvent]
+    single_transits: list[FoundSingle]
+    summary: SearchSummary
+    _search: StarSearch = field(repr=False, compare=False)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.events[index]
+
+    def __len__(self) -> int:
+        return len(self.events)
+
+    def plot(self) -> "Figure":
+        """A matplotlib figure of the detrended curve, the periodogram and each fold."""
+        from exobeam.transforms.pictures.search import search_figure
+
+        return search_figure(self._search)
+
+    def _repr_png_(self) -> bytes:
+        from exobeam.transforms.pictures.style import to_png
+
+        return to_png(self.plot())
+
+
+def find_transits(time: Any, flux: Any = None, *, config: Config = None) -> FoundTransits:
+    """Search one light curve, as `exobeam search` does. In a notebook the result shows as its plot.
+
+    Example:
+        >>> found = exobeam.find_transits(lightkurve.read("tess_lc.fits"))
+        >>> found[0].period_days
+    """
+    given, settings = (
+        given_curve(time, flux),
+        load_settings(_settings(config), {"search.records": ["periodograms"]}),
+    )
+    search = StarSearch(given.pieces, given.stellar, settings).run()
+    events = [
+        FoundEvent(
+            x.ephemeris.period_days,
+            x.ephemeris.epoch,
+            24 * x.ephemeris.duration_days,
+            1e6 * x.depth,
+            x.snr,
+            x.transits,
+            x.other_periods_days,
+        )
+        for x in search.detections
+    ]
+    singles = [
+        FoundSingle(x.epoch, 24 * x.duration_days, 1e6 * x.depth, x.snr, x.periods_days)
+        for x in search.singles
+    ]
+    return FoundTransits(events, singles, summary_of(search), search)
 
 
 def detrend(
@@ -85,19 +174,20 @@ def periodogram(
     """Detrend, and run box least squares on the grid of the `search` settings or on `periods_days`."""
     settings = _settings(config)
     given = given_curve(time, flux)
-    curve = process_light_curve(given.pieces, (), settings.processing)
-    dips = to_dips(curve.time, curve.flux)
+    filters = Filters(take_samples(binned(given.pieces), (), settings.processing))
+    samples = filters.samples
     density = Density.of(given.stellar, settings.search)
     if periods_days is None:
-        periods = period_grid(dips.span_days, dips.observed_days, density, settings.search)
+        periods = period_grid(samples.span_days, samples.observed_days, density, settings.search)
     else:
         periods = np.unique(in_unit(periods_days, "d", "periods_days"))
-        if not (periods.size and periods[0] >= 0.05 and periods[-1] <= 2 * dips.span_days):
+        if not (periods.size and periods[0] >= 0.05 and periods[-1] <= 2 * samples.span_days):
             raise InputError(
-                f"periods_days must lie between 0.05 and twice the {dips.span_days:g} days of data"
+                f"periods_days must lie between 0.05 and twice the {samples.span_days:g} days of data"
             )
-    found = box_periodogram(dips, periods, density)
-    box = best_box(dips, float(periods[next(found.peaks())]), density, NoiseCurve(dips))
+    found = box_periodogram(filters, periods, density)
+    aliases = found.aliases(next(found.peaks()))
+    box = best_box(filters, rough_box(filters, float(aliases[0]), density), aliases)
     best = box.ephemeris
     return BoxPeriodogram(
         periods, found.power, found.sde, best.period_days, best.epoch, 24 * best.duration_days, box.snr

@@ -30,11 +30,11 @@ FLAGS = [
 # the same ids, so a request to stop one would stop the other's. A worker ends with its connection anyway.
 _SHARED_POOL = """
 import sys
-from apache_beam.portability.api.beam_fn_api_pb2 import StopWorkerResponse
+from apache_beam.portability.api import beam_fn_api_pb2
 from apache_beam.runners.worker.worker_pool_main import BeamFnExternalWorkerPoolServicer
 class SharedPool(BeamFnExternalWorkerPoolServicer):
     def StopWorker(self, request, context):
-        return StopWorkerResponse()
+        return beam_fn_api_pb2.StopWorkerResponse()
 SharedPool.start(use_process=True, port=int(sys.argv[1]))[1].wait_for_termination()
 """
 _JOB_SERVER = "org.apache.beam.runners.flink.FlinkJobServerDriver"

@@ -13,13 +13,15 @@ docs/beam.md is the manual.
 from exobeam.transforms.beam.for_each_star import ForEachStar
 from exobeam.transforms.beam.scoring import ScoreExamples, ScoreExamplesDoFn
 from exobeam.transforms.beam.shards import PartitionBySplit, ReshuffleRecords, SaveRecords, WriteShards
-from exobeam.transforms.beam.sinks import WriteDataset, WriteScores, WriteSearch
+from exobeam.transforms.beam.sinks import WriteCompleteness, WriteDataset, WriteScores, WriteSearch
 from exobeam.transforms.beam.sources import ReadExamples, ReadStars
 from exobeam.transforms.beam.steps import (
     GenerateExamples,
     GenerateExamplesDoFn,
     GenerateSequenceDoFn,
     GenerateSequences,
+    MeasureCompleteness,
+    MeasureCompletenessDoFn,
     ProcessLightCurveDoFn,
     ProcessLightCurves,
     ReadLightCurveDoFn,
@@ -34,10 +36,14 @@ from exobeam.transforms.scoring.model import model_settings
 from exobeam.transforms.scoring.rows import ScoredEvent, StoredExample
 from exobeam.transforms.stars import (
     DetectedEvent,
+    DetectedSingle,
     FailedStar,
+    Injection,
     ProcessedStar,
     Record,
+    SearchSummary,
     Star,
+    StarCompleteness,
     StarDetections,
     StarExamples,
     StarTask,
@@ -45,6 +51,7 @@ from exobeam.transforms.stars import (
 
 __all__ = [
     "DetectedEvent",
+    "DetectedSingle",
     "FailedStar",
     "FailedStars",
     "ForEachStar",
@@ -52,7 +59,10 @@ __all__ = [
     "GenerateExamplesDoFn",
     "GenerateSequenceDoFn",
     "GenerateSequences",
+    "Injection",
     "MapStars",
+    "MeasureCompleteness",
+    "MeasureCompletenessDoFn",
     "PartitionBySplit",
     "ProcessLightCurveDoFn",
     "ProcessLightCurves",
@@ -70,12 +80,15 @@ __all__ = [
     "ScoredEvent",
     "SearchForTransits",
     "SearchForTransitsDoFn",
+    "SearchSummary",
     "ShuffledShard",
     "Star",
+    "StarCompleteness",
     "StarDetections",
     "StarExamples",
     "StarTask",
     "StoredExample",
+    "WriteCompleteness",
     "WriteDataset",
     "WriteScores",
     "WriteSearch",

@@ -28,6 +28,7 @@ _MADE_BY = {
     "ProcessedStar": "ProcessLightCurves",
     "StarExamples": "GenerateExamples or GenerateSequences",
     "StarDetections": "SearchForTransits",
+    "StarCompleteness": "MeasureCompleteness",
     "StoredExample": "ReadExamples",
     "ScoredEvent": "ScoreExamples",
 }

@@ -22,22 +22,24 @@ from exobeam.transforms.beam.publishing import Publish
 from exobeam.transforms.beam.shards import PartitionBySplit, ReshuffleRecords, SaveRecords, WriteShards
 from exobeam.transforms.beam.star_step import check_element
 from exobeam.transforms.outputs.accounting import Ledger, Outcome
+from exobeam.transforms.outputs.completeness import CompletenessOutput
 from exobeam.transforms.outputs.dataset import DatasetOutput, DatasetSet
 from exobeam.transforms.outputs.scores import ScoresOutput, refuse_to_replace_inputs
 from exobeam.transforms.outputs.search import SearchOutput
+from exobeam.transforms.outputs.tables import TablesOutput
 from exobeam.transforms.planning.injections import truth_csv
 from exobeam.transforms.planning.sets import settings_by_set
 from exobeam.transforms.records.exact_values import exact_rows
 from exobeam.transforms.records.example import spec_of
 from exobeam.transforms.scoring.rows import ScoredEvent
-from exobeam.transforms.stars import StarDetections, StarExamples
+from exobeam.transforms.stars import StarCompleteness, StarDetections, StarExamples, StarResult, StarTask
 
 _log = logging.getLogger(__name__)
 
 # config.json must tell the truth about these, so they are the chain's, whatever the sink's config says.
 _USED_EARLIER = {
     *("paths", "events", "validation", "labels", "split", "injection", "sets"),
-    *("light_curves", "limits", "processing", "views", "sequences", "search"),
+    *("light_curves", "limits", "processing", "views", "sequences", "search", "completeness"),
 }
 
 
@@ -119,14 +121,9 @@ def _outcome_of_examples(
     return replace(Outcome.of(result, (record.name for record in result.records)), own_features=own)
 
 
-class WriteSearch(_Sink):
-    """`StarDetections` to events.csv and stars.csv, with config.json, failures.csv and a manifest.
-
-    Args:
-        folder: where they go, with the shards of any `search.records`.
-        config: gives `output`. Unless given, the chain's.
-        overwrite: also replace files that exobeam did not write.
-    """
+class _TablesSink(_Sink):
+    takes: type
+    output_type: type[TablesOutput]
 
     def __init__(self, folder: storage.PathLike, config: Config = None, *, overwrite: bool = False) -> None:
         super().__init__(folder, config)
@@ -134,13 +131,18 @@ class WriteSearch(_Sink):
 
     def expand(self, found: beam.PCollection) -> beam.PCollection:
         lineage = lineage_of(found, self.label)
-        lineage.expect(self.label, StarDetections)
+        lineage.expect(self.label, self.takes)
         settings = self._settings(lineage)
         ledger, keep = _ledgers(lineage, settings)[""], _results_to_keep(lineage, settings)
-        output = SearchOutput(self.path, ledger, overwrite=self.overwrite, keep=keep)
+        output = self.output_type(self.path, ledger, overwrite=self.overwrite, keep=keep)
 
-        parts = [found | "Outcomes" >> beam.Map(_outcome_of_search), *_failures(lineage)]
-        if shards := dict.fromkeys(map(str, settings.search.records), settings.search.record_shards):
+        parts = [
+            found | "Outcomes" >> beam.Map(_outcome_for_tables, self.takes, self.label),
+            *_failures(lineage),
+        ]
+        if self.takes is StarDetections and (
+            shards := dict.fromkeys(map(str, settings.search.records), settings.search.record_shards)
+        ):
             parts.append(
                 found
                 | SaveRecords(storage.join(output.staging, ".records"))
@@ -151,9 +153,32 @@ class WriteSearch(_Sink):
         return tuple(parts) | Publish(output)
 
 
-def _outcome_of_search(result: StarDetections) -> Outcome:
-    check_element(result, StarDetections, "WriteSearch")
-    return replace(Outcome.of(result, result.task.row_names), detections=result.detections)
+def _outcome_for_tables(result: StarResult, takes: type, step: str) -> Outcome:
+    check_element(result, takes, step)
+    # Every star's outcome ends up in one process, so it sheds what that process does not need.
+    found = replace(result, task=StarTask(result.task.star, ()), records=(), failures=(), unused=())
+    return replace(Outcome.of(result, result.task.row_names), found=found)
+
+
+class WriteSearch(_TablesSink):
+    """`StarDetections` to events.csv, single_transits.csv and stars.csv, with failures.csv and a manifest.
+
+    Args:
+        folder: where they go, with the shards of any `search.records`.
+        config: gives `output`. Unless given, the chain's.
+        overwrite: also replace files that exobeam did not write.
+    """
+
+    takes, output_type = StarDetections, SearchOutput
+
+
+class WriteCompleteness(_TablesSink):
+    """`StarCompleteness` to injections.csv, completeness.csv, false_alarms.csv and a picture.
+
+    Its arguments are those of `WriteSearch`.
+    """
+
+    takes, output_type = StarCompleteness, CompletenessOutput
 
 
 class WriteScores(_Sink):

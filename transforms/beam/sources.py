@@ -42,6 +42,8 @@ class ReadStars(beam.PTransform):
     Args:
         events: a table of events, for `GenerateExamples`; `paths.events` unless given.
         stars: instead, a list or table of stars, for `SearchForTransits` and `GenerateSequences`.
+        every_star: with no list, take every star that has a file under `data_dir`. That is also what
+            happens if neither the arguments nor the config name a table or a list.
         data_dir: the light curves, in any layout; `paths.data_dir` unless given.
         config: a preset's name, a file or `Settings`. Later steps inherit it.
         skip_missing: leave out stars without files instead of counting them as failed.
@@ -58,6 +60,7 @@ class ReadStars(beam.PTransform):
         config: Config = None,
         skip_missing: bool = False,
         split: bool = True,
+        every_star: bool = False,
     ) -> None:
         super().__init__()
         if events and stars:
@@ -66,8 +69,10 @@ class ReadStars(beam.PTransform):
         settings = with_flags(config, flags | {"events.skip_missing": skip_missing})
         has_table = settings.paths.events or settings.sets
         self.star_list = settings.paths.stars if stars or not has_table else None
+        self.has_events = bool(has_table) and not (stars or every_star)
+        self.star_list = self.star_list or (settings.paths.stars if every_star else None)
         # Sets are sets of events.
-        self.settings: Settings = settings.model_copy(update={"sets": {}}) if self.star_list else settings
+        self.settings: Settings = settings if self.has_events else settings.model_copy(update={"sets": {}})
         self.split = split
 
     def expand(self, start: PBegin) -> beam.PCollection:
@@ -75,10 +80,11 @@ class ReadStars(beam.PTransform):
         settings, pipeline = self.settings, start.pipeline
         check_workers_see(pipeline, *(own.paths.data_dir for own in settings_by_set(settings).values()))
         load_plug_ins(settings)
-        if self.star_list:
-            plans = {"": plan_stars(settings, read_star_list(self.star_list, settings), split=self.split)}
-        else:
+        if self.has_events:
             plans = plan_sets(settings)
+        else:
+            listed = read_star_list(self.star_list, settings) if self.star_list else None
+            plans = {"": plan_stars(settings, listed, split=self.split)}
         batches = _pack([task for plan in plans.values() for task in plan.tasks], pipeline)
         here = runs_in_this_process(pipeline)
         tasks = (

@@ -11,9 +11,18 @@ from exobeam.errors import InputError
 from exobeam.transforms import examples
 from exobeam.transforms.beam.lineage import Lineage
 from exobeam.transforms.beam.star_step import StarDoFn, StarStep, count
+from exobeam.transforms.planning.injections import check_injection_count
 from exobeam.transforms.processing.features import needs_centroids
+from exobeam.transforms.search.completeness import measure_star
 from exobeam.transforms.search.results import search_star
-from exobeam.transforms.stars import ProcessedStar, Star, StarDetections, StarExamples, StarTask
+from exobeam.transforms.stars import (
+    ProcessedStar,
+    Star,
+    StarCompleteness,
+    StarDetections,
+    StarExamples,
+    StarTask,
+)
 
 # These choose a star's files or its label, which `ReadStars` has done by the time that it is read.
 _USED_IN_PLANNING = ("products", "injected_group", "scramble_type", "invert_light_curves")
@@ -173,6 +182,34 @@ class SearchForTransits(StarStep):
 
     def configure(self, settings: Settings, lineage: Lineage) -> tuple[StarDoFn, Lineage]:
         _refuse_events(self.label, lineage)
+        return self.dofn_type(settings), lineage
+
+
+class MeasureCompletenessDoFn(StarDoFn):
+    """`Star` in, `StarCompleteness` out. Counts `injections`."""
+
+    stage, takes, gives = "search", Star, StarCompleteness
+    sections = ("search", "processing", "injection", "completeness")
+
+    def apply(self, star: Star, settings: Settings) -> StarCompleteness:
+        result = measure_star(star, settings)
+        count("injections", len(result.injections))
+        return result
+
+
+class MeasureCompleteness(StarStep):
+    """Searches each star with simulated planets in it, and inverted: `Star` to `StarCompleteness`.
+
+    Args:
+        config: gives `search`, `processing`, `injection` and `completeness`.
+    """
+
+    dofn_type = MeasureCompletenessDoFn
+
+    def configure(self, settings: Settings, lineage: Lineage) -> tuple[StarDoFn, Lineage]:
+        _refuse_events(self.label, lineage)
+        total = settings.injection.per_star * sum(len(plan.tasks) for plan in lineage.plans.values())
+        check_injection_count(total, settings)
         return self.dofn_type(settings), lineage
 
 

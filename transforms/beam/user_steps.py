@@ -15,6 +15,7 @@ from exobeam.transforms.stars import (
     FailedStar,
     ProcessedStar,
     Star,
+    StarCompleteness,
     StarDetections,
     StarExamples,
     StarTask,
@@ -22,7 +23,7 @@ from exobeam.transforms.stars import (
 )
 from exobeam.user_code import blamed_on
 
-_STAR_TYPES = (StarTask, Star, ProcessedStar, StarExamples, StarDetections)
+_STAR_TYPES = (StarTask, Star, ProcessedStar, StarExamples, StarDetections, StarCompleteness)
 
 
 def _star_types_in(annotation: object) -> list[type]:

@@ -105,12 +105,13 @@ class FileIndex:
     def files(self, star: StarId) -> tuple[FoundFile, ...]:
         return tuple(f for f in self._files.get(star.id, ()) if f.mission in (star.mission, None))
 
-    def stars(self) -> list[StarId]:
-        """Every star that has a file, in order."""
+    def stars(self, only: str | None = None) -> list[StarId]:
+        """Every star that has a file, in order. With a mission, `only` its stars and those that name none."""
         return sorted(
             StarId(mission, star_id)
             for star_id, files in self._files.items()
-            for mission in {file.mission for file in files if file.mission} or {OTHER}
+            for mission in {file.mission for file in files if file.mission} or {only or OTHER}
+            if only in (None, mission)
         )
 
     def fingerprint(self) -> str:

@@ -1,4 +1,4 @@
-"""Box least squares on evenly binned data, folded by adding rows.
+"""Box least squares on data that are binned evenly, and folded by adding rows.
 
 Folding at a period cuts the data into rows and adds them up. Close periods cut nearly the same rows,
 so runs of rows (chunks) are added once for a whole group of periods, and each period then only
@@ -14,29 +14,35 @@ _BLOCK = 32
 
 
 @finite_helper
-def _add_row(
-    sums: Singles, weights: Singles, start: int, length: int, out_sums: Singles, out_weights: Singles
-) -> None:
+def _add_row(values: Singles, start: int, length: int, out: Singles) -> None:
     offset = np.uint64(start)
     for i in range(np.uint64(length)):
-        out_sums[i] += sums[offset + i]
-    for i in range(np.uint64(length)):
-        out_weights[i] += weights[offset + i]
+        out[i] += values[offset + i]
 
 
 @finite_helper
-def _widen(
-    sums: Singles, weights: Singles, short: int, long: int, shift: int, length: int, out: int
-) -> float:
-    """Join the boxes in rows `long` and `short` into row `out`; return the best box's sum²/weight."""
-    best, floor, offset = np.float32(0), np.float32(1e-3), np.uint64(shift)
+def _join(rows: Singles, short: int, long: int, shift: int, length: int, out: int) -> None:
+    """Join the boxes in rows `long` and `short` into row `out`."""
+    offset = np.uint64(shift)
     for i in range(np.uint64(length)):
-        sums[out, i] = sums[long, i] + sums[short, offset + i]
+        rows[out, i] = rows[long, i] + rows[short, offset + i]
+
+
+@finite_helper
+def _highest(sums: Singles, weights: Singles, length: int) -> float:
+    """The best box's sum² / weight."""
+    best, floor = np.float32(0), np.float32(1e-3)
     for i in range(np.uint64(length)):
-        weights[out, i] = weights[long, i] + weights[short, offset + i]
-    for i in range(np.uint64(length)):
-        value = sums[out, i] * abs(sums[out, i]) / (weights[out, i] + floor)
+        value = sums[i] * abs(sums[i]) / (weights[i] + floor)
         best = value if value > best else best
+    return float(best)
+
+
+@finite_helper
+def _largest(values: Singles, length: int) -> float:
+    best = np.float32(0)
+    for i in range(np.uint64(length)):
+        best = values[i] if values[i] > best else best
     return float(best)
 
 
@@ -50,16 +56,20 @@ def box_widths(count: int) -> Ints:
 
 
 @kernel
-def box_power(sums: Singles, weights: Singles, periods: Floats, noise: Floats) -> Floats:
+def box_power(
+    places: Floats, dip: Floats, weight: Floats, periods: Floats, noise: Floats, even: bool
+) -> Floats:
     """The signal-to-noise of the best box at each period.
 
     Args:
-        sums: in each bin, the weighted sum of the dips (positive is fainter), whose mean is 0.
-        weights: in each bin, the sum of the inverse variances.
+        places: each point's time, in bins from the first.
+        dip: each point's dip (positive is fainter). Their mean is 0.
+        weight: each point's inverse variance.
         periods: in bins, increasing.
         noise: for each of `box_widths`, the scatter of sum / sqrt(weight); huge to leave it out.
+        even: take every phase to have the same weight, as it nearly has with many rows. That halves the work.
     """
-    count, widths = sums.size, box_widths(noise.size)
+    count, widths = int(places[-1]) + 1, box_widths(noise.size)
     longest, most_rows = int(periods[-1]) + 1, int(count / periods[0]) + 3
     rows_per_chunk = max(int(np.sqrt(count / periods[periods.size // 2])), 1)
     most_chunks = most_rows // rows_per_chunk + 1
@@ -70,11 +80,14 @@ def box_power(sums: Singles, weights: Singles, periods: Floats, noise: Floats) -
         np.zeros(count + 4 * room, np.float32),
         np.zeros(count + 4 * room, np.float32),
     )
-    occupied = np.zeros(count + 4 * room + 1, np.int64)
-    for i in range(count):
-        padded_sums[2 * room + i], padded_weights[2 * room + i] = sums[i], weights[i]
-    for i in range(count + 4 * room):
-        occupied[i + 1] = occupied[i] + (padded_weights[i] > 0)
+    # In units where the mean weight is 1, which float32 holds well.
+    unit, occupied = weight.mean(), np.zeros((count + 4 * room) // _BLOCK + 2, np.int64)
+    for i in range(places.size):
+        at = 2 * room + int(places[i])
+        padded_sums[at] += weight[i] * dip[i] / np.sqrt(unit)
+        padded_weights[at] += weight[i] / unit
+        occupied[at // _BLOCK + 1] = 1
+    occupied = np.cumsum(occupied)
     chunk_sums, chunk_weights = (
         np.empty((most_chunks, room), np.float32),
         np.empty((most_chunks, room), np.float32),
@@ -85,7 +98,7 @@ def box_power(sums: Singles, weights: Singles, periods: Floats, noise: Floats) -
         np.zeros((widths.size + 1, room + widths[-1]), np.float32),
     )
 
-    power, first = np.empty(periods.size), 0
+    power, first, total_weight = np.empty(periods.size), 0, float(places.size)
     while first < periods.size:
         stop = first + 1
         while stop < periods.size and (periods[stop] - periods[first]) * rows_per_chunk <= 2:
@@ -100,13 +113,14 @@ def box_power(sums: Singles, weights: Singles, periods: Floats, noise: Floats) -
             used, total = 0, 0.0
             for row in range(chunk_start, min(chunk_start + rows_per_chunk, rows - 1)):
                 start = 2 * room + int(np.floor(row * reference + 0.5)) - margin
-                if occupied[start + wide] > occupied[start]:  # Rows in a gap cost nothing.
+                # Rows in a gap cost nothing.
+                if occupied[(start + wide - 1) // _BLOCK + 1] > occupied[start // _BLOCK]:
                     if not used:
                         chunk_sums[chunks, :wide] = 0
                         chunk_weights[chunks, :wide] = 0
-                    _add_row(
-                        padded_sums, padded_weights, start, wide, chunk_sums[chunks], chunk_weights[chunks]
-                    )
+                    _add_row(padded_sums, start, wide, chunk_sums[chunks])
+                    if not even:
+                        _add_row(padded_weights, start, wide, chunk_weights[chunks])
                     used, total = used + 1, total + row
             if used:
                 middles[chunks] = total / used - rows / 2
@@ -125,6 +139,7 @@ def box_power(sums: Singles, weights: Singles, periods: Floats, noise: Floats) -
                 noise,
                 box_sums,
                 box_weights,
+                total_weight / periods[at] if even else 0.0,
             )
         first = stop
     return power
@@ -148,22 +163,33 @@ def _best_box(
     noise: Floats,
     sums: Singles,
     weights: Singles,
+    even_weight: float,
 ) -> float:
-    """Fold by shifting each chunk, then try every width. Row 0 of `sums` is the fold itself."""
+    """Fold by shifting each chunk, then try every width. Row 0 of `sums` is the fold itself.
+
+    Past `length`, the rows hold an earlier period's fold. Only boxes that end before it are judged.
+    """
     for i in range(length):
         sums[0, i] = weights[0, i] = 0
     for chunk in range(chunks):
         shift = int(margin + middles[chunk] * drift + 0.5)
-        _add_row(chunk_sums[chunk], chunk_weights[chunk], shift, length, sums[0], weights[0])
-    # Boxes that run off the end must find nothing there, not an earlier period's fold.
-    for row in range(widths.size + 1):
-        for i in range(length, length + widths[-1]):
-            sums[row, i] = weights[row, i] = 0
+        _add_row(chunk_sums[chunk], shift, length, sums[0])
+        if not even_weight:
+            _add_row(chunk_weights[chunk], shift, length, weights[0])
     best = 0.0
     for i in range(widths.size):
         # 2 = 1 + 1, 3 = 2 + 1, 4 = 2 + 2, 6 = 4 + 2, 8 = 4 + 4, ...
         long = i if i % 2 else max(i - 1, 0)
         short = max(i - 2, 0) if i % 2 else long
-        value = _widen(sums, weights, short, long, widths[long - 1] if long else 1, length, i + 1)
+        shift = widths[long - 1] if long else 1
+        _join(sums, short, long, shift, length, i + 1)
+        if not even_weight:
+            _join(weights, short, long, shift, length, i + 1)
+        for end in range(length - widths[i] + 1, length):
+            sums[i + 1, end] = 0
+        if even_weight:
+            value = _largest(sums[i + 1], length) ** 2 / (even_weight * widths[i])
+        else:
+            value = _highest(sums[i + 1], weights[i + 1], length)
         best = max(best, value / noise[i] ** 2)
     return np.sqrt(best)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import astuple, dataclass, field, replace
+from typing import Any
 
 from exobeam import text
 from exobeam.configs import Settings
@@ -16,7 +17,6 @@ from exobeam.transforms.stars import (
     DROPPED,
     FAILURE_COLUMNS,
     SKIPPED_FILE,
-    DetectedEvent,
     FailedStar,
     Failure,
     StarResult,
@@ -30,6 +30,7 @@ class Outcome:
     Attributes:
         done: the names of its rows that gave a result.
         failed: whether the whole star failed, as opposed to some of its events.
+        found: for a job that writes tables, the star's result without its task and its records.
         own_features: the features that a user's step added to its records, or changed the size of.
     """
 
@@ -38,7 +39,7 @@ class Outcome:
     done: tuple[str, ...] = ()
     failures: tuple[Failure, ...] = ()
     failed: bool = False
-    detections: tuple[DetectedEvent, ...] = ()
+    found: Any = None
     own_features: Mapping[str, FeatureSpec] = field(default_factory=dict)
     unused: tuple[UnusedFile, ...] = ()
 

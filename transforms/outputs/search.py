@@ -1,70 +1,66 @@
 """A search's folder: what was found, what became of each star, and any records."""
 
+from collections.abc import Sequence
 from dataclasses import astuple, fields
 
 from exobeam import text
-from exobeam.configs.manifest import CONFIG, FAILURES, UNUSED_FILES, SearchManifest
-from exobeam.transforms.outputs.accounting import Ledger, Outcome, failures_csv, unused_files_csv
-from exobeam.transforms.outputs.folders import claim_folder, publish_folder
-from exobeam.transforms.outputs.shards import WrittenShard
-from exobeam.transforms.outputs.staged import StagedOutput, WorkFolder
-from exobeam.transforms.stars import DROPPED, DetectedEvent
-from exobeam.version import versions
+from exobeam.configs.manifest import SearchManifest, Shard
+from exobeam.transforms.outputs.accounting import Ledger, Outcome, Tally
+from exobeam.transforms.outputs.tables import TablesOutput, rows_csv
+from exobeam.transforms.stars import DROPPED, DetectedEvent, DetectedSingle, SearchSummary
 
-EVENTS, STARS = "events.csv", "stars.csv"
+EVENTS, STARS, SINGLES = "events.csv", "stars.csv", "single_transits.csv"
 
 
-class SearchOutput(StagedOutput):
-    def __init__(self, folder: str, ledger: Ledger, *, overwrite: bool, keep: frozenset[str] | None) -> None:
-        super().__init__(WorkFolder.inside(folder), keep)
-        self.folder, self.ledger, self.overwrite = folder, ledger, overwrite
+class SearchOutput(TablesOutput):
+    kind, names = "search", (EVENTS, STARS, SINGLES)
 
-    def claim(self) -> None:
-        config = self.ledger.settings.to_json()
-        claim_folder(
-            self.folder,
-            config,
-            "search",
-            overwrite=self.overwrite,
-            outputs=(EVENTS, STARS),
-            inputs=[self.ledger.plan.source.path],
-        )
-
-    def publish(self, items: list[Outcome | WrittenShard]) -> str:
-        ledger, plan = self.ledger, self.ledger.plan
-        outcomes = sorted((x for x in items if isinstance(x, Outcome)), key=lambda x: x.star)
-        shards = sorted((x.shard for x in items if isinstance(x, WrittenShard)), key=lambda x: x.name)
-        tally = ledger.tally(outcomes)
-        events = [astuple(event) for x in outcomes for event in x.detections]
-        unseen = {star for star, _ in ledger.planned} - {x.star for x in outcomes}
-        stars = [(x.star.id, x.star.mission, _result(x), len(x.detections)) for x in outcomes]
-        stars += [(star.id, star.mission, "failed", 0) for star in sorted(plan.missing)]
-        stars += [(star.id, star.mission, DROPPED, 0) for star in sorted(unseen)]
+    def contents(
+        self, outcomes: Sequence[Outcome], tally: Tally, shards: Sequence[Shard]
+    ) -> tuple[dict[str, bytes], SearchManifest]:
+        found = [x.found for x in outcomes if x.found]
         manifest = SearchManifest(
-            simulated=plan.simulated,
-            detections=len(events),
-            stars_with_detections=sum(bool(x.detections) for x in outcomes),
-            counts=tally.counts,
+            detections=sum(len(x.detections) for x in found),
+            stars_with_detections=sum(bool(x.detections) for x in found),
+            single_transits=sum(len(x.single_transits) for x in found),
             shards=tuple(shards),
-            inputs=(plan.source,),
-            plug_ins=ledger.plug_ins,
-            user_steps=ledger.user_steps,
-            versions=versions("apache-beam", "numba", "numpy"),
+            **self.provenance(tally),
         )
-        files = {
-            CONFIG: ledger.settings.to_json(),
-            FAILURES: failures_csv(tally.failures),
-            UNUSED_FILES: unused_files_csv([tally]),
-            EVENTS: text.to_csv([x.name for x in fields(DetectedEvent)], events, simulated=plan.simulated),
-            STARS: text.to_csv(("star_id", "mission", "result", "detections"), stars),
-        }
-        sizes = {shard.name: shard.bytes for shard in shards}
-        return publish_folder(
-            self.staging, self.folder, sizes, files, text.to_json(manifest), tally.shortfall
-        )
+        return search_tables(outcomes, self.ledger), manifest
 
 
-def _result(outcome: Outcome) -> str:
-    if not outcome.done:
-        return "failed" if outcome.failed else DROPPED
-    return "found" if outcome.detections else "nothing found"
+def search_tables(outcomes: Sequence[Outcome], ledger: Ledger) -> dict[str, bytes]:
+    found, simulated = [x.found for x in outcomes if x.found], ledger.plan.simulated
+    summary = [field.name for field in fields(SearchSummary)]
+    blank = (0, 0, *[""] * len(summary))
+    stars = [
+        (
+            x.star.id,
+            x.star.mission,
+            *(_searched(x) if x.found else ("failed" if x.failed else DROPPED, *blank)),
+        )
+        for x in outcomes
+    ]
+    stars += [(star.id, star.mission, "failed", *blank) for star in sorted(ledger.plan.missing)]
+    unseen = {star for star, _ in ledger.planned} - {x.star for x in outcomes}
+    stars += [(star.id, star.mission, DROPPED, *blank) for star in sorted(unseen)]
+    return {
+        EVENTS: rows_csv(DetectedEvent, (row for x in found for row in x.detections), simulated=simulated),
+        SINGLES: rows_csv(
+            DetectedSingle, (row for x in found for row in x.single_transits), simulated=simulated
+        ),
+        STARS: text.to_csv(
+            ("star_id", "mission", "result", "detections", "single_transits", *summary), stars
+        ),
+    }
+
+
+def _searched(outcome: Outcome) -> tuple[object, ...]:
+    found = outcome.found
+    summary = astuple(found.summary) if found.summary else [""] * len(fields(SearchSummary))
+    return (
+        "found" if found.detections else "nothing found",
+        len(found.detections),
+        len(found.single_transits),
+        *summary,
+    )

@@ -28,11 +28,7 @@ def plan_injections(settings: Settings) -> Plan:
     options = settings.injection
     listed = read_star_list(settings.paths.require("events"), settings)
     plan = plan_stars(settings, listed)
-    if (total := options.per_star * len(plan.tasks)) > settings.limits.max_table_rows:
-        raise InputError(
-            f"injection.per_star asks for {total:,} examples in all, more than "
-            f"{settings.limits.max_table_rows:,} (limits.max_table_rows)"
-        )
+    check_injection_count(options.per_star * len(plan.tasks), settings)
     # A star and an ephemeris take four columns.
     table = checked_table(settings) if len(listed.report.table.columns) >= 4 else None
     rows_by_star = table.usable_rows_by_star() if table else {}
@@ -52,6 +48,14 @@ def plan_injections(settings: Settings) -> Plan:
     plan.columns = {x: FeatureSpec(type="bytes" if x == "injected_kind" else "float") for x in _COLUMNS}
     plan.scheme, plan.simulated = settings.labels.over(labels.GENERIC), True
     return plan
+
+
+def check_injection_count(total: int, settings: Settings) -> None:
+    if total > settings.limits.max_table_rows:
+        raise InputError(
+            f"injection.per_star asks for {total:,} injections in all, more than "
+            f"{settings.limits.max_table_rows:,} (limits.max_table_rows)"
+        )
 
 
 def _truth(signal: Signal) -> tuple[Cell, ...]:

@@ -12,6 +12,7 @@ from exobeam.errors import InputError
 from exobeam.text import first_few, plural
 from exobeam.transforms.events.splitting import make_splitter
 from exobeam.transforms.events.star_list import StarList
+from exobeam.transforms.files import read_start
 from exobeam.transforms.lightcurves.curve import UnusedFile
 from exobeam.transforms.lightcurves.finding import FileIndex, FoundFile
 from exobeam.transforms.lightcurves.reading import ruled_out, usable_files
@@ -100,20 +101,25 @@ class Plan:
         return self
 
 
-def plan_stars(settings: Settings, listed: StarList, *, split: bool = True) -> Plan:
-    """A task for each star of a list."""
+def plan_stars(settings: Settings, listed: StarList | None, *, split: bool = True) -> Plan:
+    """A task for each star of a list, or with no list, for each star that has a file."""
     data_dir = settings.paths.require("data_dir")
-    report = listed.report
-    report.enforce(settings.validation)
-    source = Source(path=listed.path, sha256=listed.sha256, table_kind="star list", data_dir=data_dir)
-    plan = Plan(settings, source, rows=len(report.table))
-    plan.failures += [Failure("", "", "validate", reason) for reason in report.reasons.values()]
-    if report.reasons:
-        _log.warning("%s", report)
-
-    index = FileIndex(data_dir, {star_id for _, star_id in listed.stars}, settings.light_curves)
+    index = FileIndex(data_dir, {star_id for _, star_id in listed.stars} if listed else None, settings.light_curves)
+    if listed:
+        listed.report.enforce(settings.validation)
+        source = Source(path=listed.path, sha256=listed.sha256, table_kind="star list", data_dir=data_dir)
+        plan = Plan(settings, source, rows=len(listed.report.table), simulated=listed.simulated)
+        plan.failures += [Failure("", "", "validate", reason) for reason in listed.report.reasons.values()]
+        if listed.report.reasons:
+            _log.warning("%s", listed.report)
+        stars = list(dict.fromkeys(StarId(mission or index.mission_of(x), x) for mission, x in listed.stars))
+    else:
+        stars = index.stars(settings.events.mission)
+        source = Source(path=data_dir, sha256=index.fingerprint(), table_kind="folder", data_dir=data_dir)
+        plan = Plan(settings, source, rows=len(stars), simulated=_is_simulated_survey(data_dir))
     plan.note_unrecognised(index)
-    stars = list(dict.fromkeys(StarId(mission or index.mission_of(x), x) for mission, x in listed.stars))
+    if not stars and not listed:
+        raise InputError(f"{data_dir} holds no light-curve file whose name or header gives a star")
     if repeats := plan.rows - len(plan.failures) - len(stars):
         plan.filtered["repeated_star"] = repeats
     splitter = make_splitter(settings.split, range(len(stars)))
@@ -122,5 +128,12 @@ def plan_stars(settings: Settings, listed: StarList, *, split: bool = True) -> P
             plan.filtered["in_no_split"] += 1
         elif files := plan.files_of(star, index):
             plan.tasks.append(StarTask(star, files, splits=(side,)))
-    plan.simulated = listed.simulated
     return plan.finish()
+
+
+def _is_simulated_survey(folder: str) -> bool:
+    """`exobeam simulate` leaves a table beside its light curves, with a column that says so."""
+    table = storage.join(folder, "events.csv")
+    return storage.exists(table) and any(
+        line.endswith(b",simulated") for line in read_start(table, 2**14).splitlines()
+    )

@@ -14,6 +14,7 @@ from exobeam.transforms.lightcurves.curve import Piece, check_columns
 from exobeam.transforms.numerics.jit import Bools, Floats, Ints
 from exobeam.transforms.numerics.medians import median
 from exobeam.transforms.numerics.robust import robust_keep
+from exobeam.transforms.processing.adaptive_trend import adaptive_trend, by_cadence, stretch_bounds
 from exobeam.transforms.processing.masks import in_transits
 from exobeam.transforms.processing.trend import Trend, fit_trend
 
@@ -27,7 +28,7 @@ class Detrended:
         flux: near 1 outside transits.
         trend: what the flux was divided by.
         centroids: shape (2, points), in pixels; NaN where a file has none.
-        knot_spacing_days: the spacing that the spline search chose, with its `bic`.
+        knot_spacing_days: how supple the trend is. For `spline`, the spacing that was chosen, with its `bic`.
     """
 
     time: Floats
@@ -61,6 +62,7 @@ def process_light_curve(
     pieces: Sequence[Piece], events: Sequence[Ephemeris], settings: ProcessingSettings
 ) -> Detrended:
     """Detrend finite pieces. `events` are the star's known ones, masked if the settings say so."""
+    pieces = by_cadence(pieces) if settings.normalize_method == "adaptive" else pieces
     time = np.concatenate([piece.time for piece in pieces])
     flux = np.concatenate([piece.flux for piece in pieces])
     sizes = [piece.time.size for piece in pieces]
@@ -69,7 +71,11 @@ def process_light_curve(
     else:
         gaps = np.flatnonzero(np.diff(time) > settings.gap_width) + 1
         bounds = np.union1d(np.cumsum([0, *sizes]), gaps)
-        trend = _fit(time, flux, bounds, events if settings.mask_events else (), settings)
+        masks = events if settings.mask_events else ()
+        if settings.normalize_method == "adaptive":
+            trend = _fit_adaptive(time, flux, bounds, np.cumsum([0, *sizes]), masks, settings)
+        else:
+            trend = _fit(time, flux, bounds, masks, settings)
 
     with np.errstate(divide="ignore", invalid="ignore"):
         flux /= trend.values
@@ -89,6 +95,22 @@ def _centroids(pieces: Sequence[Piece]) -> Floats | None:
         return None
     parts = [np.full((2, p.time.size), np.nan) if p.centroids is None else p.centroids for p in pieces]
     return np.concatenate(parts, axis=1)
+
+
+def _fit_adaptive(
+    time: Floats,
+    flux: Floats,
+    bounds: Ints,
+    pieces: Ints,
+    events: Sequence[Ephemeris],
+    settings: ProcessingSettings,
+) -> Trend:
+    masked = in_transits(time, events, settings.event_width_factor, settings.max_masked_fraction)
+    widest_mask = settings.event_width_factor * max((x.duration_days for x in events), default=0.0)
+    stretches, cut = stretch_bounds(time, pieces, bounds), settings.normalize_args.outlier_cut
+    values, scale = adaptive_trend(time, flux, bounds, stretches, masked, min(1.4 * widest_mask, 1.0), cut)
+    # A plain spline with knots half a scale apart is about as supple.
+    return Trend(values, knot_spacing_days=scale / 2)
 
 
 def _fit(

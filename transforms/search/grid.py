@@ -30,11 +30,19 @@ class Density:
     def of(cls, stellar: StellarParameters, settings: SearchSettings) -> "Density":
         if settings.stellar_density:
             return cls(settings.stellar_density, settings.stellar_density / 2)
-        if not (stellar.radius_solar > 0 and np.isfinite(stellar.logg)):
+        if (density := cls.measured(stellar)) is None:
             return cls(2.0, 0.15)
-        density = float(np.clip(10 ** (stellar.logg - _SOLAR_LOGG) / stellar.radius_solar, 0.01, 50))
         # Catalogues take many subgiants for dwarfs, and some dwarfs for giants.
         return cls(max(density, 0.5), density / 4)
+
+    @staticmethod
+    def measured(stellar: StellarParameters) -> float | None:
+        if not (stellar.radius_solar > 0 and np.isfinite(stellar.logg)):
+            return None
+        return float(np.clip(10 ** (stellar.logg - _SOLAR_LOGG) / stellar.radius_solar, 0.01, 50))
+
+    def usual_duration_days(self, period_days: float) -> float:
+        return min(central_duration_days(period_days, self.likely), _LONGEST_SHARE_OF_ORBIT * period_days)
 
     def durations_days(self, period_days: float) -> tuple[float, float]:
         """From a grazing transit's to a central one's at the lowest density."""
@@ -47,10 +55,14 @@ def fewest_transits(observed_days: float, settings: SearchSettings) -> int:
     return settings.min_transits or (3 if observed_days >= 200 else 2)
 
 
+def longest_period(observed_days: float, settings: SearchSettings) -> float:
+    return min(settings.max_period_days, observed_days / (fewest_transits(observed_days, settings) - 1))
+
+
 def period_grid(span_days: float, observed_days: float, density: Density, settings: SearchSettings) -> Floats:
     """Increasing periods. A transit's share of the orbit goes as frequency^(2/3) (Ofir 2014)."""
     shortest = settings.min_period_days
-    longest = min(settings.max_period_days, observed_days / (fewest_transits(observed_days, settings) - 1))
+    longest = longest_period(observed_days, settings)
     if longest <= shortest:
         raise LightCurveError(
             f"{observed_days:.2f} days of data are too few for a period of {shortest:g} days"

@@ -7,16 +7,18 @@ from functools import cached_property
 import numpy as np
 
 from exobeam.transforms.numerics.box_search import box_power, box_widths
-from exobeam.transforms.numerics.jit import Floats
+from exobeam.transforms.numerics.jit import Bools, Floats
 from exobeam.transforms.numerics.medians import median
 from exobeam.transforms.numerics.robust import robust_sigma
-from exobeam.transforms.search.dips import Dips
+from exobeam.transforms.search.filters import Filters
 from exobeam.transforms.search.grid import Density
 
 # The scatter of the best box's signal-to-noise in pure noise; less than this is a fluke.
 _LEAST_SCATTER = 0.3
 _WINDOWS = 24
 _MOST_ALIASES = 9
+# With this many orbits of data, every phase has about the same weight.
+_ROWS_TO_EVEN_OUT = 25
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Periodogram:
         centres = np.linspace(place[0], place[-1], _WINDOWS)
         reach = max(centres[1] - centres[0], 0.35)
         windows = [self.power[slice(*np.searchsorted(place, [x - reach, x + reach]))] for x in centres]
+        windows = [window[:: window.size // 2000 + 1].copy() for window in windows]
         filled = [window if window.size >= 20 else self.power for window in windows]
         level, scatter = (
             np.interp(place, centres, [measure(x) for x in filled]) for measure in (median, robust_sigma)
@@ -43,8 +46,8 @@ class Periodogram:
         return (self.power - self._local[0]) / self._local[1]
 
     def peaks(self) -> Iterator[int]:
-        """The places of distinct peaks, by their height over the local level."""
-        height = self.power - self._local[0]
+        """The places of distinct peaks, highest first."""
+        height = self.power.copy()
         while np.isfinite(height[at := int(np.argmax(height))]):
             yield at
             period = self.period_days[at]
@@ -69,24 +72,66 @@ class Periodogram:
         )
 
 
-def bands(period_days: Floats, density: Density) -> Iterator[tuple[slice, Floats]]:
-    """Runs of periods within a factor of two, each with the durations tried there."""
+def bands(period_days: Floats, density: Density, *, long: bool) -> Iterator[tuple[slice, Floats]]:
+    """Runs of periods within a factor of 1.6, each with its `long` durations or its short ones."""
     start = 0
     while start < period_days.size:
-        stop = int(np.searchsorted(period_days, 2 * period_days[start], "right"))
-        shortest, longest = density.durations_days(float(np.sqrt(period_days[start] * period_days[stop - 1])))
-        durations = box_widths(20) * shortest / 2
-        yield slice(start, stop), durations[durations <= 1.2 * longest]
+        stop = int(np.searchsorted(period_days, 1.6 * period_days[start], "right"))
+        middle = float(np.sqrt(period_days[start] * period_days[stop - 1]))
+        usual, longest = density.usual_duration_days(middle), density.durations_days(middle)[1]
+        durations = box_widths(20) * usual * 0.45 if long else box_widths(2) * usual * 0.21
+        yield slice(start, stop), durations[: max(np.count_nonzero(durations <= 1.2 * longest), 1)]
         start = stop
 
 
-def box_periodogram(dips: Dips, period_days: Floats, density: Density) -> Periodogram:
-    power, unit = np.empty(period_days.size), median(dips.weight)
-    for band, durations in bands(period_days, density):
-        bin_days = durations[0] / 2
-        sums, weights = dips.binned(bin_days)
-        # In units where a typical point has weight 1, which float32 holds well.
-        scaled = (sums / np.sqrt(unit)).astype(np.float32), (weights / unit).astype(np.float32)
-        noise = np.array([dips.red_noise(duration) for duration in durations])
-        power[band] = box_power(*scaled, period_days[band] / bin_days, noise)
-    return Periodogram(period_days, power)
+def _power(filters: Filters, period_days: Floats, wanted: Bools, density: Density, *, long: bool) -> Floats:
+    power = np.zeros(period_days.size)
+    for band, durations in bands(period_days, density, long=long):
+        if not (periods := period_days[band][wanted[band]]).size:
+            continue
+        dips, bin_days = filters.dips(1.2 * durations[0]), durations[0] / 2
+        even = filters.samples.covered_days > _ROWS_TO_EVEN_OUT * periods[-1]
+        power[band][wanted[band]] = box_power(
+            (dips.time - dips.time[0]) / bin_days,
+            dips.dip,
+            dips.weight,
+            periods / bin_days,
+            dips.noise(durations),
+            even,
+        )
+    return power
+
+
+def long_box_power(
+    filters: Filters, period_days: Floats, density: Density, wanted: Bools | None = None
+) -> Floats:
+    """The power of boxes from a central transit's length up. They need only every other period."""
+    chosen = np.ones(period_days.size, bool) if wanted is None else wanted
+    power = _power(
+        filters,
+        period_days[::2],
+        np.logical_or.reduceat(chosen, np.arange(0, chosen.size, 2)),
+        density,
+        long=True,
+    )
+    return np.repeat(power, 2)[: period_days.size]
+
+
+def short_box_power(
+    filters: Filters, period_days: Floats, density: Density, wanted: Bools | None = None
+) -> Floats:
+    """The power of shorter boxes, which is most of a search's work.
+
+    It is 0 at periods that are not `wanted`.
+    """
+    chosen = np.ones(period_days.size, bool) if wanted is None else wanted
+    return _power(filters, period_days, chosen, density, long=False)
+
+
+def box_periodogram(filters: Filters, period_days: Floats, density: Density) -> Periodogram:
+    """Every duration at every one of these periods, which may be any."""
+    every = np.ones(period_days.size, bool)
+    return Periodogram(
+        period_days,
+        np.maximum(*(_power(filters, period_days, every, density, long=x) for x in (True, False))),
+    )

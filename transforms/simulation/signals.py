@@ -59,14 +59,18 @@ def draw_signal(
     period_days: tuple[float, float],
     depth_ppm: tuple[float, float],
     start: float,
+    density: float | None = None,
 ) -> Signal:
-    """A random signal. Binaries are diluted to planets' depths, so depth alone tells nothing."""
+    """A random signal. Binaries are diluted to planets' depths, so depth alone tells nothing.
+
+    `density` is the star's, in the Sun's; it is drawn too unless given.
+    """
     period = log_uniform(random, *period_days)
     depth = 1e-6 * log_uniform(random, *depth_ppm)
     kind = str(random.choice(["binary", "twin", "background"])) if binary else "planet"
     epoch = start + random.uniform(0, period)
     period *= 2 if kind == "twin" else 1
-    density = log_uniform(random, 0.4, 2.5)
+    density = density or log_uniform(random, 0.4, 2.5)
     orbit = max(SOLAR_ORBIT_AT_ONE_DAY * (density * period**2) ** (1 / 3), 2.0)
     # A planet's radius follows from its depth; 0.92 allows for limb darkening.
     ratio = random.uniform(0.1, 0.45) if binary else 0.92 * np.sqrt(depth)

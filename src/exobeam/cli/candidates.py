@@ -25,7 +25,7 @@ def search(
     workers: o.Workers = None,
     as_json: o.Json = False,
 ) -> None:
-    """Search stars for transits. Takes Beam's flags too."""
+    """Search the stars under --data-dir, or those of --stars, for transits. Takes Beam's flags too."""
     chosen = o.settings("search", config, overrides)
     o.start_workers(context, workers)
     result = exobeam.search(
@@ -46,7 +46,53 @@ def search(
             f"{plural(found.detections, 'detection')} on {with_any:,} of {plural(searched, 'star')}"
             f"{simulated_note(found.simulated)}: {result.events}",
             f"Nothing found on {searched - with_any:,}; {found.counts.failed_stars:,} failed.",
+            *(
+                [f"{plural(found.single_transits, 'single transit')}: {result.folder}/single_transits.csv"]
+                if found.single_transits
+                else []
+            ),
             *o.unused_files(found.counts.unused_files, result.folder),
+        ]
+    o.show(result, lines, as_json)
+
+
+@app.command(context_settings=o.PIPELINE)
+def completeness(
+    context: typer.Context,
+    output_dir: o.OutputDir,
+    stars: o.Stars = None,
+    data_dir: o.DataDir = None,
+    config: o.ConfigFlag = None,
+    overrides: o.SetFlags = None,
+    skip_missing: o.SkipMissing = False,
+    overwrite: o.Overwrite = False,
+    workers: o.Workers = None,
+    as_json: o.Json = False,
+) -> None:
+    """Measure what the search finds on your stars, by injection and inversion. Takes Beam's flags too."""
+    chosen = o.settings("completeness", config, overrides)
+    o.start_workers(context, workers)
+    result = exobeam.completeness(
+        output_dir=output_dir,
+        stars=stars,
+        data_dir=data_dir,
+        config=chosen,
+        skip_missing=skip_missing,
+        overwrite=overwrite,
+        workers=workers,
+        beam_args=context.args,
+    )
+    if (totals := result.manifest) is None:
+        lines = o.submitted(result.job_id, result.folder)
+    else:
+        low, high = totals.false_alarms_interval
+        lines = [
+            f"Recovered {totals.recovered:,} of {plural(totals.injections, 'simulated planet')} in "
+            f"{plural(totals.counts.examples, 'star')}; {totals.counts.failed_stars:,} failed: "
+            f"{result.folder}/completeness.png",
+            f"False alarms a star, in inverted curves: {totals.false_alarms_per_star:.2f} (95%: "
+            f"{low:.2f} to {high:.2f})",
+            *o.unused_files(totals.counts.unused_files, result.folder),
         ]
     o.show(result, lines, as_json)
 

@@ -1,0 +1,1 @@
+"""Figures of results, drawn without pyplot's global state."""

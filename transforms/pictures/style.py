@@ -1,0 +1,76 @@
+"""What all figures share."""
+
+import base64
+import io
+import warnings
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from exobeam.transforms.numerics.jit import Floats
+
+INK, ACCENT, SECOND, FAINT = "#22303c", "#c8451f", "#1f6fb2", "#9aa7b2"
+# Years between sectors would squeeze the data into slivers, so a longer gap than this is closed up.
+_LONGEST_GAP_DAYS = 30
+
+
+def to_png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):  # A title may hold letters that the font lacks.
+        figure.savefig(buffer, format="png", dpi=100, metadata={"Software": None})
+    return buffer.getvalue()
+
+
+def to_data_url(figure: Figure) -> str:
+    return "data:image/png;base64," + base64.b64encode(to_png(figure)).decode()
+
+
+def grid(count: int, columns: int, height: float = 2.3) -> tuple[Figure, list[Axes]]:
+    rows = -(-count // columns)
+    figure = Figure(figsize=(11, height * rows), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+
+
+def style(axes: Axes, title: str, x: str = "", y: str = "") -> None:
+    # A dollar sign in a user's label is text, not the start of a formula.
+    axes.set_title(title[:70], loc="left", fontsize=10, parse_math=False)
+    axes.set_xlabel(x, fontsize=9)
+    axes.set_ylabel(y, fontsize=9)
+    axes.tick_params(labelsize=8)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def draw_means(
+    axes: Axes, x: Floats, y: Floats, width: float, colour: str = INK, label: str | None = None
+) -> None:
+    """Means in bins of this width, with their errors."""
+    _, which, counts = np.unique(np.floor(x / width + 0.5), return_inverse=True, return_counts=True)
+    middles, means = (np.bincount(which, values) / counts for values in (x, y))
+    scatter = np.sqrt(np.sum((y - means[which]) ** 2) / max(y.size - counts.size, 1))
+    axes.errorbar(
+        middles,
+        means,
+        scatter / np.sqrt(counts),
+        fmt="o",
+        color=colour,
+        markersize=3,
+        elinewidth=0.7,
+        label=label,
+    )
+
+
+def closed_gaps(time: Floats) -> Floats:
+    """What to subtract from each time so that long gaps take little room."""
+    steps = np.diff(time, prepend=time[0])
+    return np.cumsum(np.where(steps > _LONGEST_GAP_DAYS, steps - 3, 0))
+
+
+def draw_periodogram(axes: Axes, period_days: Floats, power: Floats, marked_days: Floats) -> None:
+    # The highest point in each of equal steps of the logarithm is all that a picture can show.
+    starts = np.unique(np.searchsorted(period_days, np.geomspace(period_days[0], period_days[-1], 1500)[:-1]))
+    for period in marked_days:
+        axes.axvline(period, color=ACCENT, alpha=0.3, linewidth=5)
+    axes.semilogx(period_days[starts], np.maximum.reduceat(power, starts), color=INK, linewidth=0.6)
+    axes.xaxis.set_major_formatter("{x:g}")
+    style(axes, "periodogram", "period (d)", "signal-to-noise")
