@@ -9,6 +9,7 @@ from exobeam.configs.loading import load_settings, settings_of_set
 from exobeam.configs.manifest import Manifest, SearchManifest
 from exobeam.configs.shard_sets import is_our_config
 from exobeam.pipelines.batch.job import READING, Counts, Job, PartlyDone, Stage, content_hash, table_and_files
+from exobeam.pipelines.batch.status import read_stage
 from exobeam.pipelines.batch.wholeness import has_files, is_whole_dataset, is_whole_search
 from exobeam.pipelines.download.http import FetchError
 from exobeam.transforms.outputs.staged import WorkFolder
@@ -40,13 +41,20 @@ def download(job: Job) -> Stage:
             raise PartlyDone(
                 f"The later stages go on with what is on disk. {' Also: '.join(map(str, outages))}"
             )
-        return counts
+        return counts | {"files_on_disk": files_on_disk()}
+
+    def files_on_disk() -> int:
+        return sum(name.endswith(".fits") for name in storage.walk(data_dir))
+
+    def is_whole() -> bool:
+        last = read_stage(job.folder, "download")
+        return has_files(*fetched) and bool(last and files_on_disk() >= last.counts.get("files_on_disk", 0))
 
     period = time.time() // options.download_every_secs if options.download_every_secs else None
     own = [content_hash(path) for path in (paths.events, paths.stars) if path not in fetched]
     return Stage(
         [job.sections(*READING, "download", "paths"), options.tables, own, period],
-        lambda: has_files(*fetched),
+        is_whole,
         run,
     )
 

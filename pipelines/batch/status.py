@@ -110,7 +110,10 @@ def status(folder: storage.PathLike | None = None, *, config: Config = None) -> 
             if not waits_for_evaluator:
                 mark_if_abandoned(training)
         return [training]
-    stages = [stage for name in STAGES if (stage := read_stage(place, name))]
+    try:
+        stages = [stage for name in STAGES if (stage := read_stage(place, name))]
+    except InputError as error:
+        raise InputError(f"{error}. The next `exobeam run` does that stage again") from None
     if not stages:
         raise InputError(f"{place} holds no batch job and no model")
     if not locks.is_held(storage.join(place, JOB_LOCK)):

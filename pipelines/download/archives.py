@@ -5,9 +5,7 @@ from collections.abc import Iterator, Sequence
 from xml.etree import ElementTree
 
 from exobeam.configs import Settings
-from exobeam.configs.missions import (
-    ArchiveTree,
-)
+from exobeam.configs.missions import ArchiveTree
 from exobeam.errors import SettingsError
 from exobeam.pipelines.download.http import Client, FetchError, NotFoundError
 
@@ -89,7 +87,13 @@ class Mast(Archive):
             page = self.client.get(f"{self.base_url}/{folder}").decode(errors="replace")
         except NotFoundError:  # The star was not observed then.
             return
-        yield from ((name, None) for name in re.findall(r'href="([^"]+)"', page, re.IGNORECASE))
+        names = re.findall(r'href="([^"]+)"', page, re.IGNORECASE)
+        # A maintenance page comes with status 200 too, and must not be remembered as an empty folder.
+        if "Index of" not in page and not any(
+            name.endswith(("/", ".fits")) and ":" not in name for name in names
+        ):
+            raise FetchError(f"{self.base_url} sent no listing of {folder}")
+        yield from ((name, None) for name in names)
 
 
 def archives(client: Client, settings: Settings) -> list[Archive]:

@@ -44,6 +44,7 @@ class Client:
         self._pause_until: dict[str, float] = {}
         self._rest_until: dict[str, float] = {}
         self._failures: Counter[str] = Counter()
+        self._last_reason: dict[str, str] = {}
 
     def stop(self) -> None:
         """Make waiting threads give up."""
@@ -66,7 +67,7 @@ class Client:
         timeout = self.settings.timeout_secs, max(self.settings.timeout_secs, patience_secs)
         host, reason, wait = urlsplit(url).netloc, "", 0.0
         if time.monotonic() < self._rest_until.get(host, 0):
-            raise FetchError(f"{host} keeps failing")
+            raise FetchError(f"{host} keeps failing ({self._last_reason[host]})")
         for attempt in range(self.settings.attempts):
             if self._stopped.wait(max(wait, self._pause_until.get(host, 0) - time.monotonic())):
                 raise FetchError("stopped")
@@ -84,6 +85,7 @@ class Client:
                 self._failures[host] = 0
                 return body
         self._failures[host] += 1
+        self._last_reason[host] = reason
         if self._failures[host] >= _FAILURES_BEFORE_REST:
             self._rest_until[host] = time.monotonic() + _REST_SECONDS
         raise FetchError(f"{url}: {reason}, after {self.settings.attempts} attempts")

@@ -146,9 +146,11 @@ def detrend(
     NaN and masked points are dropped. `events` are masked from the fit.
     """
     given = given_curve(time, flux)
-    return process_light_curve(
-        given.pieces, [given.ephemeris(*x) for x in events], _settings(config).processing
-    )
+    masked = [given.ephemeris(*x) for x in events]
+    curve = process_light_curve(given.pieces, masked, _settings(config).processing)
+    for event in masked:
+        refuse_slipped_epoch(curve, event)
+    return curve
 
 
 def views(

@@ -24,7 +24,7 @@ def test_the_docs_commands_settings_and_links_exist():
         for line in re.findall(r"(?m)^exobeam (.*)", shell.replace("\\\n", " ")):
             assert_parses(shlex.split(line, comments=True))
         for key in re.findall(rf"`((?:{sections})\.[a-z_.]+)[`=]", content):
-            assert re.search(r"\.(csv|json|yaml|html)$", key) or any(
+            assert re.search(r"\.(csv|json|yaml|html|png)$", key) or any(
                 x == key or x.startswith(f"{key}.") for x in keys
             ), (page, key)
         for link in re.findall(r"\]\(([^)#:]+)[)#]", content):

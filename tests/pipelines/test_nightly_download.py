@@ -7,6 +7,7 @@ import time
 import pytest
 
 import exobeam
+from exobeam.pipelines.download.http import FetchError
 from support.archive import FITS, Archive, served
 from support.tools import command, configured
 
@@ -81,6 +82,15 @@ def test_each_sector_comes_from_the_first_product_that_has_it(tmp_path, products
     assert {path.name for path in tmp_path.rglob("*.fits")} == newest
 
 
+@pytest.mark.parametrize("mast", [False, True])
+def test_a_maintenance_page_is_an_outage_and_not_an_empty_archive(tmp_path, mast):
+    with served(Archive({tess_file("tess", 7, 1): FITS}, faults=["maintenance"])) as url:
+        for _ in ("the lists of sectors", "the star's folder"):
+            with pytest.raises(FetchError, match="sent no listing"):
+                fetch(url, tmp_path, [7], "light_curves.products=[spoc]", mast=mast)
+        assert fetch(url, tmp_path, [7], "light_curves.products=[spoc]", mast=mast).downloaded == 1
+
+
 def test_an_outage_does_not_stop_the_later_stages(survey, tmp_path):
     files = {f"kepler/{path.relative_to(survey)}": path.read_bytes() for path in survey.glob("*/*/*")}
     archive = Archive(files, table=(survey / "events.csv").read_bytes(), page_size=1000)
@@ -103,3 +113,6 @@ def test_an_outage_does_not_stop_the_later_stages(survey, tmp_path):
         assert "go on with what is on disk" in command("status", tmp_path)[0]
         archive.faults = ()
         assert night() == {"download": "succeeded", "prepare": "succeeded"}
+        (lost := next(tmp_path.glob("data/**/*.fits"))).unlink()
+        night()
+        assert lost.exists()

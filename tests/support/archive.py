@@ -45,6 +45,8 @@ class Archive:
         query = dict(parse_qsl(urlsplit(request.path).query))
         if fault in (429, 502):
             return request.reply(fault, headers={"Retry-After": 0})
+        if fault == "maintenance":
+            return request.reply(200, b'<h1>Back soon</h1><a href="https://example.org/">News</a>')
         if fault == "stall":
             return time.sleep(0.6)
         body = (

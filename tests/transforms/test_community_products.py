@@ -8,7 +8,7 @@ from astropy.io import fits
 
 import exobeam
 from exobeam.errors import InputError
-from exobeam.transforms.events.table import read_event_table
+from exobeam.transforms.events.table import read_event_table, rows_filtered_out
 from exobeam.transforms.lightcurves.choosing import choose
 from exobeam.transforms.lightcurves.curve import Piece
 from exobeam.transforms.lightcurves.reading import read_piece
@@ -99,10 +99,11 @@ def test_dr25s_simulated_tables_and_the_drop_list(real, tmp_path):
             and set(found.labels) == {label}
             and len(found.report.reasons) < 0.01 * len(found)
         )
-    from exobeam.transforms.events.table import rows_filtered_out
-
     config = configured(*inverted, f"events.drop_list={real / 'dr25/kplr_droplist_inv.txt.gz'}")
     assert 1000 < len(rows_filtered_out(found, config)) < len(found) / 2
+    scrambled = real / "dr25/kplr_dr25_scr1_tces_sg.txt.gz"
+    with pytest.raises(InputError, match=r"lists events of SCR1.*ask for INV"):
+        exobeam.prepare(events=scrambled, data_dir=tmp_path, output_dir=tmp_path / "out", config=config)
 
 
 def test_a_folder_with_nothing_of_use_says_so(tmp_path):

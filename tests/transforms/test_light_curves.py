@@ -19,7 +19,8 @@ from exobeam.transforms.times import to_bjd
 from support.tools import configured, curve_of
 
 STAR = 20000001
-UNMASKED = configured("light_curves.quality_mask=none", "light_curves.product_flags=false")
+NO_OWN_FLAGS = "light_curves.product_flags=false", "light_curves.tglc_flags=false"
+UNMASKED = configured("light_curves.quality_mask=none", *NO_OWN_FLAGS)
 
 
 @pytest.fixture
@@ -55,7 +56,7 @@ def test_every_real_file_equals_astropy(real):
 def test_quality_masks_agree_with_lightkurve(real, mask):
     import lightkurve
 
-    settings = configured(f"light_curves.quality_mask={mask}", "light_curves.product_flags=false")
+    settings = configured(f"light_curves.quality_mask={mask}", *NO_OWN_FLAGS)
     for path in (
         *real.glob("k2/*"),
         *real.glob("tess/*"),

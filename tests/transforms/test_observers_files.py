@@ -191,3 +191,26 @@ def test_inspect_gives_the_true_reason(tmp_path, content, cause):
     (tmp_path / "1.csv").write_text(content)
     with pytest.raises(exobeam.errors.InputError, match=cause):
         exobeam.inspect(tmp_path / "1.csv")
+
+
+@pytest.mark.parametrize("hours", [3.6, 5, 7])
+def test_nights_that_are_timed_to_catch_transits_keep_their_depth(tmp_path, hours):
+    save(tmp_path / "1.csv", np.abs((BJD - 2459000) % 2 - 1.001) < hours / 48)
+    assert example_of(tmp_path)[-1] == pytest.approx(1, rel=0.1)
+
+
+def test_a_row_of_units_and_frames_without_flux_change_nothing(clean, tmp_path):
+    rows = [f"{time:.17g},{flux:.17g}" for time, flux in zip(BJD, FLUXES["mag"], strict=True)]
+    (tmp_path / "1.csv").write_text("\n".join(["BJD,flux", "days,mag", *rows]))
+    assert example_of(tmp_path) == pytest.approx(clean, abs=1e-4)
+    save(tmp_path / "1.csv", times=np.r_[BJD, BJD[::50] + 1e-3], fluxes=np.r_[FLUX, 0 * FLUX[::50]])
+    assert example_of(tmp_path) == pytest.approx(clean, abs=1e-4)
+
+
+def test_mixed_filters_and_times_from_before_the_mission_are_refused(tmp_path):
+    (tmp_path / "1.csv").write_text("BJD,flux,Filter\n2459000.1,1.0,V\n2459000.2,1.4,R\n")
+    with pytest.raises(LightCurveError, match="mixes the filters R, V"):
+        points_of(tmp_path)
+    save(tmp_path / "TIC 2.csv", times=BJD - BJD[0])
+    with pytest.raises(LightCurveError, match="csv_time_system"):
+        points_of(tmp_path, 2)

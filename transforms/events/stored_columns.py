@@ -67,6 +67,10 @@ def _by_content(table: RawTable, column: str, name: str) -> StoredColumn:
         return StoredColumn(name, "bytes", cells)
     values = table.numbers(column)[0]
     largest = np.abs(values).max(initial=0)
+    if np.isnan(largest) and any(len(cell) > 15 and cell.isdecimal() for cell in cells):
+        return StoredColumn(
+            name, "bytes", cells
+        )  # As floats, Gaia ids with blanks among them would lose digits.
     if np.all(values == np.floor(values)) and largest < 2**63:
         if largest > 2**53 and all(cell.isdecimal() for cell in cells):
             return StoredColumn(name, "int64", [int(cell) for cell in cells])

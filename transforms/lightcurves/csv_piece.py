@@ -1,5 +1,6 @@
 """A text table of time and brightness, from any telescope, to one piece of a light curve."""
 
+import re
 import time as clock
 
 import numpy as np
@@ -15,7 +16,7 @@ from exobeam.transforms.lightcurves.curve import Piece
 from exobeam.transforms.lightcurves.flux_units import to_flux
 from exobeam.transforms.numerics.jit import Floats
 from exobeam.transforms.tables.delimited import parse_delimited
-from exobeam.transforms.tables.raw import RawTable
+from exobeam.transforms.tables.raw import RawTable, column_key
 from exobeam.transforms.times import FULL_BJD_ABOVE, OBSERVED_BJD, ZERO_BJD, from_zero
 
 _UNIX_ZERO_JD = 2440587.5
@@ -34,6 +35,7 @@ def read_csv_piece(
 ) -> Piece:
     known = column_names.KnownColumns(settings.flux_column)
     table = parse_delimited(data, path, known, max_rows=limits.max_points_per_star)
+    table = _with_units_in_names(table)
     times, fluxes = column_names.time_column(table.columns), _flux_column(table, settings)
     if times is None or fluxes is None:
         kind = LightCurveError if times else NoTimeColumnError
@@ -44,16 +46,39 @@ def read_csv_piece(
     if table.malformed:
         row, problem = min(table.malformed.items())
         raise LightCurveError(f"{path}, line {table.lines[row]}: {problem}")
+    if (band := table.find(["filter", "band", "passband"])) and len(
+        bands := set(table.columns[band]) - {""}
+    ) > 1:
+        raise LightCurveError(
+            f"{path} mixes the filters {first_few(sorted(bands), 5)}, whose levels differ. Save each in "
+            f"a file of its own"
+        )
     unit = fluxes.unit or settings.csv_flux_unit
     if unit == "flux" and settings.csv_flux_unit in ("fraction", "percent", "ppt", "ppm"):
         unit = settings.csv_flux_unit  # `rel_flux` is as often around 0 as around 1.
     time, flux = _numbers(table, times.name), to_flux(_numbers(table, fluxes.name), unit)
+    flux[flux == 0] = np.nan  # Photometry programs write 0 for a frame in which they lost the star.
     about = mission_named(mission)
     if (quality := table.find(["quality"])) and about.time_system:
         flags = np.nan_to_num(_numbers(table, quality)).astype(np.int64)
         flux[flags & about.quality_bits(settings.quality_mask) != 0] = np.nan
     time = from_zero(time, _zero_bjd(times, time, about, settings, path))
     return Piece(path, CSV, None, None, time, flux, fluxes.name, unit_is_stated=unit is not None)
+
+
+def _with_units_in_names(table: RawTable) -> RawTable:
+    """A row of units under the header becomes part of the names, as in `flux [ppm]`."""
+    units = {name: cells[0].strip("[]()") for name, cells in table.columns.items() if cells}
+    if len(table) < 2 or not any(units.values()) or any(re.match(r"[-+]?\.?\d", x) for x in units.values()):
+        return table
+    known = column_names.KnownColumns(None)
+    names = {x: f"{x} [{unit}]" if unit and column_key(x) in known else x for x, unit in units.items()}
+    return RawTable(
+        table.path,
+        {names[name]: cells[1:] for name, cells in table.columns.items()},
+        table.lines[1:],
+        {row - 1: problem for row, problem in table.malformed.items() if row},
+    )
 
 
 def _is_meant_as_data(table: RawTable, path: str) -> bool:
@@ -75,20 +100,21 @@ def _zero_bjd(
     if not (finite := time[np.isfinite(time)]).size:
         return 0.0
     first, last = finite.min(), finite.max()
-    # Each zero point that may be meant, with the latest date that it may give.
-    choices: list[tuple[float, float]] = []
+    # Each zero point that may be meant, with the earliest and latest dates that it may give.
+    choices: list[tuple[float, float, float]] = []
     if last > FULL_BJD_ABOVE:
-        choices.append((0.0, OBSERVED_BJD[1]))
+        choices.append((0.0, *OBSERVED_BJD))
     elif column.zero_bjd is not None:
-        choices.append((column.zero_bjd, OBSERVED_BJD[1]))
+        choices.append((column.zero_bjd, *OBSERVED_BJD))
     else:
         if settings.csv_time_system:
-            choices.append((ZERO_BJD[settings.csv_time_system], OBSERVED_BJD[1]))
+            choices.append((ZERO_BJD[settings.csv_time_system], *OBSERVED_BJD))
         if mission.time_system and not column.is_julian:
             next_year = _UNIX_ZERO_JD + clock.time() / 86400 + 365
-            choices.append((ZERO_BJD[mission.time_system], min(mission.epochs_bjd[1], next_year)))
-    for zero, latest in choices:
-        if OBSERVED_BJD[0] <= first + zero and last + zero <= latest:
+            earliest, latest = mission.epochs_bjd
+            choices.append((ZERO_BJD[mission.time_system], earliest, min(latest, next_year)))
+    for zero, earliest, latest in choices:
+        if earliest <= first + zero and last + zero <= latest:
             return zero
     tried = f" nor plausible as BJD - {choices[0][0]:.10g}" if choices and choices[0][0] else ""
     raise LightCurveError(

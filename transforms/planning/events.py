@@ -1,10 +1,12 @@
 """Read and filter the event table, and group what is left by star."""
 
 import logging
+import re
 from collections import defaultdict
 
 from exobeam.configs import Settings
 from exobeam.configs.manifest import FeatureSpec, Source
+from exobeam.errors import InputError
 from exobeam.transforms.events.event import Event
 from exobeam.transforms.events.ids import NO_STAR
 from exobeam.transforms.events.kinds import DR25_SIMULATED
@@ -52,6 +54,8 @@ def plan_events(settings: Settings) -> Plan:
             "invert_light_curves or scramble_type to match it; until then its events get no label.",
             table.raw.path,
         )
+    if table.columns.kind is DR25_SIMULATED:
+        _refuse_another_group(table.raw.path, settings.light_curves.simulated_group)
     filtered, bad = rows_filtered_out(table, settings), table.report.reasons
     plan.filtered.update(filtered.values())
     rows = [row for row in range(len(table)) if row not in filtered]
@@ -99,3 +103,13 @@ def plan_events(settings: Settings) -> Plan:
         plan.tasks.append(StarTask(star, files, events, tuple(splits[row] for row in in_order), known))
     plan.columns = {column.name: FeatureSpec(type=column.type) for column in columns}
     return plan.finish()
+
+
+def _refuse_another_group(path: str, group: str | None) -> None:
+    """Only the name of one of DR25's simulated tables says which light curves its events are in."""
+    named = re.search(r"dr25_(inj[123]|inv|scr[123])_[^/]*$", path.lower())
+    if named and group and named[1].upper() != group:
+        raise InputError(
+            f"{path} lists events of {named[1].upper()}, but the light_curves settings ask for {group}. "
+            "Set injected_group, invert_light_curves or scramble_type to match the table."
+        )

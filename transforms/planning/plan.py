@@ -104,7 +104,9 @@ class Plan:
 def plan_stars(settings: Settings, listed: StarList | None, *, split: bool = True) -> Plan:
     """A task for each star of a list, or with no list, for each star that has a file."""
     data_dir = settings.paths.require("data_dir")
-    index = FileIndex(data_dir, {star_id for _, star_id in listed.stars} if listed else None, settings.light_curves)
+    index = FileIndex(
+        data_dir, {star_id for _, star_id in listed.stars} if listed else None, settings.light_curves
+    )
     if listed:
         listed.report.enforce(settings.validation)
         source = Source(path=listed.path, sha256=listed.sha256, table_kind="star list", data_dir=data_dir)

@@ -73,6 +73,7 @@ def adaptive_trend(
     bounds: Ints,
     stretches: Ints,
     masked: Bools,
+    cores: Bools,
     least_scale_days: float,
     cut: float,
 ) -> tuple[Floats, float]:
@@ -82,22 +83,26 @@ def adaptive_trend(
         bounds: of the segments, each of which has a curve of its own.
         stretches: the bounds of runs of segments that share a scale.
         masked: points that are left out of the fit, unless their segment has no others.
+        cores: points that are always left out, since a trend through them would erase a transit.
         least_scale_days: a more supple curve than this could not be trusted across the masks.
         cut: points this many robust sigma from the trend are left out too.
     """
     trend, scales = np.full(time.size, np.nan), []
     for start, stop in pairwise(stretches):
         own = bounds[(bounds >= start) & (bounds <= stop)] - start
-        usable, sizes = ~masked[start:stop], np.diff(own)
-        usable |= np.repeat(np.add.reduceat(usable, own[:-1], dtype=int) < FEWEST_POINTS, sizes)
-        usable &= np.repeat(sizes >= FEWEST_POINTS, sizes)
+        outside, sizes = ~cores[start:stop], np.diff(own)
+        usable = outside & ~masked[start:stop]
+        usable |= outside & np.repeat(np.add.reduceat(usable, own[:-1], dtype=int) < FEWEST_POINTS, sizes)
+        usable &= np.repeat(np.add.reduceat(usable, own[:-1], dtype=int) >= FEWEST_POINTS, sizes)
         if usable.any():
             trend[start:stop], scale = _fit_stretch(
                 time[start:stop], flux[start:stop], own, usable, least_scale_days, cut
             )
             scales.append(scale)
     if not scales:
-        raise LightCurveError(f"no stretch without a gap has the {FEWEST_POINTS} points that a trend needs")
+        raise LightCurveError(
+            f"no stretch without a gap has the {FEWEST_POINTS} points outside transit that a trend needs"
+        )
     return trend, float(np.median(scales))
 
 

@@ -15,7 +15,7 @@ from exobeam.transforms.numerics.jit import Bools, Floats, Ints
 from exobeam.transforms.numerics.medians import median
 from exobeam.transforms.numerics.robust import robust_keep
 from exobeam.transforms.processing.adaptive_trend import adaptive_trend, by_cadence, stretch_bounds
-from exobeam.transforms.processing.masks import in_transits
+from exobeam.transforms.processing.masks import in_transits, transit_cores
 from exobeam.transforms.processing.trend import Trend, fit_trend
 
 
@@ -106,9 +106,12 @@ def _fit_adaptive(
     settings: ProcessingSettings,
 ) -> Trend:
     masked = in_transits(time, events, settings.event_width_factor, settings.max_masked_fraction)
+    cores = transit_cores(time, events, settings.max_masked_fraction)
     widest_mask = settings.event_width_factor * max((x.duration_days for x in events), default=0.0)
     stretches, cut = stretch_bounds(time, pieces, bounds), settings.normalize_args.outlier_cut
-    values, scale = adaptive_trend(time, flux, bounds, stretches, masked, min(1.4 * widest_mask, 1.0), cut)
+    values, scale = adaptive_trend(
+        time, flux, bounds, stretches, masked, cores, min(1.4 * widest_mask, 1.0), cut
+    )
     # A plain spline with knots half a scale apart is about as supple.
     return Trend(values, knot_spacing_days=scale / 2)
 

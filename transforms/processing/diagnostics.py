@@ -47,9 +47,9 @@ class Diagnostics:
         self.event = event
         self.phase = fold(self.curve.time, event.period_days, event.epoch)
         self._durations = np.abs(self.phase) / event.duration_days
-        self._outside = self._durations > 0.75
-        if np.count_nonzero(self._outside) < 10:
-            self._outside = np.ones(self.phase.size, bool)
+        # An observer's nights may reach only a little beyond each transit.
+        beyond = (self._durations > reach for reach in (0.75, 0.53))
+        self._outside = next((x for x in beyond if np.count_nonzero(x) >= 10), np.ones(self.phase.size, bool))
         # Every few points give the level and the scatter as well as all of them do.
         sample = self.curve.flux[self._outside][:: max(self.phase.size // 8000, 1)].copy()
         self.point_sigma = max(robust_sigma(sample), FLAT)

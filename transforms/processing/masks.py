@@ -32,6 +32,17 @@ def in_transits(
     return masked
 
 
+def transit_cores(time: Floats, events: Iterable[Ephemeris], max_fraction: float | None) -> Bools:
+    """True in the transits themselves, of the events that together take at most `max_fraction` of all time.
+
+    An observer's nights are timed to catch transits, which may then hold most of the points.
+    """
+    briefest_first = sorted(events, key=lambda event: event.duration_days / event.period_days)
+    shares = np.cumsum([event.duration_days / event.period_days for event in briefest_first])
+    count = np.count_nonzero(shares <= (1.0 if max_fraction is None else max_fraction / 2))
+    return in_transits(time, briefest_first[:count], 1.05)
+
+
 def remove_events(pieces: Sequence[Piece], events: Sequence[Ephemeris], width_factor: float) -> list[Piece]:
     """Finite pieces without the points in these events' transits."""
     kept = (piece.select(~in_transits(piece.time, events, width_factor, MOST_REMOVED)) for piece in pieces)

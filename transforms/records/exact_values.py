@@ -36,15 +36,19 @@ def exact_rows(events: Sequence[Event]) -> ExactRows:
         zip(events[0].columns, zip(*(x.cells for x in events), strict=True), strict=True) if events else ()
     )
     numbers = {name: np.array(cells, np.float64) for name, cells in by_column if isinstance(cells[0], float)}
-    long = {name: values for name, values in numbers.items() if _has_over_six_digits(values)}
+    long = {name: values for name, values in numbers.items() if _needs_64_bits(values)}
     return ExactRows([event.id for event in events] if long else [], long)
 
 
-def _has_over_six_digits(values: Floats) -> bool:
-    """Six digits always come back from 32 bits."""
+def _needs_64_bits(values: Floats) -> bool:
+    """Six digits always come back from 32 bits, unless the number is beyond their range."""
     with np.errstate(all="ignore"):
-        digits = values / 10.0 ** (np.floor(np.log10(np.abs(values))) - 5)
-        return bool((np.abs(digits - np.round(digits)) > 1e-9).any())
+        exponents = np.floor(np.log10(np.abs(values)))
+        digits, is_extreme = (
+            values / 10.0 ** (exponents - 5),
+            np.isfinite(exponents) & (np.abs(exponents) > 37),
+        )
+        return bool((is_extreme | (np.abs(digits - np.round(digits)) > 1e-9)).any())
 
 
 def exact_values_csv(by_set: Mapping[str, ExactRows]) -> bytes:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from exobeam.transforms.events.event import Ephemeris
-from exobeam.transforms.numerics.jit import Floats
+from exobeam.transforms.numerics.jit import Bools, Floats
 from exobeam.transforms.search.dips import Dips
 from exobeam.transforms.search.transits import Transits
 
@@ -15,6 +15,7 @@ _FEWEST_TIMED = 5
 _LEAST_SHARE_SEEN = 0.7
 _HIGHEST_DIVISOR = 12
 _STEPS_PER_DURATION = 8
+_SHARES_OF_THE_FOLD = 0.8 ** np.arange(7)
 
 
 @dataclass(frozen=True)
@@ -40,13 +41,32 @@ def follow_transits(dips: Dips, event: Ephemeris, transits: Transits) -> Transit
     strong = transits.covered & (transits.snrs > _LEAST_SNR)
     if np.count_nonzero(strong) < 2:
         return None
-    depth = float(np.median(transits.signal[strong] / transits.weight[strong]))
+    middle, duration, depth = _typical_transit(dips, event, transits, strong)
     for divisor in range(_HIGHEST_DIVISOR, 0, -1):
-        if (period := event.period_days / divisor) > 15 * event.duration_days:
-            start = Ephemeris(period, float(transits.middle[np.argmax(transits.snrs)]), event.duration_days)
-            if found := _track(dips, start, depth):
-                return found if np.std(found.delays_days) > 0.15 * event.duration_days else None
+        if (period := event.period_days / divisor) > 15 * duration and (
+            found := _track(dips, Ephemeris(period, middle, duration), depth)
+        ):
+            return found if np.std(found.delays_days) > 0.15 * duration else None
     return None
+
+
+def _typical_transit(
+    dips: Dips, event: Ephemeris, transits: Transits, strong: Bools
+) -> tuple[float, float, float]:
+    """The strongest transit's time, and the duration and depth of a single one.
+
+    A fold smears such transits into a long and shallow box, so a few of the best are measured alone.
+    """
+    best = np.argsort(-np.where(strong, transits.snrs, 0.0))[: min(np.count_nonzero(strong), _FEWEST_TIMED)]
+    lengths = event.duration_days * _SHARES_OF_THE_FOLD
+    middles = transits.middle[best, None] + event.duration_days * np.linspace(-0.6, 0.6, 37)
+    # The axes are length, transit and time.
+    sums, weights = np.swapaxes([dips.boxes(middles, length) for length in lengths], 0, 1)
+    squares = np.maximum(sums, 0) ** 2 / np.maximum(weights, 1e-300)
+    length = int(np.argmax(squares.max(axis=2).sum(axis=1)))
+    at = length, np.arange(best.size), squares[length].argmax(axis=1)
+    depths = sums[at] / np.maximum(weights[at], 1e-300)
+    return float(middles[at[1:]][0]), float(lengths[length]), float(np.median(depths))
 
 
 def _track(dips: Dips, event: Ephemeris, depth: float) -> TransitTimes | None:

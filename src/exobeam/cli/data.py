@@ -139,7 +139,7 @@ def download(
     events: o.Events = None,
     stars: o.Stars = None,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Only say how much the light curves are.")
+        bool, typer.Option("--dry-run", help="Say how much the light curves are, and fetch only tables.")
     ] = False,
     config: o.ConfigFlag = None,
     overrides: o.SetFlags = None,
