@@ -12,7 +12,7 @@ INSTALLED := build/.installed-$(FILES)
 PREPARE = $(BIN)/exobeam prepare --config "$(CONFIG)" --events "$(EVENTS)" \
 	--data-dir "$(DATA_DIR)" --output-dir "$(OUT)" $(FLAGS)
 
-.PHONY: run test test-cluster lint bench bench-scale bench-science local dataflow job docs install pin
+.PHONY: run test test-cluster lint bench bench-scale bench-science bench-vetting local dataflow job docs install pin
 
 ## Simulate a survey, prepare it, train, export, evaluate, score and report.
 run: $(INSTALLED)
@@ -58,6 +58,12 @@ bench-scale: $(INSTALLED)
 bench-science: $(INSTALLED)
 	$(BIN)/python benchmarks/search_recovery.py "$(DATA)"
 	$(BIN)/python benchmarks/diagnostic_views.py "$(DATA)"
+
+## Vetting beside LEO-Vetter. That is under the GPL, so it is installed for this alone, into a folder of its own.
+bench-vetting: $(INSTALLED)
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --target build/leo-vetter --no-deps \
+		leo-vetter==1.2.0 lmfit asteval uncertainties dill
+	PYTHONPATH=build/leo-vetter $(BIN)/python benchmarks/vetting.py "$(DATA)"
 
 ## Prepare your own data here: make local EVENTS=... DATA_DIR=... OUT=... [CONFIG=...] [FLAGS=...]
 local: $(INSTALLED)

@@ -60,8 +60,8 @@ def survey(data: Path, name: str, search: Callable[[LightCurve], list[float]]) -
     curves = [
         read_light_curve(x, index.files(x), SETTINGS.light_curves, SETTINGS.limits) for x in index.stars()
     ]
-    search(curves[0])  # This compiles what the workers then inherit.
-    with ProcessPoolExecutor() as pool:
+    # Each worker first searches one star untimed, which compiles its kernels.
+    with ProcessPoolExecutor(initializer=search, initargs=(curves[0],)) as pool:
         found, seconds = zip(*pool.map(partial(timed, search), curves), strict=True)
     line = (
         f"{name}, {search.__name__}: {len(curves)} stars, CPU s a star {np.mean(seconds):.2f}, at most "
@@ -75,7 +75,7 @@ def survey(data: Path, name: str, search: Callable[[LightCurve], list[float]]) -
 
 
 def score(data: Path, name: str, found: dict[int, np.ndarray]) -> str:
-    findable, listed = [], defaultdict(list)
+    findable, listed = [], defaultdict[int, list[float]](list)
     for toi in csv.DictReader((data / f"expected/{name}.csv").read_text().splitlines()):
         star, period = int(toi["star_id"]), float(toi["period_days"] or "nan")
         listed[star] += [period, period / 2, period * 2]

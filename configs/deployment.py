@@ -35,7 +35,7 @@ class DataflowSettings(Section):
     """Any other Beam pipeline options, by name."""
 
 
-Stage = Literal["download", "validate", "search", "prepare", "train", "evaluate", "predict", "report"]
+Stage = Literal["download", "validate", "search", "prepare", "train", "evaluate", "predict", "vet", "report"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
 
 
@@ -55,14 +55,20 @@ class Gate(Section):
 class JobSettings(Section):
     output_dir: Path | None = None
     """The batch job's folder."""
-    stages: Annotated[tuple[Stage, ...], Listed, Field(min_length=1)] = STAGES[3:]
+    stages: Annotated[tuple[Stage, ...], Listed, Field(min_length=1)] = (
+        "prepare",
+        "train",
+        "evaluate",
+        "predict",
+        "report",
+    )
     """The stages to run. They always run in the order of the chain."""
     tables: Names = ()
     """download: tables to fetch by name. The first is the event table unless paths.events is set."""
     download_every_secs: PositiveSeconds | None = None
     """download: look for new files this often even if nothing has changed here."""
     model_dir: Path | None = None
-    """predict: the model to use, instead of the job's own current one."""
+    """predict and vet: the model to use, instead of the job's own current one."""
     gate: Gate = Gate()
     lock_lease_secs: PositiveSeconds = 120
     """On gs://, how long a dead run keeps the job locked."""

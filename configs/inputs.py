@@ -111,7 +111,7 @@ class DownloadSettings(Section):
 
 
 class PathSettings(Section):
-    """Where a job reads. A flag of the same name sets each of the first three."""
+    """Where a job reads. A flag of the same name sets each of the first five."""
 
     events: Path | None = None
     """The event table."""
@@ -119,6 +119,10 @@ class PathSettings(Section):
     """The star list."""
     data_dir: Path | None = None
     """The folder of light curves."""
+    known: tuple[Path, ...] = ()
+    """For `vet` and `find`: tables of signals that are known already."""
+    stellar: Path | None = None
+    """A table of stars' parameters, which outranks the event table's and the files' own."""
     code_dir: Path | None = None
     """A folder with your own plug-ins, models or exporters; the current folder is searched too."""
 

@@ -24,6 +24,7 @@ EXACT_VALUES = "exact_values.csv"
 # The outputs that are tables, with what to tell someone who takes one for a dataset.
 TABLE_KINDS = {
     "search": "a search, not a dataset: give its events.csv to `exobeam prepare`",
+    "candidates": "candidates, not a dataset: give its candidates.csv to `exobeam prepare`",
     "completeness": "a search's completeness, not a dataset",
 }
 
@@ -133,6 +134,16 @@ class CompletenessManifest(TablesManifest, frozen=True):
     false_alarms: int
     false_alarms_per_star: float
     false_alarms_interval: tuple[float, float]
+
+
+class CandidatesManifest(TablesManifest, frozen=True):
+    """`verdicts` counts the events, with those that could not be vetted under `failed`."""
+
+    kind: Literal["candidates"] = "candidates"
+    verdicts: dict[str, int]
+    new_candidates: int
+    single_transits: int
+    model: str | None
 
 
 class _Versioned(BaseModel):

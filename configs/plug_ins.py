@@ -44,7 +44,7 @@ def load_plug_ins(
         InputError: one cannot be found or imported, or is not what the model was trained with.
     """
     found = []
-    for name in plug_in_names(settings):
+    for name in (*plug_in_names(settings), *sorted(x.function for x in settings.vetting.custom.values())):
         record = (trained_with or {}).get(name)
         code = UserCode.find(name, _code_folders(settings))
         if not code.modules:
@@ -65,7 +65,9 @@ def load_plug_ins(
 
 
 def plug_in_records(settings: Settings) -> dict[str, SourceRecord]:
-    return {code.import_path: SourceRecord.of(code) for code in load_plug_ins(settings)}
+    """Those that shape a model's inputs. A vetting test does not, so editing one must not outdate a model."""
+    names = plug_in_names(settings)
+    return {x.import_path: SourceRecord.of(x) for x in load_plug_ins(settings) if x.import_path in names}
 
 
 def changed_plug_ins(old: Mapping[str, SourceRecord], new: Mapping[str, SourceRecord]) -> list[str]:

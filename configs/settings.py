@@ -19,6 +19,7 @@ from exobeam.configs.simulation import InjectionSettings, SimulationSettings
 from exobeam.configs.tasks import TASKS
 from exobeam.configs.training import EvaluationSettings, ExporterSettings, TrainingSettings
 from exobeam.configs.tuning import TuningSettings
+from exobeam.configs.vetting import VettingSettings
 from exobeam.configs.views import ViewSettings
 
 COMBINED = "combined"
@@ -43,6 +44,7 @@ class Settings(Section):
     sequences: SequenceSettings = SequenceSettings()
     search: SearchSettings = SearchSettings()
     completeness: CompletenessSettings = CompletenessSettings()
+    vetting: VettingSettings = VettingSettings()
     task: TaskSettings = TaskSettings()
     model: ModelSettings = ModelSettings()
     training: TrainingSettings = TrainingSettings()
@@ -110,6 +112,13 @@ class Settings(Section):
         choices = {"segments", "injected_group", "scramble_type", "invert_light_curves", "csv_flux_unit"}
         return self.model_dump(
             mode="json", include={"light_curves", "processing", "views"}, exclude={"light_curves": choices}
+        )
+
+    def for_own_tables(self) -> "Settings":
+        """Without the mappings, filters and rules that are meant for the user's table."""
+        plain = Settings()
+        return self.model_copy(
+            update={"events": plain.events, "validation": plain.validation, "labels": plain.labels}
         )
 
     def to_json(self) -> bytes:

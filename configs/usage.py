@@ -19,13 +19,15 @@ _READ_BY = {
     "sequences": (*_STARS, "processing", "split", "sequences"),
     "search": (*_STARS, "processing", "search", "split.seed"),
     "completeness": (*_STARS, "processing", "search", "completeness", *(f"injection.{x}" for x in _DRAWN)),
+    "vet": (*_STARS, "processing", "search.stellar_density", "vetting"),
+    "find": (*_STARS, "processing", "search", "vetting", "report"),
     # The model brings its own preprocessing.
     "predict": (
         *(*_TABLE, "paths", "output", "dataflow", "light_curves.segments", "light_curves.products"),
         *("light_curves.csv_time_system", "light_curves.csv_flux_unit", "light_curves.injected_group"),
         *("light_curves.scramble_type", "light_curves.invert_light_curves"),
     ),
-    "report": (*_TABLE, *PREPROCESSING, "paths", "report"),
+    "report": (*_TABLE, *PREPROCESSING, "paths", "report", "search", "vetting"),
     "simulate": ("simulation",),
     "validate": (*_TABLE, "paths.events", "light_curves"),
     "download": (*_TABLE, "paths", "light_curves", "download", "split"),

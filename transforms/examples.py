@@ -1,7 +1,7 @@
 """What each job does with one star, as plain functions. The DoFns only call these."""
 
 import json
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from exobeam.configs.manifest import FeatureSpec
 from exobeam.configs.missions import MISSIONS
 from exobeam.errors import LightCurveError
 from exobeam.transforms.events.event import Event
-from exobeam.transforms.lightcurves.curve import StellarParameters
 from exobeam.transforms.lightcurves.reading import read_light_curve
 from exobeam.transforms.lightcurves.transforming import finite_pieces
 from exobeam.transforms.processing.detrending import process_light_curve
@@ -46,7 +45,8 @@ SEQUENCE_FEATURES = {
 
 def read_star(task: StarTask, settings: Settings, *, centroids: bool = False) -> Star:
     options = settings.light_curves, settings.limits
-    return Star(task, read_light_curve(task.star, task.files, *options, centroids=centroids))
+    curve = read_light_curve(task.star, task.files, *options, centroids=centroids)
+    return Star(task, replace(curve, listed=task.stellar))
 
 
 def process_star(star: Star, settings: Settings) -> ProcessedStar:
@@ -95,7 +95,7 @@ def example_features(star: ProcessedStar, event: Event, settings: Settings) -> d
         "epoch_bjd": to_bjd(own.epoch),
         "duration_days": own.duration_days,
     }
-    stellar = _prefer(event.stellar, star.curve.stellar)
+    stellar = star.curve.listed.over(event.stellar).over(star.curve.stellar)
     return {
         **dict(zip(event.columns, event.cells, strict=True)),
         **event_features(FoldedEvent(star.detrended, own, others, stellar), settings.views),
@@ -107,11 +107,6 @@ def example_features(star: ProcessedStar, event: Event, settings: Settings) -> d
         "duration_days": own.duration_days,
         "ephemeris": json.dumps(exact),
     }
-
-
-def _prefer(first: StellarParameters, second: StellarParameters) -> StellarParameters:
-    values = {field.name: getattr(first, field.name) for field in fields(first)}
-    return replace(second, **{name: value for name, value in values.items() if np.isfinite(value)})
 
 
 def generate_sequence(star: Star, settings: Settings) -> StarExamples:

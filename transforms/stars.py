@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 
 from exobeam.errors import InputError
 from exobeam.transforms.events.event import Ephemeris, Event
-from exobeam.transforms.lightcurves.curve import LightCurve, UnusedFile
+from exobeam.transforms.lightcurves.curve import LightCurve, StellarParameters, UnusedFile
 from exobeam.transforms.lightcurves.finding import FoundFile
 from exobeam.transforms.processing.detrending import Detrended
 from exobeam.transforms.records.example import Value, decode_example, encode_example
 from exobeam.transforms.simulation.signals import Signal
 from exobeam.transforms.star_ids import StarId
+from exobeam.transforms.vetting.verdicts import VettedEvent
 
 FAILURE_COLUMNS = ("star_id", "event_id", "stage", "reason")
 # The stage of a file that was left out of a star that otherwise worked.
@@ -37,6 +38,8 @@ class StarTask:
         known: the star's other events, which get no example but are masked.
         injection: a simulated signal to put into the light curve.
         set_name: which of the config's `sets` it belongs to, if there are any.
+        stellar: what `paths.stellar` says of the star.
+        catalogued: its signals in `paths.known`, which vetting takes out.
     """
 
     star: StarId
@@ -46,6 +49,8 @@ class StarTask:
     known: tuple[Ephemeris, ...] = ()
     injection: Signal | None = None
     set_name: str = ""
+    stellar: StellarParameters = StellarParameters()  # noqa: RUF009 (frozen, so safe to share)
+    catalogued: tuple[Ephemeris, ...] = ()
 
     @property
     def row_names(self) -> tuple[str, ...]:
@@ -217,6 +222,16 @@ class StarDetections(StarResult):
     detections: tuple[DetectedEvent, ...] = ()
     single_transits: tuple[DetectedSingle, ...] = ()
     summary: SearchSummary | None = None
+
+
+@dataclass(frozen=True)
+class StarCandidates(StarDetections):
+    """A star's vetted `candidates`.
+
+    If it was searched, it has `detections` too; if it is to be scored, `records`.
+    """
+
+    candidates: tuple[VettedEvent, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from exobeam.transforms.numerics.jit import Floats
 Time = TypeVar("Time", float, Floats)
 
 ZERO_BJD = {"bjd": 0.0, "bkjd": 2454833.0, "btjd": 2457000.0, "mjd": 2400000.5, "rjd": 2400000.0}
+UNIX_ZERO_JD = 2440587.5
 # No offset system reaches this, so a larger time is a full Julian date.
 FULL_BJD_ABOVE = 1e6
 # From the first photographic plates to the year 2077. A time outside this was misread.

@@ -20,12 +20,13 @@ def transit_flux(
     orbit_radii: float,
     impact: float,
     exposure_days: float = 0.0,
+    darkening: tuple[float, float] = LIMB_DARKENING,
 ) -> Floats:
     """Relative flux at these offsets from mid-transit, averaged over the exposure."""
     samples = min(int(exposure_days / _LONGEST_SUBEXPOSURE_DAYS) + 1, 15)
     offsets = np.linspace(-exposure_days / 2, exposure_days / 2, samples) if samples > 1 else np.zeros(1)
     angle = 2 * np.pi * (phase_days[:, None] + offsets) / period_days
     separation = np.hypot(orbit_radii * np.sin(angle), impact * np.cos(angle))
-    dip = quad_limbdark_light_curve(*LIMB_DARKENING, separation, radius_ratio)
+    dip = quad_limbdark_light_curve(*darkening, separation, radius_ratio)
     # On the far side of its orbit the planet is behind the star, and hides nothing.
     return np.asarray(1 + np.where(np.cos(angle) > 0, dip, 0.0).mean(axis=1))

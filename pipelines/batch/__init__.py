@@ -26,6 +26,7 @@ _DESCRIBE = {
     "train": model_stages.train,
     "evaluate": model_stages.evaluate,
     "predict": model_stages.predict,
+    "vet": model_stages.vet,
     "report": model_stages.report,
 }
 

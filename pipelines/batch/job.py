@@ -67,23 +67,20 @@ class Job:
     def found_nothing(self) -> bool:
         return self.found is not None and storage.read_bytes(self.found).count(b"\n") < 2
 
-    def settings_for_own_tables(self) -> Settings:
-        """Without the mappings, filters and rules that are meant for the user's table."""
-        plain = Settings()
-        return self.settings.model_copy(
-            update={"events": plain.events, "validation": plain.validation, "labels": plain.labels}
-        )
-
     def _check_inputs(self) -> None:
         paths, sets = self.settings.paths, self.settings.sets
         needs = [
             (
                 "paths.data_dir, or the stage download",
-                {"search", "prepare", "predict"},
+                {"search", "prepare", "predict", "vet"},
                 paths.data_dir or sets,
             ),
             ("paths.events", {"validate"}, paths.events),
-            ("paths.events, or the stage search", {"prepare", "predict"}, paths.events or sets or self.found),
+            (
+                "paths.events, or the stage search",
+                {"prepare", "predict", "vet"},
+                paths.events or sets or self.found,
+            ),
             ("paths.stars or paths.events", {"search", "download"}, paths.stars or paths.events),
         ]
         problems = [
@@ -109,5 +106,5 @@ def table_and_files(path: str, settings: Settings) -> list[str | None]:
     return [
         stars.sha256,
         index.fingerprint(),
-        *map(content_hash, (settings.events.koi_table, settings.events.drop_list)),
+        *map(content_hash, (settings.events.koi_table, settings.events.drop_list, settings.paths.stellar)),
     ]

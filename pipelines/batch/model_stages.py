@@ -16,6 +16,8 @@ from exobeam.pipelines.batch.wholeness import has_files, has_whole_export, train
 from exobeam.transforms.scoring.model import model_settings
 from exobeam.version import code_fingerprint
 
+_VETTED, _VETTED_BEFORE = ("vet", "candidates.csv"), "previous_candidates.csv"
+
 
 def train(job: Job) -> Stage:
     name = _candidate(job)
@@ -54,7 +56,7 @@ def predict(job: Job) -> Stage:
     if job.found_nothing():
         storage.remove(output)
         return Stage(["nothing found"], lambda: True, lambda: {"scored": 0})
-    settings = job.settings_for_own_tables() if job.found else job.settings
+    settings = job.settings.for_own_tables() if job.found else job.settings
     model = _model_in_use(job)
     settings = model_settings(model, settings)
 
@@ -72,21 +74,66 @@ def predict(job: Job) -> Stage:
     )
 
 
+def vet(job: Job) -> Stage:
+    output, previous = job.path(*_VETTED), job.path(_VETTED_BEFORE)
+    events = job.found or job.settings.paths.require("events")
+    if job.found_nothing():
+        storage.remove_tree(job.path("vet"))
+        return Stage(["nothing found"], lambda: True, lambda: {"events": 0})
+    settings = job.settings.for_own_tables() if job.found else job.settings
+    model = _model_in_use(job) if _has_model(job) else None
+
+    def run() -> Counts:
+        # The copy is made first, so that a night that is killed and run again still compares with the last
+        # one.
+        if storage.exists(output):
+            storage.copy(output, previous)
+        result = exobeam.vet(
+            output_dir=job.path("vet"),
+            events=events,
+            model_dir=model,
+            config=settings,
+            overwrite=True,
+            **job.pipeline_options,
+        )
+        return dict(result.manifest.verdicts) if result.manifest else {}
+
+    inputs = [
+        table_and_files(events, settings),
+        list(map(content_hash, settings.paths.known)),
+        job.plug_in_source(),
+    ]
+    return Stage(
+        [job.sections(*READING, "processing", "vetting"), inputs, model and _identity(model)],
+        lambda: has_files(output),
+        run,
+    )
+
+
 def report(job: Job) -> Stage:
     output = job.path("report.html")
-    settings = job.settings_for_own_tables()
-    candidates = next((x for x in (job.path("scores.csv"), job.found) if x and storage.exists(x)), None)
+    settings = job.settings.for_own_tables()
+    vetted = job.path(*_VETTED) if "vet" in job.stages else None
+    previous = job.path(_VETTED_BEFORE) if vetted and storage.exists(job.path(_VETTED_BEFORE)) else None
+    candidates = next(
+        (x for x in (vetted, job.path("scores.csv"), job.found) if x and storage.exists(x)), None
+    )
     manifest = content_hash(storage.join(job.dataset, MANIFEST))
     dataset = job.dataset if manifest else None
     model = _model_in_use(job) if _has_model(job) else None
 
     def run() -> Counts:
         made = exobeam.report(
-            output=output, data=dataset, model_dir=model, candidates=candidates, config=settings
+            output=output,
+            data=dataset,
+            model_dir=model,
+            candidates=candidates,
+            previous=previous,
+            config=settings,
         )
         return {"sections": ", ".join(made.sections), "sheets": made.sheets}
 
-    inputs = [content_hash(candidates), manifest, model and _identity(model)]
+    inputs = [content_hash(candidates), content_hash(previous), manifest, model and _identity(model)]
     return Stage([job.sections("report"), inputs, job.plug_in_source()], lambda: has_files(output), run)
 
 

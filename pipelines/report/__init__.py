@@ -27,7 +27,9 @@ def report(
     model_dir: storage.PathLike | None = None,
     candidates: storage.PathLike | None = None,
     data_dir: storage.PathLike | None = None,
+    previous: storage.PathLike | None = None,
     config: Config = None,
+    workers: int | None = None,
 ) -> Report:
     """Write a report with a section for each input that is given.
 
@@ -35,8 +37,10 @@ def report(
         output: the HTML file.
         data: a dataset. With `model_dir`, it also supplies the views of the worst mistakes.
         model_dir: a model. Its curves come from the last `evaluate` of test, or else from val.
-        candidates: the CSV from `predict` or `search`, or any event table.
+        candidates: the CSV from `vet`, `find`, `predict` or `search`, or any event table.
         data_dir: the candidates' light curves, for the vetting sheets.
+        previous: an earlier run's candidates. What is new since then, or has another verdict, is marked.
+        workers: how many processes draw the sheets; one for each core unless given.
     """
     from exobeam.pipelines.report.candidates import candidates_section
     from exobeam.pipelines.report.dataset import dataset_section
@@ -53,7 +57,8 @@ def report(
     )
     sections: dict[str, dict[str, Any]] = {}
     if candidates:
-        sections["candidates"] = candidates_section(storage.canonical(candidates), settings)
+        earlier = storage.canonical(previous) if previous else None
+        sections["candidates"] = candidates_section(storage.canonical(candidates), earlier, settings, workers)
     if model_dir:
         sections["model"] = model_section(storage.canonical(model_dir), data, settings.report.samples)
     if data:

@@ -17,7 +17,7 @@ Features = Mapping[str, Any]
 
 def draw_view(axes: Axes, features: Features, name: str, title: str = "") -> None:
     view: NDArray[Any] = np.ravel(features[name])
-    x = np.linspace(-1, 1, view.size)
+    x = np.arange(view.size)
     if name == "odd_view" and "even_view" in features:
         axes.plot(x, view, ".-", color=ACCENT, markersize=3, linewidth=0.8, label="odd")
         axes.plot(x, features["even_view"], ".-", color=SECOND, markersize=3, linewidth=0.8, label="even")
@@ -28,8 +28,7 @@ def draw_view(axes: Axes, features: Features, name: str, title: str = "") -> Non
     if name in ("secondary_view", "centroid_view"):  # On a fixed scale, so that noise looks like noise.
         low, high = (-1.1, 0.3) if name == "secondary_view" else (-0.6, 1.3)
         axes.set_ylim(min(low, 1.1 * view.min()), max(high, 1.1 * view.max()))
-    axes.set_xticks([])
-    style(axes, title or name.replace("_", " "))
+    style(axes, title or name.replace("_", " "), "bin")
 
 
 def views_figure(features: Features, settings: ViewSettings, title: str) -> Figure:

@@ -44,7 +44,10 @@ def model_section(model_dir: str, data: storage.PathLike | None, samples: int) -
         axes[1].plot(truth, score, ".", color=INK, markersize=3)
         style(axes[1], card.inputs.target, "true", "predicted")
 
-    worst = [judged[at] for at in np.argsort(-np.abs(truth - score), kind="stable")[:samples]]
+    errors = np.abs(truth - score)
+    # A score on the right side of one half is no mistake, however few mistakes there are.
+    least = 0.5 if card.inputs.task in ("binary", "multiclass") else 0.0
+    worst = [judged[at] for at in np.argsort(-errors, kind="stable")[:samples] if errors[at] > least]
     return {
         "folder": folder,
         "simulated": evaluation["simulated"],

@@ -2,9 +2,15 @@
 (() => {
   const { columns, rows, sheets } = JSON.parse(document.getElementById("ranking-data").textContent);
   const PAGE_SIZE = 15;
-  const [table, filter, shown, previous, next] = ["ranking", "filter", "shown", "previous", "next"].map(
-    (id) => document.getElementById(id),
-  );
+  const [table, filter, verdict, novelty, shown, previous, next] = [
+    "ranking", "filter", "verdict", "novelty", "shown", "previous", "next",
+  ].map((id) => document.getElementById(id));
+  const cell = (entry, name) => entry.cells[columns.indexOf(name)];
+  const NOVELTIES = {
+    known: (entry) => cell(entry, "known as"),
+    new: (entry) => !cell(entry, "known as"),
+    changed: (entry) => cell(entry, "since last run"),
+  };
   const entries = rows.map((cells) => ({ cells, text: cells.join("\n").toLowerCase() }));
   let matching = entries;
   let [page, sortedBy, direction] = [0, 0, 1];
@@ -26,7 +32,13 @@
   function update() {
     const terms = filter.value.toLowerCase().replace(/\s*([<>]=?)\s*/g, "$1").split(/\s+/);
     const conditions = terms.filter(Boolean).map(condition);
+    if (verdict.value) conditions.push((entry) => cell(entry, "verdict") === verdict.value);
+    if (novelty.value) conditions.push(NOVELTIES[novelty.value]);
     matching = entries.filter((entry) => conditions.every((holds) => holds(entry))).sort(compare);
+    const ranks = new Set(matching.map((entry) => entry.cells[0]));
+    for (const sheet of document.querySelectorAll("#candidates article")) {
+      sheet.hidden = !ranks.has(Number(sheet.id.replace("sheet-", "")));
+    }
     draw(0);
   }
 
@@ -45,8 +57,8 @@
         holder.textContent = value ?? "";
       });
     }
-    [...table.tHead.rows[0].cells].forEach((cell, at) =>
-      cell.setAttribute("aria-sort", at !== sortedBy ? "none" : direction > 0 ? "ascending" : "descending"),
+    [...table.tHead.rows[0].cells].forEach((heading, at) =>
+      heading.setAttribute("aria-sort", at !== sortedBy ? "none" : direction > 0 ? "ascending" : "descending"),
     );
     shown.textContent = stop ? `${start + 1} to ${stop} of ${matching.length}` : "none match";
     [previous.disabled, next.disabled] = [page === 0, stop === matching.length];
@@ -60,7 +72,7 @@
       update();
     };
   });
-  filter.oninput = update;
+  filter.oninput = verdict.onchange = novelty.onchange = update;
   previous.onclick = () => draw(page - 1);
   next.onclick = () => draw(page + 1);
   update();

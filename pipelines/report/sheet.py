@@ -1,129 +1,107 @@
-"""One candidate's vetting sheet."""
+"""One candidate's vetting sheet: its picture, and the facts beside it."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
-
-import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from exobeam.configs import Settings
 from exobeam.configs.missions import MISSIONS
-from exobeam.configs.views import ViewSettings
+from exobeam.configs.plug_ins import load_plug_ins
 from exobeam.errors import LightCurveError
-from exobeam.pipelines.report import figures
 from exobeam.transforms.events.event import Ephemeris
-from exobeam.transforms.lightcurves.curve import LightCurve
-from exobeam.transforms.lightcurves.finding import FileIndex
+from exobeam.transforms.lightcurves.curve import StellarParameters
+from exobeam.transforms.lightcurves.finding import FoundFile
 from exobeam.transforms.lightcurves.reading import read_light_curve, usable_files
 from exobeam.transforms.lightcurves.transforming import finite_pieces
-from exobeam.transforms.numerics.medians import median
-from exobeam.transforms.pictures.style import (
-    ACCENT,
-    FAINT,
-    SECOND,
-    draw_periodogram,
-    style,
-    to_data_url,
-)
-from exobeam.transforms.processing.detrending import Detrended, process_light_curve
-from exobeam.transforms.processing.diagnostics import are_harmonics
-from exobeam.transforms.processing.features import event_features
-from exobeam.transforms.processing.folded_event import FoldedEvent
-from exobeam.transforms.processing.masks import in_transits, remove_events
-from exobeam.transforms.search.filters import Filters
-from exobeam.transforms.search.grid import Density, period_grid
-from exobeam.transforms.search.periodogram import box_periodogram
-from exobeam.transforms.search.samples import binned, take_samples
+from exobeam.transforms.pictures.style import to_data_url
+from exobeam.transforms.pictures.vetting import VettingSheet
 from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.times import to_system
+from exobeam.transforms.vetting.rows import candidate_row
+from exobeam.transforms.vetting.star import StarVetting
 
-_LAYOUT = [
-    ["curve"] * 3,
-    ["global_view", "local_view", "periodogram"],
-    ["odd_view", "secondary_view", "centroid_view"],
-]
-_FACTS = {
-    "transit_depth_ppm": "measured depth (ppm)",
-    "transit_snr": "signal-to-noise",
-    "transit_count": "transits with data",
+# Each fact's words, its column, its error's column, and its decimals.
+_NUMBERS = (
+    ("score", "score", "", 3),
+    ("period (d)", "period_days", "period_error_days", 6),
+    ("epoch (BJD)", "epoch_bjd", "epoch_error_days", 4),
+    ("duration (h)", "duration_hours", "duration_error_hours", 2),
+    ("depth (ppm)", "depth_ppm", "depth_error_ppm", 0),
+    ("signal-to-noise", "snr", "", 1),
+    ("transits", "transits", "", 0),
+    ("impact", "impact", "impact_error", 2),
+    ("radius ratio", "radius_ratio", "radius_ratio_error", 4),
+    ("radius (Earth)", "radius_earth", "radius_error_earth", 2),
+    ("insolation (Earth)", "insolation_earth", "", 1),
+    ("equilibrium (K)", "equilibrium_temperature_k", "", 0),
+    ("implied density (Sun)", "transit_density_solar", "transit_density_error_solar", 2),
+    ("star's radius (Sun)", "star_radius_solar", "", 2),
+    ("star's temperature (K)", "star_teff_k", "", 0),
+)
+_WORDS = {
+    "known as": "known_as",
+    "catalogue's label": "known_label",
+    "same signal as": "same_signal_as",
+    "other periods (d)": "other_periods_days",
+    "next transits (BJD)": "next_transits_bjd",
+    "their errors (min)": "next_transit_errors_minutes",
+    "tests not made": "tests_not_made",
 }
 
 
-def vetting_sheet(
-    star: StarId, index: FileIndex, event: Ephemeris, others: Sequence[Ephemeris], settings: Settings
-) -> tuple[str, dict[str, Any]]:
-    """The picture as a data URL, and the numbers measured for it."""
-    files = usable_files(index.files(star), settings.light_curves)
-    curve = read_light_curve(star, files, settings.light_curves, settings.limits, centroids=True)
-    masking = settings.processing.model_copy(update={"mask_events": True})
-    detrended = process_light_curve(finite_pieces(curve, settings.light_curves), [event, *others], masking)
-    found = event_features(FoldedEvent(detrended, event, others, curve.stellar), ViewSettings())
+@dataclass(frozen=True)
+class SheetRequest:
+    """`events` are the star's, with the sheet's own first.
 
-    figure = Figure(figsize=(11, 7.2), layout="constrained")
-    axes = figure.subplot_mosaic(_LAYOUT)  # type: ignore[arg-type]
-    _draw_curve(axes["curve"], curve, detrended, event)
-    titles = {
-        "global_view": "global view",
-        "local_view": "local view",
-        "odd_view": f"odd and even: {found['odd_even_sigma']:.1f} sigma apart",
-        "secondary_view": (
-            f"secondary: {found['secondary_sigma']:.1f} sigma at phase {found['secondary_phase']:.2f}"
-        ),
-        "centroid_view": (
-            f"centroid: {found['centroid_sigma']:.1f} sigma, {found['centroid_shift_pixels']:.1e} px"
-        ),
-    }
-    for name, title in titles.items():
-        figures.draw_view(
-            axes[name], found, name, title if "nan" not in title else f"{title.partition(':')[0]}: no data"
+    What the table has `stated` outranks what is measured.
+    """
+
+    rank: int
+    title: str
+    star: StarId
+    files: tuple[FoundFile, ...]
+    events: tuple[Ephemeris, ...]
+    stellar: StellarParameters
+    stated: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """`picture` is a data URL. If there is none, `error` says why."""
+
+    rank: int
+    title: str
+    picture: str = ""
+    reasons: str = ""
+    facts: dict[str, str] = field(default_factory=dict)
+    error: str = ""
+
+
+def make_sheet(request: SheetRequest, settings: Settings) -> Sheet:
+    load_plug_ins(settings)
+    star, options = request.star, settings.light_curves
+    try:
+        curve = read_light_curve(
+            star, usable_files(request.files, options), options, settings.limits, centroids=True
         )
-    with suppress(LightCurveError):  # Too short for any period.
-        _draw_periodogram(axes["periodogram"], curve, event, others, settings)
-    facts = {words: round(float(found[name]), 1) for name, words in _FACTS.items()}
-    return to_data_url(figure), facts
+        stellar = request.stellar.over(curve.stellar)
+        vetting = StarVetting(finite_pieces(curve, options), request.events, stellar, star.mission, settings)
+        evidence = vetting.evidence(0)
+    except LightCurveError as error:
+        return Sheet(request.rank, request.title, error=str(error))
+    row = candidate_row(star, vetting.vet(0, evidence), settings.vetting) | dict(request.stated)
+    system = MISSIONS[star.mission].time_system or "bjd"
+    figure = VettingSheet(evidence, row, (system.upper(), to_system(0.0, system))).figure(settings.search)
+    return Sheet(request.rank, request.title, to_data_url(figure), row["reasons"], _facts(row))
 
 
-def _draw_curve(axes: Axes, curve: LightCurve, detrended: Detrended, event: Ephemeris) -> None:
-    starts = np.searchsorted(detrended.time, [np.nanmin(piece.time) for piece in curve.pieces[1:]])
-    level = np.concatenate([np.full(part.size, median(part)) for part in np.split(detrended.trend, starts)])
-    system = MISSIONS[curve.star.mission].time_system or "bjd"
-    time, trend = to_system(detrended.time, system), detrended.trend / level
-    # Years between sectors would squeeze the data into slivers, so long gaps are closed up.
-    steps = np.diff(time, prepend=time[0])
-    closed = np.cumsum(np.where(steps > 120, steps - 3, 0))
-    time, inside = time - closed, in_transits(detrended.time, [event], 1.0)
-    axes.plot(time, detrended.flux * trend, ".", color=FAINT, markersize=1)
-    axes.plot(time, np.where(steps > 0.75, np.nan, trend), color=SECOND, linewidth=0.8, label="trend")
-    axes.plot(
-        time[inside], (detrended.flux * trend)[inside], ".", color=ACCENT, markersize=2.5, label="in transit"
-    )
-    axes.legend(
-        fontsize=8, frameon=False, loc="lower right", bbox_to_anchor=(1, 0.97), ncols=2, markerscale=3
-    )
-    axes.ticklabel_format(useOffset=False)
-    unit = f"{system.upper()}, long gaps closed" if closed[-1] else system.upper()
-    style(axes, "light curve", f"time ({unit})", "relative flux")
-
-
-def _draw_periodogram(
-    axes: Axes,
-    curve: LightCurve,
-    event: Ephemeris,
-    others: Sequence[Ephemeris],
-    settings: Settings,
-) -> None:
-    unrelated = [x for x in others if not are_harmonics(x.period_days, event.period_days)]
-    pieces = remove_events(binned(finite_pieces(curve, settings.light_curves)), unrelated, 2.5)
-    filters, density = (
-        Filters(take_samples(pieces, (), settings.processing)),
-        Density.of(curve.stellar, settings.search),
-    )
-    options = settings.search.model_copy(
-        update={"min_period_days": min(settings.search.min_period_days, max(0.8 * event.period_days, 0.05))}
-    )
-    periods = period_grid(filters.samples.span_days, filters.samples.observed_days, density, options)
-    draw_periodogram(
-        axes, periods, box_periodogram(filters, periods, density).power, np.array([event.period_days])
-    )
+def _facts(row: Mapping[str, Any]) -> dict[str, str]:
+    facts = {"verdict": row["verdict"].replace("_", " ")}
+    for words, name, error, decimals in _NUMBERS:
+        if row.get(name) is not None:
+            facts[words] = f"{row[name]:.{decimals}f}"
+            if row.get(error):
+                facts[words] += f" \N{PLUS-MINUS SIGN} {max(row[error], 10.0**-decimals):.{decimals}f}"
+    return facts | {
+        words: " ".join(str(row[name]).split()[:12]) for words, name in _WORDS.items() if row.get(name)
+    }

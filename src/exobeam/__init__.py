@@ -16,6 +16,7 @@ if TYPE_CHECKING:  # For editors and type checkers.
     from exobeam.notebook import find_transits as find_transits
     from exobeam.notebook import periodogram as periodogram
     from exobeam.notebook import score as score
+    from exobeam.notebook import vet_event as vet_event
     from exobeam.notebook import views as views
     from exobeam.pipelines.batch import run as run
     from exobeam.pipelines.batch.promotion import rollback as rollback
@@ -33,6 +34,8 @@ if TYPE_CHECKING:  # For editors and type checkers.
     from exobeam.pipelines.sequences import sequences as sequences
     from exobeam.pipelines.simulate import simulate as simulate
     from exobeam.pipelines.validate import validate as validate
+    from exobeam.pipelines.vet import find as find
+    from exobeam.pipelines.vet import vet as vet
     from exobeam.trainer.cross_validation import cross_validate as cross_validate
     from exobeam.trainer.evaluation import evaluate as evaluate
     from exobeam.trainer.following import follow_checkpoints as follow_checkpoints
@@ -45,6 +48,8 @@ _MODULES = {
     "completeness": "pipelines.completeness",
     "convert": "pipelines.convert",
     "download": "pipelines.download",
+    "find": "pipelines.vet",
+    "vet": "pipelines.vet",
     "inspect": "pipelines.inspect",
     "load_dataset": "pipelines.load_dataset",
     "predict": "pipelines.predict",
@@ -67,6 +72,7 @@ _MODULES = {
     "find_transits": "notebook",
     "periodogram": "notebook",
     "score": "notebook",
+    "vet_event": "notebook",
     "views": "notebook",
 }
 __all__ = sorted(_MODULES)

@@ -1,12 +1,12 @@
-"""A light curve in; a detrended curve, views, a periodogram or a score out.
+"""A light curve in; a detrended curve, views, its transits, a verdict or a score out.
 
 A light curve is `time` and `flux`: arrays, astropy's Time and quantities, or lists with one of each for
 every sector, in any order. Or it is a lightkurve LightCurve, or a collection of them, with no `flux`.
 Plain times and epochs are in days, in any one system. Every function takes `config`, as the commands do.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from exobeam.served_model import ServedModel
 from exobeam.transforms.events.event import Ephemeris
 from exobeam.transforms.examples import event_feature_specs
 from exobeam.transforms.lightcurves.arrays import GivenCurve, given_curve, in_unit
+from exobeam.transforms.lightcurves.curve import StellarParameters
 from exobeam.transforms.numerics.jit import Floats
 from exobeam.transforms.processing.detrending import Detrended, process_light_curve
 from exobeam.transforms.processing.epoch_check import refuse_slipped_epoch
@@ -34,7 +35,11 @@ from exobeam.transforms.search.grid import Density, period_grid
 from exobeam.transforms.search.periodogram import box_periodogram
 from exobeam.transforms.search.results import summary_of
 from exobeam.transforms.search.samples import binned, take_samples
+from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.stars import SearchSummary
+from exobeam.transforms.vetting.rows import candidate_row
+from exobeam.transforms.vetting.star import StarVetting
+from exobeam.transforms.vetting.verdicts import Finding, Parameters
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -136,6 +141,77 @@ def find_transits(time: Any, flux: Any = None, *, config: Config = None) -> Foun
         for x in search.singles
     ]
     return FoundTransits(events, singles, summary_of(search), search)
+
+
+@dataclass(frozen=True)
+class EventVetting:
+    """What vetting says of one event. In a notebook it shows as its vetting sheet.
+
+    Attributes:
+        verdict: planet_candidate, eclipsing_binary, off_target or false_alarm.
+        reasons: each failed test, with its value and its limit.
+        parameters: the fitted values with their errors. The epoch is in the light curve's own times.
+        tests: every test by name, each with its `value`, `limit`, `is_made` and `failed`.
+    """
+
+    verdict: str
+    reasons: str
+    snr: float
+    transits: int
+    parameters: Parameters
+    tests: dict[str, Finding] = field(repr=False)
+    _draw: Callable[[], "Figure"] = field(repr=False, compare=False)
+
+    def plot(self) -> "Figure":
+        """The vetting sheet, as a matplotlib figure."""
+        return self._draw()
+
+    def _repr_png_(self) -> bytes:
+        from exobeam.transforms.pictures.style import to_png
+
+        return to_png(self.plot())
+
+
+def vet_event(
+    time: Any,
+    flux: Any = None,
+    *,
+    period_days: Any,
+    epoch: Any,
+    duration_hours: Any,
+    other_events: Sequence[EventTuple] = (),
+    stellar: Mapping[str, float] | None = None,
+    config: Config = None,
+) -> EventVetting:
+    """Recentre, fit and test one event, as `exobeam vet` does.
+
+    Args:
+        other_events: the star's other planets, which are taken out first.
+        stellar: any of `radius_solar`, `teff_k` and `logg`. They outrank a LightCurve's own header.
+
+    Example:
+        >>> exobeam.vet_event(curve, period_days=3.2888, epoch=1327.5209, duration_hours=3.4).verdict
+        'planet_candidate'
+    """
+    given, settings = given_curve(time, flux), _settings(config)
+    if unknown := set(stellar or ()) - (names := {x.name for x in fields(StellarParameters)}):
+        raise InputError(f"stellar has no {min(unknown)}; it takes {', '.join(sorted(names))}")
+    events = [given.ephemeris(*x) for x in ((period_days, epoch, duration_hours), *other_events)]
+    refuse_slipped_epoch(process_light_curve(given.pieces, events, settings.processing), events[0])
+    star = StellarParameters(**(stellar or {})).over(given.stellar)
+    vetting = StarVetting(given.pieces, events, star, given.mission, settings)
+    vetted = vetting.vet(0, evidence := vetting.evidence(0))
+
+    def draw() -> "Figure":
+        from exobeam.transforms.pictures.vetting import VettingSheet
+
+        row = candidate_row(StarId(given.mission, 0), vetted, settings.vetting)
+        return VettingSheet(evidence, row, ("d", 0.0)).figure(settings.search)
+
+    tests = {x.name: x for x in vetted.findings}
+    return EventVetting(
+        vetted.verdict, vetted.reasons, vetted.snr, vetted.transits, vetted.parameters, tests, draw
+    )
 
 
 def detrend(

@@ -8,6 +8,7 @@ import pytest
 
 import exobeam
 from exobeam.errors import InputError
+from support.browser import opened
 from support.tools import by_event, command, configured, csv_rows, curve_of, examples_in, write_rows
 
 
@@ -23,20 +24,6 @@ def from_fits(survey, model, tmp_path_factory):
         model_dir=model, events=survey / "events.csv", data_dir=survey, output=output, config="astronet"
     )
     return output
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    if not (
-        path := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    ):
-        pytest.skip("Chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=path, args=["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"]
-        )
 
 
 def test_search_feeds_prepare_and_predict(survey, model, tmp_path):
@@ -147,17 +134,6 @@ def test_shards_without_the_models_views_are_refused(survey, model, tmp_path):
     )
     with pytest.raises(InputError, match="the model reads the view"):
         exobeam.predict(model_dir=model, data=tmp_path / "data", output=tmp_path / "s.csv")
-
-
-def opened(browser, path):
-    page, trouble = browser.new_page(), []
-    page.on("pageerror", trouble.append)
-    page.on(
-        "request",
-        lambda request: request.url.startswith(("data:", path.as_uri())) or trouble.append(request.url),
-    )
-    page.goto(path.as_uri())
-    return page, trouble
 
 
 def test_the_whole_report(browser, from_fits, survey, dataset, model, tmp_path):

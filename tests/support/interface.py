@@ -16,6 +16,7 @@ from exobeam.transforms.records import recordio
 from support.commands import COMMANDS
 
 PROMISED_METHODS = ("select", "finite", "features", "with_features", "failures", "id", "says", "phase_days")
+EVIDENCE = ("stellar", "mission", "ephemeris", "time", "flux", "phase_days")
 RECORDIO = ("write_dense", "write_sparse", "read_records", "serialize_request", "parse_reply")
 
 
@@ -32,7 +33,9 @@ def interface():
     functions |= {f"recordio.{name}": getattr(recordio, name) for name in RECORDIO}
     functions |= {"Exporter.export": Exporter.export, "Exportable.save": Exportable.save}
     for name, kind in [(x, getattr(module, x)) for module in (beam, plug_ins) for x in module.__all__]:
-        if dataclasses.is_dataclass(kind):
+        if kind is plug_ins.Evidence:  # The rest of it is internal.
+            yield from (("class Evidence", x) for x in EVIDENCE if x in (*vars(kind), *kind.__annotations__))
+        elif dataclasses.is_dataclass(kind):
             yield from _element_fields(kind)
         else:
             functions[name] = kind
@@ -65,7 +68,7 @@ def _fields(kind, owner, nested=True):
     if inspect.isclass(kind) and issubclass(kind, BaseModel):
         fields = {name: field.annotation for name, field in kind.model_fields.items()}
     elif dataclasses.is_dataclass(kind):
-        fields = {field.name: field.type for field in dataclasses.fields(kind)}
+        fields = {field.name: field.type for field in dataclasses.fields(kind) if field.name[0] != "_"}
     else:
         for inner in get_args(kind):
             yield from _fields(inner, owner, nested)

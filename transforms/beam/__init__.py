@@ -30,6 +30,15 @@ from exobeam.transforms.beam.steps import (
     SearchForTransitsDoFn,
 )
 from exobeam.transforms.beam.user_steps import FailedStars, MapStars
+from exobeam.transforms.beam.vetting import (
+    FindCandidates,
+    FindCandidatesDoFn,
+    ScoreCandidates,
+    ScoreCandidatesDoFn,
+    VetEvents,
+    VetEventsDoFn,
+    WriteCandidates,
+)
 from exobeam.transforms.outputs.shards import ShuffledShard, WrittenShard
 from exobeam.transforms.saved_results import RecordRef
 from exobeam.transforms.scoring.model import model_settings
@@ -43,17 +52,21 @@ from exobeam.transforms.stars import (
     Record,
     SearchSummary,
     Star,
+    StarCandidates,
     StarCompleteness,
     StarDetections,
     StarExamples,
     StarTask,
 )
+from exobeam.transforms.vetting.verdicts import VettedEvent
 
 __all__ = [
     "DetectedEvent",
     "DetectedSingle",
     "FailedStar",
     "FailedStars",
+    "FindCandidates",
+    "FindCandidatesDoFn",
     "ForEachStar",
     "GenerateExamples",
     "GenerateExamplesDoFn",
@@ -75,6 +88,8 @@ __all__ = [
     "RecordRef",
     "ReshuffleRecords",
     "SaveRecords",
+    "ScoreCandidates",
+    "ScoreCandidatesDoFn",
     "ScoreExamples",
     "ScoreExamplesDoFn",
     "ScoredEvent",
@@ -83,11 +98,16 @@ __all__ = [
     "SearchSummary",
     "ShuffledShard",
     "Star",
+    "StarCandidates",
     "StarCompleteness",
     "StarDetections",
     "StarExamples",
     "StarTask",
     "StoredExample",
+    "VetEvents",
+    "VetEventsDoFn",
+    "VettedEvent",
+    "WriteCandidates",
     "WriteCompleteness",
     "WriteDataset",
     "WriteScores",

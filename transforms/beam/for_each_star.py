@@ -88,7 +88,7 @@ class ForEachStar(beam.PTransform):
             return None
         last, sections = dofns[-1], {name for dofn in dofns for name in dofn.sections}
         code = [code_fingerprint("configs", "transforms"), *(x.sha256 for x in last.plug_ins)]
-        steps = [[type(x).__name__, getattr(x, "centroids", None)] for x in dofns]
+        steps = [[type(x).__name__, x.choices()] for x in dofns]
         recipes = {
             name: json.dumps([steps, code, settings.model_dump(mode="json", include=sections)])
             for name, settings in last.settings_by_set.items()

@@ -29,6 +29,7 @@ _MADE_BY = {
     "StarExamples": "GenerateExamples or GenerateSequences",
     "StarDetections": "SearchForTransits",
     "StarCompleteness": "MeasureCompleteness",
+    "StarCandidates": "VetEvents or FindCandidates",
     "StoredExample": "ReadExamples",
     "ScoredEvent": "ScoreExamples",
 }

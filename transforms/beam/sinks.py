@@ -39,7 +39,7 @@ _log = logging.getLogger(__name__)
 # config.json must tell the truth about these, so they are the chain's, whatever the sink's config says.
 _USED_EARLIER = {
     *("paths", "events", "validation", "labels", "split", "injection", "sets"),
-    *("light_curves", "limits", "processing", "views", "sequences", "search", "completeness"),
+    *("light_curves", "limits", "processing", "views", "sequences", "search", "completeness", "vetting"),
 }
 
 
@@ -121,7 +121,9 @@ def _outcome_of_examples(
     return replace(Outcome.of(result, (record.name for record in result.records)), own_features=own)
 
 
-class _TablesSink(_Sink):
+class TablesSink(_Sink):
+    """What the sinks that write a folder of tables share."""
+
     takes: type
     output_type: type[TablesOutput]
 
@@ -129,12 +131,16 @@ class _TablesSink(_Sink):
         super().__init__(folder, config)
         self.overwrite = overwrite
 
+    def describe(self, output: TablesOutput, lineage: Lineage) -> None:
+        """Tell the output anything more that it needs to know of the chain."""
+
     def expand(self, found: beam.PCollection) -> beam.PCollection:
         lineage = lineage_of(found, self.label)
         lineage.expect(self.label, self.takes)
         settings = self._settings(lineage)
         ledger, keep = _ledgers(lineage, settings)[""], _results_to_keep(lineage, settings)
         output = self.output_type(self.path, ledger, overwrite=self.overwrite, keep=keep)
+        self.describe(output, lineage)
 
         parts = [
             found | "Outcomes" >> beam.Map(_outcome_for_tables, self.takes, self.label),
@@ -160,7 +166,7 @@ def _outcome_for_tables(result: StarResult, takes: type, step: str) -> Outcome:
     return replace(Outcome.of(result, result.task.row_names), found=found)
 
 
-class WriteSearch(_TablesSink):
+class WriteSearch(TablesSink):
     """`StarDetections` to events.csv, single_transits.csv and stars.csv, with failures.csv and a manifest.
 
     Args:
@@ -172,7 +178,7 @@ class WriteSearch(_TablesSink):
     takes, output_type = StarDetections, SearchOutput
 
 
-class WriteCompleteness(_TablesSink):
+class WriteCompleteness(TablesSink):
     """`StarCompleteness` to injections.csv, completeness.csv, false_alarms.csv and a picture.
 
     Its arguments are those of `WriteSearch`.

@@ -21,6 +21,7 @@ from exobeam.transforms.beam.lineage import Lineage
 from exobeam.transforms.beam.runners import JobPipeline, check_workers_see, runs_in_this_process
 from exobeam.transforms.beam.star_step import count
 from exobeam.transforms.events.star_list import read_star_list
+from exobeam.transforms.planning.catalogues import add_catalogues
 from exobeam.transforms.planning.plan import plan_stars
 from exobeam.transforms.planning.sets import plan_sets, settings_by_set
 from exobeam.transforms.records.example import decode_example, spec_of
@@ -85,6 +86,8 @@ class ReadStars(beam.PTransform):
         else:
             listed = read_star_list(self.star_list, settings) if self.star_list else None
             plans = {"": plan_stars(settings, listed, split=self.split)}
+        for plan in plans.values():
+            add_catalogues(plan)
         batches = _pack([task for plan in plans.values() for task in plan.tasks], pipeline)
         here = runs_in_this_process(pipeline)
         tasks = (

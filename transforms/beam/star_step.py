@@ -58,6 +58,9 @@ class StarDoFn(beam.DoFn):
     def apply(self, star: Any, settings: Settings) -> Any:
         raise NotImplementedError
 
+    def choices(self) -> Any:
+        """What its results depend on besides its `sections`, as plain values."""
+
     def setup(self) -> None:
         for code in self.plug_ins:
             code.install()

@@ -37,6 +37,9 @@ class ReadLightCurveDoFn(StarDoFn):
         super().__init__(config)
         self.centroids = centroids
 
+    def choices(self) -> bool:
+        return self.centroids
+
     def apply(self, task: StarTask, settings: Settings) -> Star:
         star = examples.read_star(task, settings, centroids=self.centroids)
         count("stars_read")

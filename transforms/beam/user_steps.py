@@ -15,6 +15,7 @@ from exobeam.transforms.stars import (
     FailedStar,
     ProcessedStar,
     Star,
+    StarCandidates,
     StarCompleteness,
     StarDetections,
     StarExamples,
@@ -23,7 +24,7 @@ from exobeam.transforms.stars import (
 )
 from exobeam.user_code import blamed_on
 
-_STAR_TYPES = (StarTask, Star, ProcessedStar, StarExamples, StarDetections, StarCompleteness)
+_STAR_TYPES = (StarTask, Star, ProcessedStar, StarExamples, StarDetections, StarCompleteness, StarCandidates)
 
 
 def _star_types_in(annotation: object) -> list[type]:

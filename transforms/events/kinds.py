@@ -188,19 +188,27 @@ STAR_COLUMNS |= dict.fromkeys(("gaia_id", "gaia_dr3", "gaia_dr3_id", "gaia", "so
 # The columns of each stellar parameter, over all catalogues.
 STELLAR_COLUMNS = {
     "teff_k": (
-        *("tce_steff", "koi_steff", "st_teff", "teff", "starTeffKelvin"),
+        *("tce_steff", "koi_steff", "st_teff", "teff", "starTeffKelvin", "star_teff_k", "teff_k"),
         *("Stellar Teff (K)", "Stellar Eff Temp (K)", "Effective Temperature Value"),
     ),
     "logg": (
-        *("tce_slogg", "koi_slogg", "st_logg", "logg", "starLoggCgs"),
+        *("tce_slogg", "koi_slogg", "st_logg", "logg", "starLoggCgs", "star_logg"),
         *("Stellar log(g) (cm/s2)", "Surface Gravity Value"),
     ),
     "radius_solar": (
-        *("tce_sradius", "koi_srad", "st_rad", "star_rad", "starRadiusSolarRadii"),
+        *(
+            "tce_sradius",
+            "koi_srad",
+            "st_rad",
+            "star_rad",
+            "starRadiusSolarRadii",
+            "star_radius_solar",
+            "radius_solar",
+        ),
         *("Stellar Radius (R_Sun)", "Star Radius Value"),
     ),
     "metallicity": ("tce_smet", "koi_smet", "st_met", "Stellar Metallicity"),
-    "magnitude": ("koi_kepmag", "st_tmag", "Tmag", "TESS mag", "TMag Value"),
+    "magnitude": ("koi_kepmag", "st_tmag", "Tmag", "TESS mag", "TMag Value", "star_magnitude"),
 }
 
 

@@ -105,7 +105,8 @@ def _explain_missing(table: RawTable, kind: TableKind, missing: list[str]) -> st
     usual = dict(zip(_ROLES, kind.roles, strict=True))
     lacks = ", ".join(f"no {role.replace('_', ' ')} ({usual[role][0]})" for role in missing)
     return (
-        f"{table.path} is a {kind.name} table with {lacks}, so its events cannot be folded. "
+        f"{table.path} looks like a table of the kind `{kind.name}`, with {lacks}, so its events "
+        f"cannot be folded. "
         f"{kind.remedy}, or name another with {settings}."
     )
 

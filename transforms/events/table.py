@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,7 +18,7 @@ from exobeam.transforms.events.event import (
     Ephemeris,
 )
 from exobeam.transforms.events.ids import check_unique, event_numbers, read_star_column
-from exobeam.transforms.events.kinds import KNOWN_KEYS, STAR_COLUMNS, STELLAR_COLUMNS
+from exobeam.transforms.events.kinds import KNOWN_KEYS, OWN, STAR_COLUMNS, STELLAR_COLUMNS
 from exobeam.transforms.events.labelling import read_labels
 from exobeam.transforms.events.recognition import Columns, recognise, require_column
 from exobeam.transforms.events.validation import Report, check_epochs, check_rule
@@ -73,10 +73,16 @@ class EventTable:
         return {name: self.raw.numbers(column)[0] for name, column in found if column}
 
 
-def read_event_table(path: str, settings: Settings) -> EventTable:
-    """Read any recognised or mapped table. Bad rows are in its `report`, not raised."""
+def read_event_table(path: str, settings: Settings, *, periods_suffice: bool = False) -> EventTable:
+    """Read any recognised or mapped table. Bad rows are in its `report`, not raised.
+
+    With `periods_suffice`, a table in our own form may lack the epoch and the duration, which are then blank.
+    """
     data = read_whole(path, "event table", settings.limits.max_file_bytes, settings.limits.max_table_rows)
     raw = parse_table(data, path, header_keys(settings), settings.events, settings.limits)
+    if periods_suffice and raw.find(["period_days"]):
+        absent = (names[0] for names in (tuple(OWN.epoch), OWN.duration) if not raw.find(names))
+        raw = replace(raw, columns=raw.columns | {name: [""] * len(raw) for name in absent})
     columns = recognise(raw, settings.events)
     if not len(raw):
         raise InputError(f"{path} has a header and no rows")

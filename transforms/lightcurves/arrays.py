@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from exobeam.configs.missions import MISSIONS
 from exobeam.errors import InputError
 from exobeam.transforms.events.event import Ephemeris
 from exobeam.transforms.lightcurves.curve import Piece, StellarParameters
@@ -36,6 +37,7 @@ class GivenCurve:
     stellar: StellarParameters
     zero_jd: float | None
     scale: str | None
+    mission: str
 
     def ephemeris(self, period_days: Any, epoch: Any, duration_hours: Any) -> Ephemeris:
         """An event on this curve's times. Each value is a number or a quantity; the epoch may be a Time."""
@@ -97,12 +99,10 @@ def given_curve(time: Any, flux: Any = None) -> GivenCurve:
     pieces = merge_files(pieces, join=False)
     if zero is None and pieces[0].time[0] > FULL_BJD_ABOVE:
         zero = 0.0
-    stellar = (
-        stellar_parameters(getattr(curves[0], "meta", {}), missing_value=-1)
-        if curves
-        else StellarParameters()
-    )
-    return GivenCurve(pieces, stellar, zero, scale)
+    header = getattr(curves[0], "meta", {}) if curves else {}
+    stellar = stellar_parameters(header, missing_value=-1)
+    mission = str(header.get("MISSION") or header.get("TELESCOP")).lower()
+    return GivenCurve(pieces, stellar, zero, scale, mission if mission in MISSIONS else "other")
 
 
 def in_unit(values: Any, unit: str, what: str) -> Floats:

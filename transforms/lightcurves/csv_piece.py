@@ -17,9 +17,7 @@ from exobeam.transforms.lightcurves.flux_units import to_flux
 from exobeam.transforms.numerics.jit import Floats
 from exobeam.transforms.tables.delimited import parse_delimited
 from exobeam.transforms.tables.raw import RawTable, column_key
-from exobeam.transforms.times import FULL_BJD_ABOVE, OBSERVED_BJD, ZERO_BJD, from_zero
-
-_UNIX_ZERO_JD = 2440587.5
+from exobeam.transforms.times import FULL_BJD_ABOVE, OBSERVED_BJD, UNIX_ZERO_JD, ZERO_BJD, from_zero
 
 
 class NoTimeColumnError(LightCurveError):
@@ -110,7 +108,7 @@ def _zero_bjd(
         if settings.csv_time_system:
             choices.append((ZERO_BJD[settings.csv_time_system], *OBSERVED_BJD))
         if mission.time_system and not column.is_julian:
-            next_year = _UNIX_ZERO_JD + clock.time() / 86400 + 365
+            next_year = UNIX_ZERO_JD + clock.time() / 86400 + 365
             earliest, latest = mission.epochs_bjd
             choices.append((ZERO_BJD[mission.time_system], earliest, min(latest, next_year)))
     for zero, earliest, latest in choices:

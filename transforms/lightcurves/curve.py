@@ -1,6 +1,6 @@
 """A star's light curve, as read."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -21,6 +21,10 @@ class StellarParameters:
     radius_solar: float = np.nan
     metallicity: float = np.nan
     magnitude: float = np.nan
+
+    def over(self, other: "StellarParameters") -> "StellarParameters":
+        """These values, and the other's where these are unknown."""
+        return replace(other, **{name: x for name, x in asdict(self).items() if np.isfinite(x)})
 
 
 @dataclass(frozen=True, order=True)
@@ -80,6 +84,7 @@ class Piece:
     release: int = 0
     stellar: StellarParameters = StellarParameters()
     unit_is_stated: bool = True
+    position: tuple[float, float] | None = None  # Right ascension and declination, in degrees.
 
     def __post_init__(self) -> None:
         check_columns(self, floats=("time", "flux", "centroids"), others=("cadence",))
@@ -127,8 +132,9 @@ class LightCurve:
     star: StarId
     pieces: tuple[Piece, ...]
     unused: tuple[UnusedFile, ...] = ()
+    listed: StellarParameters = StellarParameters()  # From `paths.stellar`.
 
     @property
     def stellar(self) -> StellarParameters:
         known = (piece.stellar for piece in self.pieces if piece.stellar.teff_k > 0)
-        return next(known, self.pieces[0].stellar)
+        return self.listed.over(next(known, self.pieces[0].stellar))

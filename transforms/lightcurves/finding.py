@@ -89,7 +89,7 @@ class FileIndex:
                     path, stamp or storage.local_stamp(path), found.mission, found.product, group
                 )
                 self._files[found.star_id].append(file)
-            elif found.product in (CSV, None):
+            elif found.product == CSV or not found.mission:
                 reason = f"it is taken for star {found.star_id}'s, which is not among this run's stars"
                 self.unrecognised.append(UnusedFile(path, reason))
         if gaia_ids:

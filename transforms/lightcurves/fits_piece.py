@@ -66,6 +66,7 @@ def read_fits_piece(data: bytes, path: str, settings: LightCurveSettings, *, cen
             else None,
             release=release if isinstance(release := primary.get("DATA_REL"), int) else 0,
             stellar=stellar_parameters(primary, layout.missing_value),
+            position=_position(primary),
         )
     except (TypeError, ValueError) as error:
         raise LightCurveError(f"{path} is a damaged FITS file: {error}") from None
@@ -104,6 +105,11 @@ def stellar_parameters(header: Header, missing_value: float | None = None) -> St
         metallicity=number("FEH", "MH"),
         magnitude=number("KEPMAG", "TESSMAG", "TMAG"),
     )
+
+
+def _position(header: Header) -> tuple[float, float] | None:
+    ra, dec = header.get("RA_OBJ"), header.get("DEC_OBJ")
+    return (ra, dec) if isinstance(ra, float) and isinstance(dec, float) else None
 
 
 def _unit(table: Table, column: str) -> str:

@@ -66,7 +66,7 @@ def best_of_boxes(
     for at in range(periods.size):
         snr = fold_boxes(time, dip, weight, periods[at], start, step, bins, widths)
         for row in range(widths.size):
-            j = np.argmax(snr[row])
+            j = int(np.argmax(snr[row]))
             if snr[row, j] / noise[row] > best[0]:
                 best = (snr[row, j] / noise[row], at, row, j)
     return best

@@ -59,7 +59,7 @@ def _searched(outcome: Outcome) -> tuple[object, ...]:
     found = outcome.found
     summary = astuple(found.summary) if found.summary else [""] * len(fields(SearchSummary))
     return (
-        "found" if found.detections else "nothing found",
+        "found" if found.detections else "single transit" if found.single_transits else "nothing found",
         len(found.detections),
         len(found.single_transits),
         *summary,

@@ -31,7 +31,11 @@ class TablesOutput(StagedOutput):
         """The job's own files by name, and its manifest. The outcomes are in the order of their stars."""
 
     def claim(self) -> None:
-        config, inputs = self.ledger.settings.to_json(), [self.ledger.plan.source.path]
+        paths = self.ledger.settings.paths
+        config, inputs = (
+            self.ledger.settings.to_json(),
+            [self.ledger.plan.source.path, *paths.known, paths.stellar or ""],
+        )
         claim_folder(
             self.folder, config, self.kind, overwrite=self.overwrite, outputs=self.names, inputs=inputs
         )

@@ -39,7 +39,7 @@ def _draw_map(axes: Axes, cells: Sequence[Cell]) -> None:
     for cell in (x for x in cells if x.completeness is not None):
         share, periods = cell.completeness or 0.0, (cell.min_period_days, cell.max_period_days)
         axes.fill_between(
-            periods, cell.min_size, cell.max_size, color=SECOND, alpha=0.05 + 0.6 * share, linewidth=0
+            periods, cell.min_size, cell.max_size, color=SECOND, alpha=0.12 + 0.55 * share, linewidth=0
         )
         if len(cells) <= 49:
             middle = np.sqrt(np.prod(periods)), np.sqrt(cell.min_size * cell.max_size)

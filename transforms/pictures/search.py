@@ -19,7 +19,8 @@ def search_figure(search: StarSearch) -> Figure:
     ]
     rows = 2 + -(-len(events) // 3)
     figure = Figure(figsize=(11, 2.4 * rows), layout="constrained")
-    ppm, closed, top = 1e6 * (curve.flux - 1), closed_gaps(curve.time), figure.add_subplot(rows, 1, 1)
+    layout = figure.add_gridspec(rows, 3)
+    ppm, closed, top = 1e6 * (curve.flux - 1), closed_gaps(curve.time), figure.add_subplot(layout[0, :])
     top.plot(curve.time - closed, ppm, ".", color=FAINT, markersize=1)
     for number, event in enumerate(events):
         inside = in_transits(curve.time, [event], 1.0)
@@ -27,7 +28,7 @@ def search_figure(search: StarSearch) -> Figure:
     style(top, "detrended", "time (d), long gaps closed" if closed[-1] else "time (d)", "ppm")
     first = search.periodograms[0 if shapes else -1]
     draw_periodogram(
-        figure.add_subplot(rows, 1, 2),
+        figure.add_subplot(layout[1, :]),
         first.period_days,
         first.power,
         np.array([x.ephemeris.period_days for x in shapes]),
@@ -35,7 +36,7 @@ def search_figure(search: StarSearch) -> Figure:
 
     everything: list[Detection | SingleTransit] = [*search.detections, *search.singles]
     for number, (event, found) in enumerate(zip(events, everything, strict=True)):
-        axes, times = figure.add_subplot(rows, 3, 7 + number), getattr(found, "times", None)
+        axes, times = figure.add_subplot(layout[6 + number]), getattr(found, "times", None)
         phase = fold(
             curve.time - (times.delays_at(curve.time) if times else 0.0), event.period_days, event.epoch
         )

@@ -42,19 +42,29 @@ def style(axes: Axes, title: str, x: str = "", y: str = "") -> None:
 
 
 def draw_means(
-    axes: Axes, x: Floats, y: Floats, width: float, colour: str = INK, label: str | None = None
+    axes: Axes,
+    x: Floats,
+    y: Floats,
+    width: float,
+    colour: str = INK,
+    label: str | None = None,
+    *,
+    weights: Floats | None = None,
+    errors: bool = True,
 ) -> None:
     """Means in bins of this width, with their errors."""
-    _, which, counts = np.unique(np.floor(x / width + 0.5), return_inverse=True, return_counts=True)
-    middles, means = (np.bincount(which, values) / counts for values in (x, y))
-    scatter = np.sqrt(np.sum((y - means[which]) ** 2) / max(y.size - counts.size, 1))
+    _, which = np.unique(np.floor(x / width + 0.5), return_inverse=True)
+    weights = np.ones(x.size) if weights is None else weights
+    totals = np.bincount(which, weights)
+    middles, means = (np.bincount(which, weights * values) / totals for values in (x, y))
+    scatter = np.sqrt(weights @ (y - means[which]) ** 2 / max(y.size - totals.size, 1))
     axes.errorbar(
         middles,
         means,
-        scatter / np.sqrt(counts),
+        scatter / np.sqrt(totals) if errors else None,
         fmt="o",
         color=colour,
-        markersize=3,
+        markersize=3 if errors or totals.size < 100 else 1.5,
         elinewidth=0.7,
         label=label,
     )

@@ -77,6 +77,12 @@ def plan_events(settings: Settings) -> Plan:
             plan.filtered["in_no_split"] += 1
         elif files := plan.files_of(star, index, event_id):
             chosen[star, files][row] = split
+        else:
+            given = table.raw.find(["event_id"])
+            cells = (table.raw.columns[given][row] if given else "",)
+            plan.events_without_files.append(
+                Event(star, table.numbers[row], table.ephemeris(row), "", ("table_event_id",), cells)
+            )
 
     own_features = event_feature_specs(settings)
     columns = stored_columns(table.raw, table.columns, table.star_ids, table.labels, {*own_features, "set"})

@@ -10,6 +10,7 @@ from exobeam.configs.labels import LabelScheme
 from exobeam.configs.manifest import FeatureSpec, Source
 from exobeam.errors import InputError
 from exobeam.text import first_few, plural
+from exobeam.transforms.events.event import Event
 from exobeam.transforms.events.splitting import make_splitter
 from exobeam.transforms.events.star_list import StarList
 from exobeam.transforms.files import read_start
@@ -18,6 +19,7 @@ from exobeam.transforms.lightcurves.finding import FileIndex, FoundFile
 from exobeam.transforms.lightcurves.reading import ruled_out, usable_files
 from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.stars import Failure, StarTask
+from exobeam.transforms.vetting.known import Sighting
 
 _log = logging.getLogger(__name__)
 
@@ -37,6 +39,8 @@ class Plan:
     columns: dict[str, FeatureSpec] = field(default_factory=dict)  # What each example keeps of its row.
     scheme: LabelScheme = field(default_factory=LabelScheme)
     simulated: bool = False
+    events_without_files: list[Event] = field(default_factory=list)
+    known: list[Sighting] = field(default_factory=list)  # The signals in `paths.known`.
     unused: dict[UnusedFile, str] = field(
         default_factory=dict
     )  # Files that no task has, with their star's id.

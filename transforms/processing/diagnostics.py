@@ -127,6 +127,24 @@ class Diagnostics:
         return abs(means[0] - means[1]) / np.sqrt(variance)
 
     @cached_property
+    def odd_even_timing_sigma(self) -> float:
+        """How far odd and even transits differ in time, as an eccentric binary's do. NaN without both."""
+        near = np.flatnonzero(self._durations < 0.8)
+        is_odd, middles, variance = self.transit_numbers(near) % 2 == 1, [], 0.0
+        for rows in (near[is_odd], near[~is_odd]):
+            phase, dips = self.phase[rows], self._clipped[rows]
+            if (total := dips.sum()) >= 0:
+                return np.nan
+            middles.append(phase @ dips / total)
+            moments = (phase - middles[-1]) * dips
+            per_transit = np.bincount(np.unique(self.transit_numbers(rows), return_inverse=True)[1], moments)
+            variance += (
+                max(self._long_term_sigma**2 * np.sum((phase - middles[-1]) ** 2), per_transit @ per_transit)
+                / total**2
+            )
+        return float(abs(middles[0] - middles[1]) / np.sqrt(variance))
+
+    @cached_property
     def secondary(self) -> tuple[float, float, float]:
         """The phase (0 to 1), depth and significance of the strongest dip away from the transit."""
         period, duration = self.event.period_days, self.event.duration_days

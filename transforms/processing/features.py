@@ -136,14 +136,15 @@ class SingleTransitViews:
 class TransitScalars:
     def shapes(self) -> Shapes:
         transit = ("transit_depth_ppm", "transit_snr", "transit_count", "noise_ppm", "odd_even_sigma")
-        return dict.fromkeys((*transit, "secondary_phase", "secondary_depth_ppm", "secondary_sigma"), SCALAR)
+        secondary = ("secondary_phase", "secondary_depth_ppm", "secondary_sigma")
+        return dict.fromkeys((*transit, *secondary, "odd_even_timing_sigma"), SCALAR)
 
     def compute(self, event: FoldedEvent) -> Values:
         found = event.diagnostics
         count = float(found.transits_with_data.size)
         transit = 1e6 * found.depth, found.snr, count, 1e6 * found.point_sigma, found.odd_even_sigma
         phase, depth, sigma = found.secondary
-        return *transit, phase, 1e6 * depth, sigma
+        return *transit, phase, 1e6 * depth, sigma, found.odd_even_timing_sigma
 
 
 class StellarScalars:

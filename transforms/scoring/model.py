@@ -17,6 +17,14 @@ from exobeam.user_code import search_path
 
 _log = logging.getLogger(__name__)
 
+# Overrides for a job that judges events, so that no label and no split leaves one out.
+EVERY_EVENT = {
+    "events.include_unlabelled": True,
+    "events.any_label": True,
+    "injection.per_star": 0,
+    "split": {"method": "star", "train_ids": [], "val_ids": [], "test_ids": []},
+}
+
 
 def event_model(model_dir: storage.PathLike, exporter: str = "final") -> tuple[str, ModelCard]:
     """An export's path and its card."""
@@ -46,15 +54,9 @@ def model_settings(
 
 def settings_for(card: ModelCard, settings: Settings) -> Settings:
     """`settings` with the model's own preprocessing. Every event is scored, whatever its label."""
-    fixed = {
-        "events.include_unlabelled": True,
-        "events.any_label": True,
-        "injection.per_star": 0,
-        "split": {"method": "star", "train_ids": [], "val_ids": [], "test_ids": []},
-    }
     # Overrides merge, so a custom view that the model does not have would otherwise stay.
     reset = {"sets": {}, "processing": ProcessingSettings(), "views": ViewSettings()}
-    merged = load_settings(settings.model_copy(update=reset), card.preprocessing | fixed)
+    merged = load_settings(settings.model_copy(update=reset), card.preprocessing | EVERY_EVENT)
 
     # A reader for files that the model never saw changes nothing about those that it did.
     readers = [name for name in settings.light_curves.products if ":" in name]

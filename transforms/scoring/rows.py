@@ -20,6 +20,8 @@ from exobeam.transforms.times import ZERO_BJD
 Arrays = Mapping[str, NDArray[Any]]
 
 BATCH_SIZE = 64
+_DEPTHS = ("depth_ppm", "transit_depth_ppm", "tce_depth", "koi_depth")
+_SNRS = ("snr", "transit_snr", "tce_model_snr", "koi_model_snr")
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class ScoredEvent:
         failure: why there is no score.
         record: for a `StoredExample`, its place.
         probabilities: of each class, for a multiclass model.
+        depth_ppm, snr: the table's own, or else as measured for the example.
     """
 
     star_id: int | str = ""
@@ -60,6 +63,8 @@ class ScoredEvent:
     failure: str = ""
     record: str = ""
     probabilities: tuple[float, ...] = ()
+    depth_ppm: float | str = ""
+    snr: float | str = ""
 
 
 def model_inputs(features: Arrays, card: ModelCard) -> dict[str, NDArray[np.float32]]:
@@ -128,9 +133,14 @@ def _describe(features: Arrays) -> ScoredEvent:
         epoch = next((time + zero for time, zero in epochs if isinstance(time, float)), "")
     hours = round(24 * duration, 6) if isinstance(duration, float) else ""
     event_id = event_id or (f"{star}_{number}" if star != "" and number != "" else "")
-    return ScoredEvent(
-        star, mission, number, event_id, period, epoch, hours, str(first_value(features, *SCHEMES_BY_FEATURE))
+    label = str(first_value(features, *SCHEMES_BY_FEATURE))
+    depth, snr = (
+        float(f"{x:.6g}")
+        if isinstance(x := first_value(features, *names), float) and math.isfinite(x)
+        else ""
+        for names in (_DEPTHS, _SNRS)
     )
+    return ScoredEvent(star, mission, number, event_id, period, epoch, hours, label, depth_ppm=depth, snr=snr)
 
 
 def scores_csv(

@@ -18,7 +18,7 @@ from exobeam.transforms.search.grid import Density
 from exobeam.transforms.search.results import detected_events
 from exobeam.transforms.search.samples import take_samples, without_flares
 from exobeam.transforms.search.singles import NEVER_AGAIN_DAYS
-from exobeam.transforms.simulation.signals import Signal, draw_signal, inject, log_uniform
+from exobeam.transforms.simulation.signals import Signal, draw_signal, inject, log_uniform, with_depth
 from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.stars import Injection, Star, StarCompleteness, skipped_files
 from exobeam.transforms.times import to_bjd
@@ -67,12 +67,10 @@ def _draw(
         start=float(pieces[0].time[0]),
         density=settings.search.stellar_density or Density.measured(stellar),
     )
-    ratio = signal.radius_ratio
-    if radii := settings.completeness.radius_earth:
-        ratio = min(log_uniform(random, *radii) / (EARTH_RADII_PER_SOLAR * stellar.radius_solar), 0.9)
+    if not (radii := settings.completeness.radius_earth):
+        return with_depth(signal, signal.depth)
+    ratio = min(log_uniform(random, *radii) / (EARTH_RADII_PER_SOLAR * stellar.radius_solar), 0.9)
     depth = 1 - transit_flux(np.zeros(1), signal.period_days, ratio, signal.orbit_radii, signal.impact)[0]
-    if not radii:  # The depth is as drawn, so the radius follows from it.
-        ratio, depth = ratio * np.sqrt(signal.depth / depth), signal.depth
     return replace(signal, radius_ratio=float(ratio), depth=float(depth))
 
 
@@ -87,9 +85,11 @@ def _recover(
     """The signal goes into the flux as it was read, so the trend and the cleaning take their toll."""
     event, dips = signal.ephemeris, clean.dips(signal.duration_days)
     inside = np.abs(fold(dips.time, event.period_days, event.epoch)) < event.duration_days / 2
-    times = event.epoch + event.period_days * np.unique(
-        np.rint((dips.time[inside] - event.epoch) / event.period_days)
+    orbits, which = np.unique(
+        np.rint((dips.time[inside] - event.epoch) / event.period_days), return_inverse=True
     )
+    times = event.epoch + event.period_days * orbits
+    whole = np.bincount(which, clean.samples.exposure_days[inside]) > 0.6 * event.duration_days
     outcome, period, snr = "missed", None, None
     if times.size:
         search = StarSearch([inject(piece, signal) for piece in pieces], stellar, settings).run()
@@ -116,7 +116,7 @@ def _recover(
         depth_ppm=round(1e6 * signal.depth, 1),
         radius_earth=round(radius, 3) if radius > 0 else None,
         impact=round(signal.impact, 3),
-        transits=times.size,
+        transits=int(np.count_nonzero(whole)),
         expected_snr=round(float(expected), 2),
         outcome=outcome,
         found_period_days=period,

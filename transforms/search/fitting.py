@@ -8,7 +8,7 @@ from exobeam.transforms.events.event import Ephemeris
 from exobeam.transforms.numerics.binning import fold
 from exobeam.transforms.numerics.jit import Floats, kernel
 from exobeam.transforms.search.dips import Dips
-from exobeam.transforms.transit_shape import transit_flux
+from exobeam.transforms.transit_shape import LIMB_DARKENING, transit_flux
 
 _TEMPLATE = np.linspace(0, 1, 101)
 
@@ -18,6 +18,7 @@ class TransitShape:
     ephemeris: Ephemeris  # Its duration runs from first to last contact.
     radius_ratio: float
     impact: float
+    darkening: tuple[float, float] = LIMB_DARKENING
 
     @property
     def orbit_radii(self) -> float:
@@ -30,7 +31,12 @@ class TransitShape:
         """The share of the light that is missing, averaged over each exposure."""
         half = self.ephemeris.duration_days / 2
         geometry = self.ephemeris.period_days, self.radius_ratio, self.orbit_radii, self.impact
-        return _exposure_means(1 - transit_flux(half * _TEMPLATE, *geometry), half, phase_days, exposure_days)
+        return _exposure_means(
+            1 - transit_flux(half * _TEMPLATE, *geometry, darkening=self.darkening),
+            half,
+            phase_days,
+            exposure_days,
+        )
 
     def profile(self, time: Floats, exposure_days: Floats) -> Floats:
         """The dip at these times, scaled to 1 at mid-transit."""

@@ -42,7 +42,7 @@ def without_oscillations(samples: Samples, masked: Bools) -> Samples:
                 samples.weight[part] * usable,
                 float(samples.exposure_days[part.start]),
             )
-    return replace(samples, dip=dip)
+    return samples if np.array_equal(dip, samples.dip) else replace(samples, dip=dip)
 
 
 def _waves(time: Floats, fast: Floats, weight: Floats, cadence: float) -> Floats:

@@ -61,8 +61,18 @@ class Samples:
     def select(self, keep: Bools) -> "Samples":
         """It must leave every stretch some points."""
         before = np.r_[0, np.cumsum(keep)]
-        points = (x[keep] for x in (self.time, self.dip, self.weight, self.exposure_days))
-        return Samples(*points, np.unique(before[self.segments]), before[self.stretches], self.has_trend)  # type: ignore[call-arg]
+        time, dip, weight, exposure = (
+            x[keep] for x in (self.time, self.dip, self.weight, self.exposure_days)
+        )
+        return Samples(
+            time,
+            dip,
+            weight,
+            exposure,
+            np.unique(before[self.segments]),
+            before[self.stretches],
+            self.has_trend,
+        )
 
     def by_point(self, by_stretch: Floats) -> Floats:
         return np.repeat(by_stretch, np.diff(self.stretches))

@@ -93,9 +93,11 @@ def _open_periods(
     delays = np.arange(0, reach + step, step)
     ruled_out = np.zeros(delays.size, bool)
     for side in (-1, 1):
-        sums, weights = dips.boxes(event.epoch + side * delays, event.duration_days)
-        # No transit at all must fit better, by three sigma, than one of this depth.
-        ruled_out |= depth**2 * weights - 2 * depth * sums > 9
+        sums, weights = dips.boxes(event.epoch + side * delays, 0.5 * event.duration_days)
+        # No transit at all must fit better, by three sigma, than one of this depth. Only the transit's middle
+        # counts, since data that end during ingress show little of it.
+        ruled_out |= (0.8 * depth) ** 2 * weights - 1.6 * depth * sums > 9
+    ruled_out &= np.roll(ruled_out, 1) & np.roll(ruled_out, -1)
     shortest = min(max(shortest_days, 3 * event.duration_days), reach)
     periods = np.geomspace(shortest, reach, int(np.log(reach / shortest) * reach / step) + 2)
     is_open = np.r_[False, _misses(ruled_out, periods / step), True, False]

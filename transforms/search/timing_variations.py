@@ -13,7 +13,6 @@ from exobeam.transforms.search.transits import Transits
 _LEAST_SNR = 4.5
 _FEWEST_TIMED = 5
 _LEAST_SHARE_SEEN = 0.7
-_HIGHEST_DIVISOR = 12
 _STEPS_PER_DURATION = 8
 _SHARES_OF_THE_FOLD = 0.8 ** np.arange(7)
 
@@ -33,7 +32,9 @@ class TransitTimes:
         return np.interp(nearest, self.expected, self.delays_days)
 
 
-def follow_transits(dips: Dips, event: Ephemeris, transits: Transits) -> TransitTimes | None:
+def follow_transits(
+    dips: Dips, event: Ephemeris, transits: Transits, divisors: int = 12
+) -> TransitTimes | None:
     """The transits' own times, if they stray too far from any strict period for a fold to hold them.
 
     A fold of such transits peaks where a few happen to line up, which may be at a multiple of their period.
@@ -42,7 +43,7 @@ def follow_transits(dips: Dips, event: Ephemeris, transits: Transits) -> Transit
     if np.count_nonzero(strong) < 2:
         return None
     middle, duration, depth = _typical_transit(dips, event, transits, strong)
-    for divisor in range(_HIGHEST_DIVISOR, 0, -1):
+    for divisor in range(divisors, 0, -1):
         if (period := event.period_days / divisor) > 15 * duration and (
             found := _track(dips, Ephemeris(period, middle, duration), depth)
         ):

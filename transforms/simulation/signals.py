@@ -91,6 +91,15 @@ def draw_signal(
     )
 
 
+def with_depth(signal: Signal, depth: float) -> Signal:
+    """A planet's radius follows from its depth. A binary keeps its shape, and is diluted to the depth."""
+    ratio = signal.radius_ratio
+    for _ in range(3 if signal.kind == "planet" else 0):
+        own = 1 - transit_flux(np.zeros(1), signal.period_days, ratio, signal.orbit_radii, signal.impact)[0]
+        ratio = min(ratio * float(np.sqrt(depth / own)), 0.9)
+    return replace(signal, radius_ratio=ratio, depth=depth)
+
+
 def log_uniform(random: np.random.Generator, low: float, high: float) -> float:
     return float(np.exp(random.uniform(np.log(low), np.log(high))))
 

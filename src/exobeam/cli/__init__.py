@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 import exobeam
-from exobeam.cli import candidates, data, jobs, models
+from exobeam.cli import candidates, data, jobs, models, vetting
 from exobeam.cli.logs import configure_logging
 from exobeam.errors import ExobeamError, Terminated
 
@@ -23,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (data, models, candidates, jobs):
+for group in (vetting, data, models, candidates, jobs):
     app.add_typer(group.app)
 
 

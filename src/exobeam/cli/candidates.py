@@ -181,8 +181,10 @@ def report(
     output: Annotated[str, o.path("--output", "The HTML file.")] = "report.html",
     data: Annotated[str | None, o.path("--data", "A dataset.")] = None,
     model_dir: Annotated[str | None, o.path("--model-dir", "A model.")] = None,
-    candidates: Annotated[str | None, o.path("--candidates", "The CSV from predict or search.")] = None,
+    candidates: Annotated[str | None, o.path("--candidates", "The CSV from vet, predict or search.")] = None,
     data_dir: o.DataDir = None,
+    previous: Annotated[str | None, o.path("--previous", "Earlier candidates, to mark what is new.")] = None,
+    workers: o.Workers = None,
     config: o.ConfigFlag = None,
     overrides: o.SetFlags = None,
     as_json: o.Json = False,
@@ -190,6 +192,13 @@ def report(
     """Write an HTML page on data, a model or candidates."""
     chosen = o.settings("report", config, overrides)
     result = exobeam.report(
-        output=output, data=data, model_dir=model_dir, candidates=candidates, data_dir=data_dir, config=chosen
+        output=output,
+        data=data,
+        model_dir=model_dir,
+        candidates=candidates,
+        data_dir=data_dir,
+        previous=previous,
+        config=chosen,
+        workers=workers,
     )
     o.show(result, [f"Wrote {result.output}"], as_json)

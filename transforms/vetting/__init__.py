@@ -1,0 +1,1 @@
+"""Telling planets from binaries, neighbours and noise, with a reason for each rejection."""
