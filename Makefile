@@ -12,11 +12,11 @@ INSTALLED := build/.installed-$(FILES)
 PREPARE = $(BIN)/exobeam prepare --config "$(CONFIG)" --events "$(EVENTS)" \
 	--data-dir "$(DATA_DIR)" --output-dir "$(OUT)" $(FLAGS)
 
-.PHONY: run test test-cluster lint bench bench-scale bench-science bench-vetting local dataflow job docs install pin
+.PHONY: run test test-cluster lint bench bench-scale bench-science bench-vetting bench-fine-tuning model local dataflow job docs install pin
 
 ## Simulate a survey, prepare it, train, export, evaluate, score and report.
 run: $(INSTALLED)
-	$(BIN)/exobeam simulate --output-dir "$(RESULTS)/survey"
+	$(BIN)/exobeam simulate --stars 1000 --set simulation.quarters=1 --output-dir "$(RESULTS)/survey"
 	$(BIN)/exobeam prepare --config fast --events "$(RESULTS)/survey/events.csv" \
 		--data-dir "$(RESULTS)/survey" --output-dir "$(RESULTS)/dataset"
 	$(BIN)/exobeam train --config fast --data "$(RESULTS)/dataset" \
@@ -41,7 +41,7 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy -p exobeam
-	$(BIN)/mypy benchmarks/*.py deploy/*.py docs/*.py
+	$(BIN)/mypy benchmarks/*.py built_in_model/*.py deploy/*.py docs/*.py
 	$(BIN)/lint-imports --no-cache
 
 ## Speed, each figure beside a peer's from the same run. Most of its time goes to the peers.
@@ -64,6 +64,13 @@ bench-vetting: $(INSTALLED)
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --target build/leo-vetter --no-deps \
 		leo-vetter==1.2.0 lmfit asteval uncertainties dill
 	PYTHONPATH=build/leo-vetter $(BIN)/python benchmarks/vetting.py "$(DATA)"
+
+## Rebuild the built-in model and its card, in about half an hour.
+model: $(INSTALLED)
+	PATH="$(abspath $(BIN)):$$PATH" built_in_model/build.sh "$(DATA)" build/model
+
+bench-fine-tuning: model
+	$(BIN)/python benchmarks/fine_tuning.py "$(DATA)"
 
 ## Prepare your own data here: make local EVENTS=... DATA_DIR=... OUT=... [CONFIG=...] [FLAGS=...]
 local: $(INSTALLED)

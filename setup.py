@@ -17,7 +17,7 @@ setup(
         *(f"{name}.{sub}" for name, folder in FOLDERS.items() for sub in find_packages(folder)),
     ],
     package_data={
-        "exobeam": ["py.typed"],
+        "exobeam": ["py.typed", "built_in_model/**/*"],
         "exobeam.configs": ["presets/*.yaml"],
         "exobeam.pipelines.report": ["*.html", "*.css", "*.js"],
     },

@@ -17,6 +17,7 @@ from exobeam.configs import load_settings
 from exobeam.transforms import examples
 from exobeam.transforms.events.event import Ephemeris, Event
 from exobeam.transforms.lightcurves.finding import FoundFile
+from exobeam.transforms.process_star import process_star
 from exobeam.transforms.records.example import decode_example
 from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.stars import StarTask
@@ -40,13 +41,13 @@ def measure_star(star_id: int, paths: list[Path], rows: list[dict[str, str]]) ->
     events = tuple(Event(star, number, timing) for number, timing in enumerate(timings, 1))
     task = StarTask(star, tuple(FoundFile(str(path)) for path in paths), events, ("train",) * len(events))
     read = examples.read_star(task, settings)
-    processed = examples.process_star(read, settings)
+    processed = process_star(read, settings)
     ours = [decode_example(record.data) for record in examples.generate_examples(processed, settings).records]
     seconds["floor: reading the bytes"] = common.cpu_seconds(
         lambda: [len(path.read_bytes()) for path in paths], 5
     )
     seconds["ours: read"] = common.cpu_seconds(lambda: examples.read_star(task, settings), 5)
-    seconds["ours: detrend"] = common.cpu_seconds(lambda: examples.process_star(read, settings), 5)
+    seconds["ours: detrend"] = common.cpu_seconds(lambda: process_star(read, settings), 5)
     seconds["ours: views and records"] = common.cpu_seconds(
         lambda: examples.generate_examples(processed, settings), 5
     )

@@ -15,8 +15,9 @@ from exobeam.transforms.lightcurves.finding import FileIndex
 from exobeam.transforms.lightcurves.reading import read_light_curve
 from exobeam.transforms.lightcurves.transforming import finite_pieces
 from exobeam.transforms.numerics.binning import fold
-from exobeam.transforms.search.completeness import inverted_pieces, without_signals
+from exobeam.transforms.search.completeness import without_signals
 from exobeam.transforms.search.detection import DETECTED, StarSearch
+from exobeam.transforms.search.false_alarms import inverted_pieces
 from exobeam.transforms.search.filters import Filters
 from exobeam.transforms.search.grid import Density
 from exobeam.transforms.search.samples import take_samples
@@ -77,7 +78,7 @@ def trials_of(curve: LightCurve, survey: str) -> list[Trial]:
         if is_fair and transits >= 3 and depth < 0.015:
             signal = with_depth(signal, float(depth))
             trials.append(Trial(kind, mission, stellar, clean, signal.ephemeris, signal))
-    flipped = inverted_pieces(clean, SETTINGS)
+    flipped = inverted_pieces(clean, SETTINGS.processing)
     search = StarSearch(flipped, stellar, SETTINGS).run(singles=False)
     false_alarm = Trial("inverted", mission, stellar, flipped, Ephemeris(1, 0, 0.1))
     trials += [replace(false_alarm, event=x.ephemeris) for x in search.detections]

@@ -4,7 +4,16 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from exobeam.configs.fields import AnyCase, Fraction, MissionName, Names, Path, Section, TimeSystem
+from exobeam.configs.fields import (
+    AnyCase,
+    Fraction,
+    MissionName,
+    Names,
+    NonNegative,
+    Path,
+    Section,
+    TimeSystem,
+)
 
 TimeUnit = Annotated[Literal["days", "hours", "minutes", "seconds"], AnyCase]
 
@@ -69,6 +78,10 @@ class EventSettings(Section):
     """Take a label that is in no class as ignored, instead of calling its row bad."""
     include_unlabelled: bool = True
     """Write examples for events that are in neither class. They are never trained on."""
+    min_transit_snr: NonNegative = 5.0
+    """A positive with less signal-to-noise than this in these data is counted as showing no transit."""
+    drop_positives_without_transit: bool = False
+    """Write no example for those. They are listed in failures.csv."""
     where: dict[str, ColumnRule] = Field(default_factory=dict)
     """Keep only the rows that meet these conditions, by column. The rest count as filtered."""
     skip_missing: bool = False

@@ -74,6 +74,8 @@ class Counts(BaseModel, frozen=True):
     failed_stars: int
     # Files under the folder of light curves that were left out, whole or in part.
     unused_files: int = 0
+    # Events of the positive class whose transit is not in these data, whether or not they were left out.
+    positives_without_transit: int = 0
 
     @classmethod
     def of_records(cls, splits: Collection[Split]) -> "Counts":

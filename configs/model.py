@@ -99,6 +99,17 @@ class BoostedTrees(Section):
     """Fits from different seeds, averaged."""
 
 
+class RandomisedTrees(Section):
+    share: Fraction = 0.0
+    """The part of `boosted_trees.weight` that goes to these trees instead; 0 for none."""
+    trees: Count = 300
+    """How many are grown."""
+    leaves: Annotated[Count, Field(ge=2, le=4096)] = 400
+    """The most leaves of each."""
+    feature_fraction: Annotated[Positive, Field(le=1)] = 0.2
+    """The share of the inputs that each split may choose from."""
+
+
 class WaveNet(Section):
     dilations: Annotated[tuple[Count, ...], Listed, Field(min_length=1)] = (1, 2, 4, 8, 16, 32, 64)
     """One gated residual layer for each."""
@@ -134,6 +145,9 @@ class ModelSettings(Section):
     """Single numbers read, by feature; `a/b` is a ratio. Scaled by the training split's ranks."""
     view_statistics: bool = False
     """Also give the networks each view's shape, scatter and asymmetry. Trees always get them."""
+    transit_fits: bool = False
+    """Also give the networks and the trees a trapezoid's fit to the local view, and the dips and waves at
+    other phases of the global view. It needs both views, and reads the period and the duration too."""
     compress_views: bool = True
     """Pass views through asinh, which tames the spikes of noisy ones."""
     scalar_units: Index = 64
@@ -152,6 +166,7 @@ class ModelSettings(Section):
     ensemble_size: Annotated[Count, Field(le=100)] = 1
     """Networks trained side by side from different seeds. The score is their mean."""
     boosted_trees: BoostedTrees = BoostedTrees()
+    randomised_trees: RandomisedTrees = RandomisedTrees()
     wavenet: WaveNet = WaveNet()
     calibrate: bool = False
     """Fit the exported probabilities to the val split, whose metrics then flatter them."""
@@ -173,6 +188,11 @@ class ModelSettings(Section):
         if not self.columns and not self.scalars and self.architecture != "wavenet":
             raise ValueError("the model needs at least one view or scalar")
         return self
+
+    @property
+    def fits_transits(self) -> bool:
+        read = {name for stack in self.columns for name in features_in(stack)}
+        return self.transit_fits and read >= {"global_view", "local_view"}
 
     @property
     def columns(self) -> dict[str, Column]:

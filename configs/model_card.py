@@ -58,6 +58,9 @@ class ModelCard(BaseModel, frozen=True):
     datasets: tuple[str, ...]
     data_checksum: str
     train_examples: int
+    # What it was trained on: the missions, and each scalar's least and greatest value.
+    missions: tuple[str, ...] = ()
+    ranges: dict[str, tuple[float, float]] = {}
     total_steps: int | None
     parameters: int = 0
     versions: dict[str, str]

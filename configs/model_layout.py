@@ -1,5 +1,6 @@
 """The names in a model's folder, and finding an export there without TensorFlow."""
 
+import os
 from typing import Any
 
 from exobeam import storage
@@ -17,6 +18,19 @@ TRAIN_STARS = "train_stars.txt"
 # In a batch job's folder of models: the pointer to the one in use.
 CURRENT = "current.json"
 GRAPH_FILES = ("saved_model.pb", "saved_model.pbtxt")
+# Wherever a model's folder is asked for, this name stands for the one inside the package.
+BUILT_IN = "built-in"
+
+
+def model_path(model_dir: storage.PathLike | None) -> str:
+    """The full path of a model's folder. With none, it is the built-in model's."""
+    if model_dir is None or model_dir == BUILT_IN:
+        return os.path.join(os.path.dirname(storage.__file__), "built_in_model")
+    return storage.canonical(model_dir)
+
+
+def is_built_in(path: str) -> bool:
+    return f"{path}{os.sep}".startswith(model_path(None) + os.sep)
 
 
 def is_export(folder: str) -> bool:
@@ -51,7 +65,7 @@ def model_in_use(folder: str) -> str:
 
 def model_config(model_dir: storage.PathLike) -> str | None:
     """The config file of a model's folder; None for a bare export."""
-    path = storage.join(model_in_use(storage.canonical(model_dir)), CONFIG)
+    path = storage.join(model_in_use(model_path(model_dir)), CONFIG)
     return path if storage.exists(path) else None
 
 

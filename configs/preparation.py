@@ -24,8 +24,11 @@ _SHAPED_BY = {
 }
 
 
-def check_preparation(shards: ShardSet, card: ModelCard, *, refuse: bool) -> None:
-    """Refuse, or else warn of, another detrending or binning. Another choice of points is only warned of."""
+def check_preparation(shards: ShardSet, card: ModelCard, *, remedy: str = "") -> None:
+    """Refuse another detrending or binning if there is a `remedy` to name, or else warn of it.
+
+    Another choice of points is only warned of.
+    """
     if (settings := shards.settings()) is None or card.inputs.kind.reads != "events":
         return
     old, new = load_settings(None, card.preprocessing).preprocessing(), settings.preprocessing()
@@ -39,10 +42,7 @@ def check_preparation(shards: ShardSet, card: ModelCard, *, refuse: bool) -> Non
         f"{shards.folder} was not prepared as the model's training data were "
         f"({first_few(serious + slight, 4, separator='; ')})"
     )
-    if serious and refuse:
-        raise InputError(
-            f"{problem}. Score its events from their light curves, with --events and --data-dir, or pass "
-            "--any-preprocessing to score it as it is."
-        )
+    if serious and remedy:
+        raise InputError(f"{problem}. {remedy}")
     if serious or slight:
         _log.warning("%s, so its scores may mislead.", problem)

@@ -54,6 +54,9 @@ class ProcessingSettings(Section):
     normalize_args: NormalizeArgs = NormalizeArgs()
     arguments: dict[str, Any] = Field(default_factory=dict)
     """Keyword arguments for your own detrender."""
+    recentre: bool = False
+    """First move each event to where its transits are in these data, and refit its period and duration, as
+    `exobeam vet` does. A catalogue's ephemeris drifts."""
     mask_events: bool = True
     """Leave the star's known transits out of the trend's fit."""
     event_width_factor: Positive = 1.5

@@ -107,6 +107,12 @@ class Settings(Section):
                 )
         return self
 
+    @model_validator(mode="after")
+    def _check_vetting_scalars(self) -> Self:
+        if self.views.vetting and not self.processing.recentre:
+            raise ValueError("views.vetting needs processing.recentre, which makes those measurements")
+        return self
+
     def preprocessing(self) -> dict[str, Any]:
         """What turns light curves into a model's inputs, less what only picks or fakes the data."""
         choices = {"segments", "injected_group", "scramble_type", "invert_light_curves", "csv_flux_unit"}

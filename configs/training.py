@@ -71,6 +71,10 @@ class TrainingSettings(Section):
     """Steps to train. With neither this nor num_epochs, training goes on until it is stopped."""
     num_epochs: Count | None = 30
     """Epochs to train, of ceil(examples / batch_size) steps each."""
+    start_from: Annotated[Literal["built-in"] | Path, Field(union_mode="left_to_right")] | None = None
+    """Fine-tune this model: `built-in`, or a model's folder. Unless set, training starts from nothing."""
+    fine_tuning_rate_factor: Positive = 0.2
+    """With `start_from`, the learning rate is multiplied by this, so that what the model knows is kept."""
     batch_size: Count = 64
     """Examples per step, for each member of the ensemble."""
     seed: Seed = 0

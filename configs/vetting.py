@@ -77,6 +77,8 @@ class VettingSettings(Section):
     limits: VettingLimits = VettingLimits()
     custom: dict[str, CustomTest] = Field(default_factory=dict)
     """Your own tests, by name."""
+    score: bool = True
+    """Give each event a model's score: the built-in one's, unless another is named."""
     period_drift: Annotated[NonNegative, Field(le=0.01)] = 1e-3
     """How far off a catalogue's period may be, as a share of it. The ephemeris is recentred within that."""
     next_transits: Annotated[Count, Field(le=100)] = 3

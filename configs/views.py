@@ -80,6 +80,9 @@ class ViewSettings(Section):
     """Per-bin scatter and an empty-bin mask for the global and the local view."""
     scalars: bool = True
     """Depth, signal-to-noise, significances and the star's parameters."""
+    vetting: bool = False
+    """The values of the vetting tests and of the transit's fit, as scalars. It needs
+    `processing.recentre`."""
     require_transit_data: bool = True
     """Fail an event that has no point within any of its transits."""
     custom: dict[str, CustomView] = Field(default_factory=dict)

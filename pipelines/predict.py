@@ -38,8 +38,8 @@ class Predictions:
 
 def predict(
     *,
-    model_dir: storage.PathLike,
     output: storage.PathLike,
+    model_dir: storage.PathLike | None = None,
     events: storage.PathLike | None = None,
     data_dir: storage.PathLike | None = None,
     data: DataArgument | None = None,
@@ -54,7 +54,7 @@ def predict(
     """Write a CSV of scores, best first. Events that failed follow, with the reason and no score.
 
     Args:
-        model_dir: a model's folder, or one export.
+        model_dir: a model's folder, or one export; the built-in model unless given.
         output: the CSV file.
         events: a table of events, prepared from `data_dir` with the settings stored in the model.
         data: instead, one or more folders of shards.

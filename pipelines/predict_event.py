@@ -20,11 +20,18 @@ from exobeam.transforms.outputs.scores import refuse_to_replace_inputs
 from exobeam.transforms.pictures.style import (
     to_png,
 )
+from exobeam.transforms.process_star import process_star
 from exobeam.transforms.processing.epoch_check import refuse_slipped_epoch
 from exobeam.transforms.processing.features import needs_centroids
 from exobeam.transforms.records.example import decode_example, encode_example
 from exobeam.transforms.scoring import rows
-from exobeam.transforms.scoring.model import check_inputs, event_model, settings_for, warn_of_user_steps
+from exobeam.transforms.scoring.model import (
+    check_inputs,
+    event_model,
+    settings_for,
+    warn_of_outsiders,
+    warn_of_user_steps,
+)
 from exobeam.transforms.star_ids import StarId, parse_star_id
 from exobeam.transforms.stars import StarTask
 from exobeam.transforms.times import FULL_BJD_ABOVE, ZERO_BJD, from_zero, to_bjd
@@ -44,7 +51,7 @@ class EventScore:
 
 def predict_event(
     *,
-    model_dir: storage.PathLike,
+    model_dir: storage.PathLike | None = None,
     star_id: int | str,
     period_days: float,
     epoch: float,
@@ -69,14 +76,16 @@ def predict_event(
     for path, file in itertools.product(filter(None, (picture, output)), task.files):
         storage.refuse_to_replace(path, {"a light curve": file.path})
         refuse_to_replace_inputs(path, export, (), ())
-    processed = examples.process_star(star, settings)
+    processed = process_star(star, settings)
     if epoch < FULL_BJD_ABOVE:
         refuse_slipped_epoch(processed.detrended, task.events[0].ephemeris)
     for unused in star.curve.unused:
         _log.warning("Not used, or only in part: %s", unused)
-    record = encode_example(examples.example_features(processed, task.events[0], settings))
+    event = processed.task.events[0]
+    record = encode_example(examples.example_features(examples.fold_event(processed, event), event, settings))
 
     (scored,) = rows.score_records([rows.StoredExample("", record)], card, ServedModel(export).score_features)
+    warn_of_outsiders([scored.outside_training])
     if picture:
         title = f"{task.star}, {period_days:g} d: score {scored.score:.3f}{simulated_note(card.simulated)}"
         storage.write_bytes(

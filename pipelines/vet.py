@@ -62,7 +62,7 @@ def vet(
     Args:
         known: one or more tables of signals that are known already: TOI, KOI, TCE or your own.
         stellar: a table of the stars' radius, temperature and log g.
-        model_dir: the model that gives each event's score.
+        model_dir: the model that gives each event's score; the built-in one unless given.
 
     The other arguments are those of `prepare`.
     """
@@ -74,7 +74,7 @@ def vet(
     )
     folder = storage.canonical(output_dir)
     launcher = Launcher(
-        "vet", settings, WorkFolder.inside(folder), beam_args, workers, scores=bool(model_dir)
+        "vet", settings, WorkFolder.inside(folder), beam_args, workers, scores=settings.vetting.score
     )
     with launcher.pipeline() as pipeline:
         (
@@ -125,7 +125,7 @@ def find(
     )
     folder = storage.canonical(output_dir)
     launcher = Launcher(
-        "find", settings, WorkFolder.inside(folder), beam_args, workers, scores=bool(model_dir)
+        "find", settings, WorkFolder.inside(folder), beam_args, workers, scores=settings.vetting.score
     )
     with launcher.pipeline() as pipeline:
         (

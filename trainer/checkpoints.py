@@ -82,11 +82,16 @@ def load_checkpoint(path: str, groups: Sequence[str]) -> tuple[Progress, dict[st
         raise DamagedCheckpointError(f"the checkpoint {path} is damaged: {error}") from None
 
 
+def by_name(variables: Mapping[str, Any], stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Format version 1 stored variables by their place in Keras's order, which `variables` has too."""
+    if len(stored) == len(variables) and all(map(str.isdecimal, stored)):
+        return {name: stored[str(place)] for place, name in enumerate(variables)}
+    return dict(stored)
+
+
 def matched(variables: Mapping[str, Any], stored: Mapping[str, Any], source: str) -> dict[str, Any]:
     """The stored arrays by these variables' names. Raises if they are another network's."""
-    if len(stored) == len(variables) and all(map(str.isdecimal, stored)):
-        # Format version 1 stored variables by their place in Keras's order, which is the order here.
-        stored = {name: stored[str(place)] for place, name in enumerate(variables)}
+    stored = by_name(variables, stored)
     for name in (*variables, *stored):
         if name not in variables or name not in stored or tuple(variables[name].shape) != stored[name].shape:
             raise ExobeamError(

@@ -46,7 +46,7 @@ def cross_validate(
             "model.calibrate and early stopping would fit each model to its held-out fold: turn them off"
         )
     with local_data(shard_sets(data), ("train",)) as shards:
-        schema, _, (scan,) = check_data(settings, shards, ("train",))
+        schema, annotations, (scan,) = check_data(settings, shards, ("train",))
         if not all(scan.stars):
             raise InputError(f"{shards} has records without a star id, so it cannot be folded by star")
         stars = sorted(
@@ -60,7 +60,7 @@ def cross_validate(
         results = []
         for fold in range(folds):
             with tempfile.TemporaryDirectory(prefix="exobeam-fold-") as scratch:
-                write_fold(shards, scan, schema, set(stars[fold::folds]), scratch)
+                write_fold(shards, scan, schema, annotations, set(stars[fold::folds]), scratch)
                 storage.write_bytes(os.path.join(scratch, CONFIG), prepared_with.to_json())
                 trained = train(
                     data=scratch,

@@ -63,7 +63,7 @@ def evaluate(
         save: with False, write nothing.
     """
     check_split(split)
-    folder = layout.model_in_use(storage.canonical(model_dir))
+    folder = layout.model_in_use(layout.model_path(model_dir))
     export = layout.find_export(folder, exporter)
     settings = load_settings(config or layout.model_config(folder))
     model = LoadedModel(export)
@@ -74,7 +74,7 @@ def evaluate(
     shared = warn_of_shared_stars(scan, set(known)) if split != "train" else 0
     simulated = model.card.simulated or shards.simulated
     result = summarise(scored, settings, export, str(shards), split, simulated, shared)
-    if save and folder != export:
+    if save and folder != export and not layout.is_built_in(folder):
         try:
             return _save(result, _free_prefix(folder, result), scan, outputs, scored.schema)
         except StorageError as error:  # Somebody else's model may be read-only.
@@ -105,7 +105,7 @@ def score_labelled(
     schema = model.card.inputs
     for one in data.sets:
         one.checksum((split,))
-        check_preparation(one, model.card, refuse=False)
+        check_preparation(one, model.card)
         changed = changed_plug_ins(model.card.plug_ins, one.manifest.plug_ins if one.manifest else {})
         for name in dict.fromkeys(x.partition(":")[0] for x in changed):
             _log.warning("%s was prepared with other source for %s than the model was.", one.folder, name)

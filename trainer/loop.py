@@ -36,7 +36,12 @@ class TrainingLoop:
         self.learner = session.learner
         self.options = session.settings.training
         self.limit = session.card.total_steps
-        self.optimizer = make_optimizer(self.options.optimizer, self.limit)
+        rate = self.options.optimizer.learning_rate * (
+            self.options.fine_tuning_rate_factor if session.start else 1
+        )
+        self.optimizer = make_optimizer(
+            self.options.optimizer.model_copy(update={"learning_rate": rate}), self.limit
+        )
         self.optimizer.build(self.learner.trainable_weights)
         self._model = model_variables(self.learner)
         self._slots = optimizer_variables(self.optimizer, self.learner.trainable_weights, self._model)

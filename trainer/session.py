@@ -25,6 +25,7 @@ from exobeam.trainer.data.inputs import INPUTS
 from exobeam.trainer.data.parsing import Annotations
 from exobeam.trainer.data.records import Data
 from exobeam.trainer.data.scan import Scan, check_labels, scan_split
+from exobeam.trainer.fine_tuning import StartingModel
 from exobeam.trainer.metrics import Scored
 from exobeam.trainer.networks.events import EventLearner
 from exobeam.trainer.networks.learner import Learner
@@ -45,6 +46,7 @@ class Session:
     val: Scan
     learner: Learner
     card: ModelCard
+    start: StartingModel | None
 
     @property
     def steps_per_epoch(self) -> int:
@@ -79,7 +81,8 @@ def check_data(
 ) -> tuple[Schema, Annotations, list[Scan]]:
     """Check every record of these splits, of which the first is trained on."""
     sample = discovery.Sample(data, splits[0])
-    schema = INPUTS[TASKS[settings.task.type].reads].find(sample, settings)
+    start, inputs = StartingModel.of(settings), INPUTS[TASKS[settings.task.type].reads]
+    schema = start.schema_for(sample, settings) if start else inputs.find(sample, settings)
     annotations = discovery.find_annotations(sample, settings.labels.feature, schema)
     scans = [scan_split(data, split, schema, annotations) for split in splits]
     if schema.kind.has_classes:
@@ -93,7 +96,8 @@ def check_data(
 def open_session(settings: Settings, data: Data, checksum: str) -> Session:
     """Check train and val, and build the model with fresh weights."""
     schema, annotations, (train, val) = check_data(settings, data, ("train", "val"))
-    warn_of_shared_stars(val, set(train.stars))
+    start = StartingModel.of(settings)
+    warn_of_shared_stars(val, {*train.stars, *(start.stars() if start else ())})
     training_data = TrainingData(data, schema, annotations, train, settings)
 
     keras.utils.set_random_seed(settings.training.seed)
@@ -107,15 +111,22 @@ def open_session(settings: Settings, data: Data, checksum: str) -> Session:
         user_steps=data.user_steps,
         model_code=model_code_hash(settings),
         label_feature=settings.labels.feature,
-        simulated=data.simulated,
+        simulated=data.simulated or bool(start and start.card.simulated),
         datasets=tuple(one.folder for one in data.sets),
         data_checksum=checksum,
         train_examples=training_data.examples,
+        missions=tuple(sorted(train.missions.union(start.card.missions if start else ()))),
+        ranges=_widest(train.ranges, start.card.ranges if start else {}),
         total_steps=options.num_steps or (options.num_epochs and options.num_epochs * epoch),
         parameters=sum(math.prod(x.shape) for x in learner.trainable_weights),
         versions=versions("tensorflow", "keras", "scikit-learn"),
     )
-    return Session(settings, data, training_data, val, learner, card)
+    return Session(settings, data, training_data, val, learner, card, start)
+
+
+def _widest(*ranges: dict[str, tuple[float, float]]) -> dict[str, tuple[float, float]]:
+    ends = {name: [end for one in ranges for end in one.get(name, ())] for own in ranges for name in own}
+    return {name: (min(values), max(values)) for name, values in ends.items()}
 
 
 def warn_of_shared_stars(scan: Scan, train_stars: set[str]) -> int:

@@ -7,15 +7,18 @@ from contextlib import ExitStack, contextmanager
 import tensorflow as tf
 
 from exobeam import locks, storage, text
-from exobeam.configs import Config, Settings, load_settings
+from exobeam.configs import Config, Settings
 from exobeam.configs import model_layout as layout
+from exobeam.configs.loading import with_flags
 from exobeam.configs.manifest import CONFIG
 from exobeam.configs.model_card import CARD
 from exobeam.configs.shard_sets import DataArgument, default_training_config, shard_sets
+from exobeam.errors import InputError
 from exobeam.text import plural
 from exobeam.trainer.data.records import local_data
 from exobeam.trainer.ending import TrainingResult, final_exports, finish, read_result, reporting_failure
 from exobeam.trainer.evaluator import Evaluator
+from exobeam.trainer.fine_tuning import StartingModel
 from exobeam.trainer.loop import TrainingLoop
 from exobeam.trainer.model_folder import ModelFolder, open_model_folder
 from exobeam.trainer.session import Session, data_checksum, open_session
@@ -28,6 +31,7 @@ def train(
     data: DataArgument,
     model_dir: storage.PathLike,
     config: Config = None,
+    start_from: storage.PathLike | None = None,
     overwrite: bool = False,
     evaluate: bool = True,
 ) -> TrainingResult:
@@ -38,11 +42,16 @@ def train(
         model_dir: where checkpoints, logs and exports go.
         config: a preset's name, a config file or `Settings`. Unless given, the settings that the
             data were prepared with, or `fast` for other people's shards.
+        start_from: a model to fine-tune: its folder, or `built-in`. The network is then that model's.
         overwrite: delete an earlier training in `model_dir` first.
         evaluate: with False, leave evaluation and exporting to `follow_checkpoints`.
     """
-    settings = load_settings(config or default_training_config(data))
+    settings = with_flags(config or default_training_config(data), {"training.start_from": start_from})
     path, sets = storage.canonical(model_dir), shard_sets(data)
+    if start := StartingModel.of(settings):
+        if storage.is_same(start.folder, path):
+            raise InputError(f"{path} is the model to start from: give the new one a folder of its own")
+        settings = start.applied_to(settings)
     with ExitStack() as stack:
         stack.enter_context(_log_level(settings))
         shards = stack.enter_context(local_data(sets, ("train", "val")))
@@ -73,9 +82,8 @@ def _train(session: Session, folder: ModelFolder, evaluate: bool) -> None:
     resumed = loop.restore()
     storage.write_bytes(folder / CONFIG, session.settings.to_json())
     storage.write_bytes(folder / CARD, text.to_json(card))
-    storage.write_bytes(
-        folder / layout.TRAIN_STARS, "\n".join(sorted(set(session.training_data.scan.stars))).encode()
-    )
+    stars = {*session.training_data.scan.stars, *(session.start.stars() if session.start else ())}
+    storage.write_bytes(folder / layout.TRAIN_STARS, "\n".join(sorted(stars)).encode())
 
     def set_running(reason: str) -> None:
         folder.set_status("running", reason, step=loop.progress.step, total_steps=card.total_steps)
@@ -92,7 +100,9 @@ def _train(session: Session, folder: ModelFolder, evaluate: bool) -> None:
         opening = f"Resuming at step {loop.progress.step}:" if resumed else "Training"
         examples = plural(card.train_examples, "simulated example" if card.simulated else "example")
         _log.info("%s %s on %s, on the %s.", opening, plural(card.parameters, "parameter"), examples, device)
-        if not resumed:
+        if not resumed and session.start:
+            session.start.load_into(session.learner, session.training_data)
+        elif not resumed:
             session.learner.fit_before_training(session.training_data)
         elif evaluate and loop.checkpoint and evaluator.record(loop.checkpoint):
             evaluator.evaluate(loop.checkpoint, final=False)  # Exporters that a kill cut short.

@@ -11,15 +11,12 @@ from exobeam.configs.missions import MISSIONS
 from exobeam.errors import LightCurveError
 from exobeam.transforms.events.event import Event
 from exobeam.transforms.lightcurves.reading import read_light_curve
-from exobeam.transforms.lightcurves.transforming import finite_pieces
-from exobeam.transforms.processing.detrending import process_light_curve
 from exobeam.transforms.processing.features import event_features, feature_shapes
 from exobeam.transforms.processing.folded_event import FoldedEvent
-from exobeam.transforms.processing.masks import remove_events
 from exobeam.transforms.processing.sequence import whole_light_curve
 from exobeam.transforms.records.example import Value, encode_example
-from exobeam.transforms.simulation.signals import inject
 from exobeam.transforms.stars import (
+    FILTERED,
     Failure,
     ProcessedStar,
     Record,
@@ -49,18 +46,6 @@ def read_star(task: StarTask, settings: Settings, *, centroids: bool = False) ->
     return Star(task, replace(curve, listed=task.stellar))
 
 
-def process_star(star: Star, settings: Settings) -> ProcessedStar:
-    task = star.task
-    pieces = finite_pieces(star.curve, settings.light_curves)
-    events = [event.ephemeris for event in task.events]
-    if task.injection:
-        pieces = remove_events(pieces, task.known, settings.processing.event_width_factor)
-        pieces = [inject(piece, task.injection) for piece in pieces]
-    else:
-        events += task.known
-    return ProcessedStar(task, star.curve, process_light_curve(pieces, events, settings.processing))
-
-
 def event_feature_specs(settings: Settings) -> dict[str, FeatureSpec]:
     """The features of an event's example, apart from its table's columns."""
     fixed = {
@@ -75,30 +60,51 @@ def event_feature_specs(settings: Settings) -> dict[str, FeatureSpec]:
 def generate_examples(star: ProcessedStar, settings: Settings) -> StarExamples:
     # A user's step may have masked points with NaN.
     task, star = star.task, replace(star, detrended=star.detrended.finite())
-    records = []
+    records, without_transit = [], 0
     failures = list(skipped_files(star.curve))
+    failures += [Failure(str(task.star.id), x.id, FILTERED, "no_further_peak") for x in star.unfilled]
     for event, split in zip(task.events, task.splits, strict=True):
+        folded = fold_event(star, event)
+        if event.is_positive and (problem := _why_no_transit(folded, settings.events.min_transit_snr)):
+            without_transit += 1
+            if settings.events.drop_positives_without_transit:
+                failures.append(Failure(str(task.star.id), event.id, "no_transit", problem))
+                continue
         try:
-            data = encode_example(example_features(star, event, settings))
+            data = encode_example(example_features(folded, event, settings))
         except LightCurveError as error:
             failures.append(Failure(str(task.star.id), event.id, "generate", str(error)))
         else:
             records.append(Record(event.id, event.label, split, data))
-    return StarExamples(task, tuple(records), failures=tuple(failures), unused=star.curve.unused)
+    return StarExamples(task, tuple(records), tuple(failures), without_transit, unused=star.curve.unused)
 
 
-def example_features(star: ProcessedStar, event: Event, settings: Settings) -> dict[str, Value]:
-    task, own = star.task, event.ephemeris
-    others = [] if task.injection else [*task.known, *(x.ephemeris for x in task.events if x is not event)]
+def fold_event(star: ProcessedStar, event: Event) -> FoldedEvent:
+    """`event` is one of `star.task.events`."""
+    others = [*star.task.known, *(x.ephemeris for x in star.task.events if x is not event)]
+    stellar = star.curve.listed.over(event.stellar).over(star.curve.stellar)
+    return FoldedEvent(star.detrended, event.ephemeris, others, stellar, star.measured.get(event.number, {}))
+
+
+def _why_no_transit(event: FoldedEvent, least_snr: float) -> str:
+    snr = event.vetting["vet_snr"] if event.vetting else event.diagnostics.snr
+    if snr >= least_snr:
+        return ""
+    if np.isnan(snr) or event.vetting.get("vet_transits") == 0:
+        return "none of its transits has data"
+    return f"its signal-to-noise in these data is {snr:.1f}, under events.min_transit_snr"
+
+
+def example_features(folded: FoldedEvent, event: Event, settings: Settings) -> dict[str, Value]:
+    own = event.ephemeris
     exact = {
         "period_days": own.period_days,
         "epoch_bjd": to_bjd(own.epoch),
         "duration_days": own.duration_days,
     }
-    stellar = star.curve.listed.over(event.stellar).over(star.curve.stellar)
     return {
         **dict(zip(event.columns, event.cells, strict=True)),
-        **event_features(FoldedEvent(star.detrended, own, others, stellar), settings.views),
+        **event_features(folded, settings.views),
         "star_id": event.star.id,
         "event_id": event.id,
         "mission": event.star.mission,

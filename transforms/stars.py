@@ -3,6 +3,7 @@
 They are frozen. A step of your own returns a changed copy, made with `dataclasses.replace`.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,6 +25,8 @@ FAILURE_COLUMNS = ("star_id", "event_id", "stage", "reason")
 SKIPPED_FILE = "skipped_file"
 # The stage of a row that a user's own step left out.
 DROPPED = "dropped"
+# The stage of a row that is only counted, as filtered out for its reason.
+FILTERED = "filtered"
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class StarTask:
         set_name: which of the config's `sets` it belongs to, if there are any.
         stellar: what `paths.stellar` says of the star.
         catalogued: its signals in `paths.known`, which vetting takes out.
+        seeks_false_alarms: its events are to be the best peaks of a search of its inverted light curve.
     """
 
     star: StarId
@@ -51,6 +55,7 @@ class StarTask:
     set_name: str = ""
     stellar: StellarParameters = StellarParameters()  # noqa: RUF009 (frozen, so safe to share)
     catalogued: tuple[Ephemeris, ...] = ()
+    seeks_false_alarms: bool = False
 
     @property
     def row_names(self) -> tuple[str, ...]:
@@ -79,11 +84,15 @@ class ProcessedStar:
         task: what is to be done with it.
         curve: its light curve as read.
         detrended: the `time` and `flux` that its views are made from.
+        measured: with `processing.recentre`, the vetting scalars of each event, by its number.
+        unfilled: the places for false alarms that were left over, since the star had too few peaks.
     """
 
     task: StarTask
     curve: LightCurve
     detrended: Detrended
+    measured: Mapping[int, Mapping[str, float]] = field(default_factory=dict)
+    unfilled: tuple[Event, ...] = ()
 
 
 @dataclass(frozen=True, order=True, slots=True)
@@ -163,7 +172,13 @@ class StarResult:
 
 @dataclass(frozen=True)
 class StarExamples(StarResult):
-    """A star's `records`: one for each event, or one for its whole light curve."""
+    """A star's `records`: one for each event, or one for its whole light curve.
+
+    Attributes:
+        without_transit: how many of its positive events show no transit.
+    """
+
+    without_transit: int = 0
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,10 @@ model:
     local_view: {filters: [8, 16, 16], output_units: 16}
   scalars: []
   dense_units: [32]
+  dropout: 0.3
+  augmentation: {noise: 0.5}
 training:
-  num_epochs: 60
+  num_epochs: 20
   batch_size: 32
   save_checkpoints_secs: 2s
 evaluation:

@@ -11,7 +11,9 @@ model:
     local_view: {filters: [16, 32], output_units: 32}
   scalars: [Period, Duration, SN, Transit_Depth, Duration/Period, Transit_Depth/SN, Sectors, camera]
   view_statistics: true
+  transit_fits: true
   augmentation: {noise: 0.3, scalar_noise: 0.3}
   ensemble_size: 5
-  boosted_trees: {weight: 0.55, repeats: 3}
+  boosted_trees: {weight: 0.6, repeats: 3}
+  randomised_trees: {share: 0.35}
 training: {num_epochs: 20, batch_size: 128}

@@ -10,7 +10,8 @@ model:
   scalars:
     [Period, Duration, SN, Transit_Depth, Duration/Period, Sectors, camera, Qingress, Tmag, depth_change]
   augmentation: {noise: 0.5, scalar_noise: 0.15}
-  boosted_trees: {weight: 0.75, repeats: 5}
+  boosted_trees: {weight: 0.8, repeats: 3}
+  randomised_trees: {share: 0.5}
 training:
   num_epochs: 14
   label_sampling: {J: 0.25, EB: 0.6}

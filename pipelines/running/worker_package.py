@@ -16,11 +16,13 @@ from pathlib import Path
 from apache_beam.options.pipeline_options import PipelineOptions, SetupOptions
 from packaging.requirements import Requirement
 
+from exobeam.configs.model_layout import is_built_in
+
 _SUBPACKAGES = ("configs", "pipelines", "trainer", "transforms")
 # Beam is in the worker's image. The rest is used only where a job is launched or a model trained.
 _NOT_ON_WORKERS = {
     *("apache-beam", "google-cloud-dataflow-client", "jinja2", "matplotlib", "openpyxl"),
-    *("optuna", "pyarrow", "rich", "scikit-learn", "tensorboard", "typer", "keras"),
+    *("optuna", "pyarrow", "rich", "scikit-learn", "tensorboard", "threadpoolctl", "typer", "keras"),
     "google-auth-httplib2",
 }
 
@@ -54,7 +56,8 @@ def build_worker_wheel(folder: str, *, scores: bool) -> str:
     for package in ("exobeam", *(f"exobeam.{name}" for name in _SUBPACKAGES)):
         root = Path(str(resources.files(package)))
         for path in sorted(root.rglob("*")):
-            if path.suffix in (".py", ".yaml", ".html", ".css", ".js"):
+            is_model = scores and path.is_file() and is_built_in(str(path))
+            if is_model or path.suffix in (".py", ".yaml", ".html", ".css", ".js"):
                 files[f"{package.replace('.', '/')}/{path.relative_to(root).as_posix()}"] = path.read_bytes()
     info = f"exobeam-{version}.dist-info"
     fields = ["Metadata-Version: 2.1", "Name: exobeam", f"Version: {version}"]

@@ -7,6 +7,7 @@ Plain times and epochs are in days, in any one system. Every function takes `con
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,7 +27,14 @@ from exobeam.transforms.processing.detrending import Detrended, process_light_cu
 from exobeam.transforms.processing.epoch_check import refuse_slipped_epoch
 from exobeam.transforms.processing.features import Features, event_features
 from exobeam.transforms.processing.folded_event import FoldedEvent
-from exobeam.transforms.scoring.model import check_inputs, event_model, settings_for, warn_of_user_steps
+from exobeam.transforms.scoring.model import (
+    check_inputs,
+    event_model,
+    outside_training,
+    settings_for,
+    warn_of_outsiders,
+    warn_of_user_steps,
+)
 from exobeam.transforms.scoring.rows import model_inputs
 from exobeam.transforms.search.boxes import best_box, rough_box
 from exobeam.transforms.search.detection import StarSearch
@@ -38,6 +46,7 @@ from exobeam.transforms.search.samples import binned, take_samples
 from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.stars import SearchSummary
 from exobeam.transforms.vetting.rows import candidate_row
+from exobeam.transforms.vetting.scalars import measure_event, star_vetting
 from exobeam.transforms.vetting.star import StarVetting
 from exobeam.transforms.vetting.verdicts import Finding, Parameters
 
@@ -240,10 +249,9 @@ def views(
     config: Config = None,
 ) -> Features:
     """Detrend, and return one event's views and scalars by name, as `prepare` would write them."""
-    given = given_curve(time, flux)
-    return _features(
-        given, given.ephemeris(period_days, epoch, duration_hours), other_events, _settings(config)
-    )
+    given, settings = given_curve(time, flux), _settings(config)
+    event = given.ephemeris(period_days, epoch, duration_hours)
+    return event_features(_folded(given, event, other_events, settings), settings.views)
 
 
 def periodogram(
@@ -276,24 +284,28 @@ def score(
     time: Any,
     flux: Any = None,
     *,
-    model_dir: storage.PathLike,
+    model_dir: storage.PathLike | None = None,
     period_days: Any,
     epoch: Any,
     duration_hours: Any,
     other_events: Sequence[EventTuple] = (),
 ) -> float:
-    """A model's score for one event, preprocessed with the settings stored in the model."""
+    """The built-in model's score for one event, or `model_dir`'s. The model brings its own preprocessing."""
     export, card = event_model(model_dir)
     given = given_curve(time, flux)
     event = given.ephemeris(period_days, epoch, duration_hours)
     settings = settings_for(card, Settings())
     warn_of_user_steps(card)
     check_inputs(card, event_feature_specs(settings), "a light curve alone")
-    features = _features(given, event, other_events, settings)
-    features |= {"period_days": event.period_days, "duration_days": event.duration_days}
+    folded = _folded(given, event, other_events, settings)
+    features = event_features(folded, settings.views)
+    features |= {"period_days": folded.ephemeris.period_days, "duration_days": folded.ephemeris.duration_days}
     inputs = model_inputs({name: np.atleast_1d(x) for name, x in features.items()}, card)
+    warn_of_outsiders([outside_training(card, "" if given.mission == "other" else given.mission, inputs)])
     return float(
-        ServedModel(export).score_features({name: x[None] for name, x in inputs.items()})["score"][0]
+        (_built_in_model() if model_dir is None else ServedModel(export)).score_features(
+            {name: x[None] for name, x in inputs.items()}
+        )["score"][0]
     )
 
 
@@ -303,10 +315,21 @@ def _settings(config: Config) -> Settings:
     return settings
 
 
-def _features(
+@cache
+def _built_in_model() -> ServedModel:
+    """Loading takes seconds, and a notebook scores events in a loop."""
+    return ServedModel(event_model(None)[0])
+
+
+def _folded(
     given: GivenCurve, event: Ephemeris, others: Sequence[EventTuple], settings: Settings
-) -> Features:
-    rest = [given.ephemeris(*x) for x in others]
+) -> FoldedEvent:
+    rest, scalars = [given.ephemeris(*x) for x in others], dict[str, float]()
     curve = process_light_curve(given.pieces, [event, *rest], settings.processing)
     refuse_slipped_epoch(curve, event)
-    return event_features(FoldedEvent(curve, event, rest, given.stellar), settings.views)
+    if settings.processing.recentre:
+        vetting = star_vetting(given.pieces, [event, *rest], given.mission, settings.processing)
+        measured, rest = measure_event(vetting, 0), [vetting.recentred(at + 1) for at in range(len(rest))]
+        event, scalars = measured.ephemeris, measured.scalars
+        curve = process_light_curve(given.pieces, [event, *rest], settings.processing)
+    return FoldedEvent(curve, event, rest, given.stellar, scalars)

@@ -11,7 +11,7 @@ from contextlib import suppress
 import pytest
 
 from support.commands import COMMANDS
-from support.tools import ROOT, command, flags, lend_kernels, run
+from support.tools import ROOT, command, csv_rows, flags, lend_kernels, run
 
 
 def test_help_loads_nothing_heavy():
@@ -54,7 +54,7 @@ def test_a_terminal_gets_a_progress_bar(survey, tmp_path):
     assert b"40/40" in shown
 
 
-def test_a_wheel_runs_the_main_job_outside_the_checkout(survey, tmp_path):
+def test_a_wheel_runs_the_main_job_and_find_outside_the_checkout(survey, tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     shutil.copytree(
         ROOT,
@@ -75,3 +75,13 @@ def test_a_wheel_runs_the_main_job_outside_the_checkout(survey, tmp_path):
     assert "export/final/3" in run(
         *base, "train", "--data", "data", "--model-dir", "model", "--set", "training.num_steps=3", **installed
     )
+    deepest = max(
+        csv_rows(survey / "events.csv"), key=lambda x: float(x["tce_depth"]) / float(x["tce_period"])
+    )
+    run(
+        *base,
+        "find",
+        *flags(data_dir=next(survey.glob(f"*/*{deepest['kepid']}")), output_dir="found"),
+        **installed,
+    )
+    assert 0 <= float(csv_rows(tmp_path / "found/candidates.csv")[0]["score"]) <= 1

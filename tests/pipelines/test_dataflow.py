@@ -23,11 +23,11 @@ def few(survey, tmp_path_factory):
     return write_rows(tmp_path_factory.mktemp("few") / "events.csv", csv_rows(survey / "events.csv")[:4])
 
 
-@pytest.mark.parametrize("job", ["prepare", "sequences", "search", "predict"])
+@pytest.mark.parametrize("job", ["prepare", "sequences", "search", "predict", "vet"])
 def test_the_staged_graph_gives_the_local_result(job, survey, few, bucket, tmp_path, request):
     for row in csv_rows(few):
         upload(next(survey.glob(f"*/*{row['kepid']}")), f"{bucket}/curves")
-    inputs = {"events" if job in ("prepare", "predict") else "stars": few}
+    inputs = {"events" if job in ("prepare", "predict", "vet") else "stars": few}
     overrides = ["search.min_period_days=3", "search.records=top_results"]
     if job == "prepare":
         (tmp_path / "far_away.py").write_text("def points(event):\n    return event.curve.time.size\n")
@@ -58,11 +58,11 @@ def test_the_staged_graph_gives_the_local_result(job, survey, few, bucket, tmp_p
     # Compiling for a CPU without any extension shows that nothing rests on this machine's.
     variables = {"NUMBA_CPU_NAME": "generic"} if job == "sequences" else {}
     worker, installed = run_as_a_worker(bucket, tmp_path, **variables)
-    assert ("tensorflow" in installed) == (job == "predict")
+    assert ("tensorflow" in installed) == (job in ("predict", "vet"))
     assert worker.returncode == 0, worker.stderr.decode()
     assert shard_bytes(f"{bucket}/out") == shard_bytes(tmp_path / "out")
-    if job in ("search", "predict"):
-        assert csv_rows(f"{bucket}/out/events.csv") == csv_rows(tmp_path / "out/events.csv") != []
+    if table := {"search": "events.csv", "predict": "events.csv", "vet": "candidates.csv"}.get(job):
+        assert csv_rows(f"{bucket}/out/{table}") == csv_rows(tmp_path / "out" / table) != []
     assert storage.exists(f"{bucket}/out/manifest.json") == (job != "predict")
 
 

@@ -9,6 +9,8 @@ import exobeam
 from support.browser import opened
 from support.tools import code_blocks, command, configured, csv_rows, flags, write_rows
 
+NO_SCORES = configured("vetting.score=false")
+
 
 def share_passed(rows):
     return np.mean([x["verdict"] == "planet_candidate" for x in rows])
@@ -18,6 +20,7 @@ def test_dr24s_labelled_events(real, tmp_path):
     rows = []
     for name in ("kepler", "kepler_survey"):
         inputs = {"events": real / "tables/dr24_tce.csv", "data_dir": real / name, "skip_missing": True}
+        inputs["config"] = NO_SCORES
         rows += csv_rows(exobeam.vet(output_dir=tmp_path / name, **inputs).candidates)
     planets, others = ([x for x in rows if x["input_label"] in labels] for labels in (["PC"], ["AFP", "NTP"]))
     assert (len(planets), len(others)) == (21, 47)
@@ -32,7 +35,9 @@ def test_confirmed_tess_planets_pass_and_fail_at_wrong_periods(real, tmp_path, f
     columns = ("star_id", "event_id", "period_days", "epoch_bjd", "duration_hours")
     events = write_rows(tmp_path / "t.csv", [{name: x[name] for name in columns} for x in table])
     rows = csv_rows(
-        exobeam.vet(events=events, data_dir=real / "tglc_survey", output_dir=tmp_path / "out").candidates
+        exobeam.vet(
+            events=events, data_dir=real / "tglc_survey", output_dir=tmp_path / "out", config=NO_SCORES
+        ).candidates
     )
     clear = {
         x["toi"]
@@ -53,7 +58,7 @@ def test_a_folder_to_named_candidates_and_a_report(real, browser, tmp_path):
     listed = {f"TOI {x['toi']}": float(x["pl_rade"] or "nan") for x in csv_rows(toi)}
     # TOI 655 is a hot Jupiter whose occultation is in these files.
     for name in ("TOI 114.01", "TOI 562.01", "TOI 655.01", "TOI 836.01", "TOI 836.02"):
-        assert rows[name]["verdict"] == "planet_candidate"
+        assert rows[name]["verdict"] == "planet_candidate" and float(rows[name]["score"]) > 0.5
         assert float(rows[name]["radius_earth"]) == pytest.approx(listed[name], rel=0.25)
     searched = {(x["star_id"], x["planet_number"]): x["snr"] for x in csv_rows(tmp_path / "events.csv")}
     assert all(x["snr"] == searched[x["star_id"], x["planet_number"]] for x in rows.values())
@@ -135,7 +140,13 @@ def test_the_manuals_own_test_rejects_its_period(survey, tmp_path):
     (tmp_path / "mine.py").write_text(code_blocks("vetting.md", "python")[-1])
     (tmp_path / "mine.yaml").write_text(code_blocks("vetting.md", "yaml")[0])
     events = write_rows(tmp_path / "t.csv", [row | {"tce_period": 13.75}])
-    command("vet", *flags(events=events, data_dir=survey, output_dir="out", config="mine.yaml"), cwd=tmp_path)
+    command(
+        "vet",
+        *flags(
+            events=events, data_dir=survey, output_dir="out", config="mine.yaml", set=["vetting.score=false"]
+        ),
+        cwd=tmp_path,
+    )
     (result,) = csv_rows(tmp_path / "out/candidates.csv")
     assert "orbit 0.0" in result["reasons"] and result["verdict"] == "false_alarm"
     assert float(result["test_orbit"]) == pytest.approx(abs(float(result["period_days"]) - 13.7), abs=0.03)
@@ -146,6 +157,7 @@ def test_the_batch_job_marks_what_is_new(survey, tmp_path):
     config = configured(
         "job.stages=[vet, report]",
         "report.sheets=0",
+        "vetting.score=false",
         f"paths.events={tmp_path / 't.csv'}",
         f"paths.data_dir={survey}",
     )

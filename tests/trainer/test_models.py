@@ -1,15 +1,19 @@
+import json
+
 import numpy as np
 import pytest
 import tensorflow as tf
 from sklearn import metrics
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 
 import exobeam
-from exobeam.configs.model import BoostedTrees
+from exobeam.configs.model import BoostedTrees, RandomisedTrees
 from exobeam.configs.model_card import Schema
 from exobeam.errors import DatasetError
 from exobeam.trainer.loading import LoadedModel
 from exobeam.trainer.metrics import Scored
+from exobeam.trainer.networks import transit_fits
+from exobeam.trainer.networks.forest import Forest
 from exobeam.trainer.networks.trees import Trees
 from exobeam.trainer.networks.view_statistics import COUNT, view_statistics
 from support.shards import make_examples, tiny, write_shards
@@ -34,6 +38,7 @@ def test_a_short_training_of_each_preset(real, tmp_path, preset, records, floor)
     short = (
         "training.num_steps=60",
         "model.ensemble_size=1",
+        "model.randomised_trees.trees=5",
         "model.boosted_trees={rounds: 30, repeats: 1, learning_rate: 0.15}",
     )
     trained = exobeam.train(
@@ -239,3 +244,42 @@ def test_the_sequence_model_beats_the_baselines_and_cannot_see_the_future(real, 
         assert not np.array_equal(future[name][0, 401], before[name][0, 401])
         np.testing.assert_array_equal(hidden[name], before[name])
     assert before["embedding"].shape == (1, 600, 16)
+
+
+def test_the_exported_forest_equals_scikit_learns():
+    random = np.random.default_rng(0)
+    values = random.normal(size=(900, 4)).astype(np.float32)
+    classes = 2 * (values[:, 0] + values[:, 1] ** 2 > 1)  # The middle class is absent.
+    forest = Forest(RandomisedTrees(trees=30, leaves=20, feature_fraction=0.5), 3)
+    forest.fit(values[:500], classes[:500], np.ones(500, np.float32), 0)
+    peer = ExtraTreesClassifier(30, max_leaf_nodes=20, max_features=0.5, min_samples_leaf=2, random_state=0)
+    expected = peer.fit(values[:500], classes[:500]).predict_proba(values[500:])
+    np.testing.assert_allclose(
+        forest.mean(tf.constant(values[500:])), np.insert(expected, 1, 0, axis=1), atol=1e-6
+    )
+
+
+@pytest.mark.parametrize("bins", [200, 201])
+def test_transit_fits_recover_a_trapezoid_and_ignore_time_reversal(bins):
+    noise = tf.random.stateless_normal((2, bins), (1, 2), stddev=0.01)
+    dip = -np.clip((0.3 - np.abs(np.linspace(-1, 1, 61))) / (0.3 * np.array([[1.0], [0.38]])), 0, 1)
+    views = {"global_view": noise, "local_view": noise[:, :61] + dip}
+    timing = {"period_days": tf.constant([3.0, 3.0]), "duration_days": tf.constant([0.1, 0.1])}
+    found = transit_fits.transit_fits(views | timing, 2).numpy()
+    assert found.shape == (2, transit_fits.count(dict.fromkeys(views, ())))
+    np.testing.assert_allclose(found[:, :2], [[0.15, 0.0], [0.243, 0.62]], atol=0.02)
+    mirrored = transit_fits.transit_fits({name: x[:, ::-1] for name, x in views.items()} | timing, 2)
+    np.testing.assert_allclose(found, mirrored, rtol=0.02, atol=1e-3)
+
+
+def test_cross_validation_keeps_datasets_whose_labels_and_periods_have_different_names(tmp_path):
+    theirs = [one | {"tce_period": one["size"]} for one in make_examples(90, 0)]
+    names = {"av_training_set": "label", "tce_period": "period_days"}
+    ours = [{names.get(name, name): x for name, x in one.items()} for one in theirs]
+    data = [write_shards(tmp_path / name, train=x) for name, x in (("ours", ours), ("theirs", theirs))]
+    config = tiny("model.scalars=[period_days]", steps=2)
+    result = exobeam.cross_validate(data=data, model_dir=tmp_path / "m", folds=2, config=config)
+    assert result.pooled.examples == 180
+    for fold in (0, 1):
+        card = json.loads((tmp_path / f"m/fold-{fold}/model.json").read_text())
+        assert set(card["inputs"]["scalars"]["period_days"]) == {"period_days", "tce_period"}

@@ -14,6 +14,7 @@ from exobeam.errors import LightCurveError
 from exobeam.transforms import examples
 from exobeam.transforms.events.event import Ephemeris, Event
 from exobeam.transforms.lightcurves.finding import FileIndex
+from exobeam.transforms.process_star import process_star
 from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.stars import StarTask
 from exobeam.transforms.times import to_bjd
@@ -54,9 +55,8 @@ def example_of(folder, *overrides):
     config, star = configured(*overrides), StarId("other", 1)
     event = Event(star, 1, Ephemeris(2.0, 2459001.001 - 2454833, 0.1))
     task = StarTask(star, FileIndex(str(folder), {1}, config.light_curves).files(star), (event,), ("test",))
-    features = examples.example_features(
-        examples.process_star(examples.read_star(task, config), config), event, config
-    )
+    folded = examples.fold_event(process_star(examples.read_star(task, config), config), event)
+    features = examples.example_features(folded, event, config)
     return np.r_[features["global_view"], features["local_view"], features["transit_depth_ppm"] / 1e4]
 
 

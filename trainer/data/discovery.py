@@ -37,11 +37,16 @@ class Sample:
     def present(self, names: Iterable[str]) -> dict[str, FeatureType]:
         return {name: self.features[name][0] for name in names if name in self.features}
 
+    def _listed(self, names: Iterable[str]) -> dict[str, FeatureType]:
+        """Those that a manifest lists. In a mixed dataset, the first records need not have them all."""
+        manifests = [one.manifest for one in self.data.sets if one.manifest]
+        return {name: x.features[name].type for name in names for x in manifests if name in x.features}
+
     def require(self, name: str, setting: str) -> dict[str, FeatureType]:
         if found := self.present([name, *OTHER_NAMES.get(name, ())]):
             # The export keeps our own name too, so that it reads our records whatever it trained on.
             own: dict[str, FeatureType] = {name: "float"}
-            return own | found if name in OTHER_NAMES else found
+            return own | found | self._listed(OTHER_NAMES[name]) if name in OTHER_NAMES else found
         raise DatasetError(
             f"{self.file} has no feature {name}, which {setting} asks for.{did_you_mean(name, self.features)}"
         )

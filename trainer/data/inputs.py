@@ -37,6 +37,10 @@ class EventInputs:
         scalars = {
             x: sample.require_number(x, "model.scalars") for name in model.scalars for x in features_in(name)
         }
+        if model.fits_transits:
+            scalars |= {
+                x: sample.require_number(x, "model.transit_fits") for x in ("period_days", "duration_days")
+            }
         return Schema(task=task.type, views=views, scalars=scalars, target=task.target)
 
     def spec(self, schema: Schema) -> dict[str, object]:

@@ -8,12 +8,15 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from exobeam.configs.labels import canonical_label
-from exobeam.configs.model_card import Schema
+from exobeam.configs.missions import MISSIONS
+from exobeam.configs.model_card import FeatureType, Schema
 from exobeam.errors import DatasetError
 from exobeam.trainer.data import parsing
 from exobeam.trainer.data.inputs import INPUTS
 from exobeam.trainer.data.parsing import Annotations
 from exobeam.trainer.data.records import Data, features_of, record_batches
+
+_MISSION: dict[str, FeatureType] = {"mission": "bytes"}
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Scan:
     targets: NDArray[np.float64]
     spellings: dict[bytes, str]  # Each label as written, to its canonical form.
     first_seen: dict[str, str]  # Each label, to the file that first had it.
+    missions: set[str]
+    ranges: dict[str, tuple[float, float]]  # Each scalar's least and greatest finite value.
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -44,13 +49,15 @@ class Scan:
 
 def scan_split(data: Data, split: str, schema: Schema, annotations: Annotations) -> Scan:
     inputs = INPUTS[schema.kind.reads]
-    spec = inputs.spec(schema) | parsing.optional_spec(*vars(annotations).values())
+    spec = inputs.spec(schema) | parsing.optional_spec(*vars(annotations).values(), _MISSION)
     labels = []
     stars = []
     event_ids = []
     targets = [np.empty(0)]
     spellings: dict[bytes, str] = {}
     first_seen: dict[str, str] = {}
+    missions: set[str] = set()
+    ranges: dict[str, tuple[float, float]] = {}
     for name, position, batch in record_batches(data, split, min(512, inputs.most_at_once)):
         try:
             parsed = tf.io.parse_example(batch, spec)
@@ -70,9 +77,26 @@ def scan_split(data: Data, split: str, schema: Schema, annotations: Annotations)
         star, number = ([x.decode(errors="replace") for x in values] for values in (star, number))
         stars += star
         event_ids += [x if "_" in x or not x else f"{own}_{x}" for own, x in zip(star, number, strict=True)]
+        missions |= _missions(parsed, annotations, batch)
+        for scalar, names in schema.scalars.items():
+            values = parsing.number_of(parsed, names).numpy()
+            if (values := np.r_[values[np.isfinite(values)], ranges.get(scalar, ())]).size:
+                ranges[scalar] = float(values.min()), float(values.max())
         if annotations.target:
             targets.append(parsing.number_of(parsed, annotations.target).numpy())
-    return Scan(split, labels, stars, event_ids, np.concatenate(targets), spellings, first_seen)
+    return Scan(
+        split, labels, stars, event_ids, np.concatenate(targets), spellings, first_seen, missions, ranges
+    )
+
+
+def _missions(parsed: parsing.Tensors, annotations: Annotations, batch: tf.Tensor) -> set[str]:
+    """Other people's records name no mission, but the feature that holds their star's id tells it."""
+    stated = parsed["mission"].numpy()
+    found = {x.decode(errors="replace") for x in set(stated) if x}
+    for name, mission in MISSIONS.items():
+        if feature := {x: kind for x, kind in annotations.star.items() if x == mission.id_feature}:
+            found |= {name} if parsing.text_of(parsed, feature, batch).numpy()[stated == b""].any() else set()
+    return found
 
 
 def _explain(record: bytes, spec: dict[str, object], where: str) -> None:

@@ -28,6 +28,9 @@ class Learner(keras.layers.Layer):
         """Fit whatever gradient descent does not: scales, trees."""
         raise NotImplementedError
 
+    def adapt_to(self, data: TrainingData, *, same_outputs: bool) -> None:
+        """In place of `fit_before_training`, when the weights have come from another model."""
+
     def batches(self, data: TrainingData, seed: int) -> tf.data.Dataset:
         raise NotImplementedError
 

@@ -7,6 +7,7 @@ import apache_beam as beam
 from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions
 
 from exobeam import storage
+from exobeam.configs.model_layout import BUILT_IN
 from exobeam.errors import InputError
 from exobeam.transforms.outputs.staged import StagedOutput, WorkFolder
 
@@ -47,5 +48,7 @@ def check_workers_see(pipeline: beam.Pipeline, *paths: str | None) -> None:
 
 
 def refuse_local_paths(*paths: str | None) -> None:
-    if local := dict.fromkeys(path for path in paths if path and not storage.is_remote(path)):
+    if local := dict.fromkeys(
+        path for path in paths if path and path != BUILT_IN and not storage.is_remote(path)
+    ):
         raise InputError(f"Dataflow's workers cannot see {' or '.join(local)}: use gs:// paths")

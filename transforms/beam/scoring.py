@@ -8,6 +8,7 @@ from apache_beam.utils.shared import Shared
 
 from exobeam import storage
 from exobeam.configs.model_card import ModelCard
+from exobeam.configs.model_layout import BUILT_IN, is_built_in
 from exobeam.configs.plug_ins import changed_plug_ins
 from exobeam.configs.preparation import check_preparation
 from exobeam.configs.settings import differences
@@ -21,16 +22,23 @@ from exobeam.transforms.scoring.model import check_inputs, event_model, settings
 from exobeam.transforms.scoring.rows import BATCH_SIZE, ScoredEvent, StoredExample, score_records
 from exobeam.transforms.stars import StarExamples
 
+_REMEDY = (
+    "Score its events from their light curves, with --events and --data-dir, or pass --any-preprocessing to "
+    "score it as it is."
+)
+
 
 class ScoreExamplesDoFn(beam.DoFn):
     """A batch of `StoredExample`s in, a `ScoredEvent` for each out. Counts `events_scored`."""
 
-    def __init__(self, model_dir: storage.PathLike, *, exporter: str = "final") -> None:
-        self.export, self.card = event_model(model_dir, exporter)
+    def __init__(self, model_dir: storage.PathLike | None = None, *, exporter: str = "final") -> None:
+        export, self.card = event_model(model_dir, exporter)
+        # The built-in model is inside each worker's own copy of the package, wherever that is.
+        self.export = BUILT_IN if is_built_in(export) else export
         self._shared = Shared()
 
     def setup(self) -> None:
-        self._model = self._shared.acquire(lambda: ServedModel(self.export))
+        self._model = self._shared.acquire(lambda: ServedModel(event_model(self.export)[0]))
 
     def process(self, batch: list[StoredExample]) -> Iterator[ScoredEvent]:
         for example in batch:
@@ -50,13 +58,17 @@ class ScoreExamples(beam.PTransform):
     `model_settings(model_dir)`. Any other preprocessing is refused when the pipeline is built.
 
     Args:
-        model_dir: a model's folder, or one export.
+        model_dir: a model's folder, or one export; the built-in model unless given.
         exporter: which of the folder's exporters to take the newest export of.
         any_preprocessing: only warn of stored examples that were prepared otherwise than the model's.
     """
 
     def __init__(
-        self, model_dir: storage.PathLike, *, exporter: str = "final", any_preprocessing: bool = False
+        self,
+        model_dir: storage.PathLike | None = None,
+        *,
+        exporter: str = "final",
+        any_preprocessing: bool = False,
     ) -> None:
         super().__init__()
         self.any_preprocessing = any_preprocessing
@@ -103,7 +115,7 @@ def _check_stored(lineage: Lineage, card: ModelCard, any_preprocessing: bool) ->
     if lineage.stored and not lineage.user_steps:
         check_inputs(card, lineage.features, lineage.stored[0].folder)
     for one in lineage.stored:
-        check_preparation(one, card, refuse=not any_preprocessing)
+        check_preparation(one, card, remedy="" if any_preprocessing else _REMEDY)
 
 
 def _records(result: StarExamples) -> Iterator[StoredExample]:

@@ -118,7 +118,11 @@ def _outcome_of_examples(
             spec, found = (planned or {})[task.set_name].get(name), spec_of(values)
             if not spec or spec.type != found.type or math.prod(spec.shape) not in (values.size, -1):
                 own[name] = found
-    return replace(Outcome.of(result, (record.name for record in result.records)), own_features=own)
+    return replace(
+        Outcome.of(result, (record.name for record in result.records)),
+        own_features=own,
+        without_transit=result.without_transit,
+    )
 
 
 class TablesSink(_Sink):

@@ -12,6 +12,7 @@ from exobeam.transforms import examples
 from exobeam.transforms.beam.lineage import Lineage
 from exobeam.transforms.beam.star_step import StarDoFn, StarStep, count
 from exobeam.transforms.planning.injections import check_injection_count
+from exobeam.transforms.process_star import process_star
 from exobeam.transforms.processing.features import needs_centroids
 from exobeam.transforms.search.completeness import measure_star
 from exobeam.transforms.search.results import search_star
@@ -82,7 +83,7 @@ class ProcessLightCurveDoFn(StarDoFn):
     stage, takes, gives, sections = "process", Star, ProcessedStar, ("processing",)
 
     def apply(self, star: Star, settings: Settings) -> ProcessedStar:
-        processed = examples.process_star(star, settings)
+        processed = process_star(star, settings)
         count("stars_detrended")
         return processed
 
@@ -106,6 +107,12 @@ class GenerateExamplesDoFn(StarDoFn):
         result = examples.generate_examples(star, settings)
         count("records", len(result.records))
         return result
+
+    def choices(self) -> list[tuple[float, bool]]:
+        return [
+            (x.events.min_transit_snr, x.events.drop_positives_without_transit)
+            for x in self.settings_by_set.values()
+        ]
 
 
 class GenerateExamples(StarStep):

@@ -19,7 +19,7 @@ from exobeam.transforms.events.event import Event
 from exobeam.transforms.examples import event_feature_specs
 from exobeam.transforms.outputs.candidates import CandidatesOutput
 from exobeam.transforms.outputs.tables import TablesOutput
-from exobeam.transforms.scoring.model import check_inputs, event_model, settings_for, warn_of_user_steps
+from exobeam.transforms.scoring.model import check_inputs, settings_for, warn_of_user_steps
 from exobeam.transforms.scoring.rows import StoredExample
 from exobeam.transforms.stars import Star, StarCandidates
 from exobeam.transforms.vetting.checks import CHECKS
@@ -58,7 +58,7 @@ class VetEvents(StarStep):
 
     Args:
         config: gives `vetting` and `processing`.
-        model_dir: a model for `ScoreCandidates`. Its examples are made here, as its training data were.
+        model_dir: a model for `ScoreCandidates`; the built-in one unless given. Its examples are made here.
     """
 
     dofn_type = VetEventsDoFn
@@ -66,7 +66,7 @@ class VetEvents(StarStep):
 
     def __init__(self, config: Config = None, *, model_dir: storage.PathLike | None = None) -> None:
         super().__init__(config)
-        self.model = event_model(model_dir) if model_dir else None
+        self.model_dir = model_dir
 
     def configure(self, settings: Settings, lineage: Lineage) -> tuple[StarDoFn, Lineage]:
         if lineage.plans and lineage.has_events != self._takes_events:
@@ -81,9 +81,10 @@ class VetEvents(StarStep):
             )
         if taken := sorted(settings.vetting.custom.keys() & CHECKS):
             raise InputError(f"vetting.custom: there is a test named {taken[0]} already")
-        if self.model is None:
+        if not settings.vetting.score:
             return self.dofn_type(settings), lineage
-        export, card = self.model
+        model = ScoreExamplesDoFn(self.model_dir)
+        export, card = model.export, model.card
         for_model = settings_for(card, settings)
         warn_of_user_steps(card, lineage.user_steps)
         for plan in lineage.plans.values():
@@ -113,8 +114,8 @@ class ScoreCandidatesDoFn(ScoreExamplesDoFn):
             int(x.planet_number): x for x in (super().process(stored) if stored else ()) if not x.failure
         }
         scored = (
-            replace(x, score=scores[x.number].score, spread=scores[x.number].spread)
-            if x.number in scores
+            replace(x, score=own.score, spread=own.spread, outside_training=own.outside_training)
+            if (own := scores.get(x.number))
             else x
             for x in result.candidates
         )
@@ -122,7 +123,7 @@ class ScoreCandidatesDoFn(ScoreExamplesDoFn):
 
 
 class ScoreCandidates(beam.PTransform):
-    """Scores `StarCandidates` with the model that `VetEvents` or `FindCandidates` was given, if any."""
+    """Scores `StarCandidates` with the model that `VetEvents` or `FindCandidates` chose."""
 
     def expand(self, vetted: beam.PCollection) -> beam.PCollection:
         lineage = lineage_of(vetted, self.label)

@@ -45,6 +45,7 @@ class Event:
     columns: tuple[str, ...] = ()
     cells: tuple[Cell, ...] = ()
     stellar: StellarParameters = StellarParameters()  # noqa: RUF009 (frozen, so safe to share)
+    is_positive: bool = False  # Whether its label is in the positive class.
 
     @property
     def id(self) -> str:

@@ -16,6 +16,7 @@ from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.stars import (
     DROPPED,
     FAILURE_COLUMNS,
+    FILTERED,
     SKIPPED_FILE,
     FailedStar,
     Failure,
@@ -42,6 +43,7 @@ class Outcome:
     found: Any = None
     own_features: Mapping[str, FeatureSpec] = field(default_factory=dict)
     unused: tuple[UnusedFile, ...] = ()
+    without_transit: int = 0
 
     @classmethod
     def of(cls, result: StarResult, done: Iterable[str]) -> "Outcome":
@@ -100,17 +102,18 @@ class Ledger:
             Failure(str(star.id), "" if name == str(star.id) else name, DROPPED, f"left out by {steps}")
             for star, name in lost
         )
-        lines = sorted([*plan.failures, *(failure for _, failure in failures), *dropped])
+        lines = sorted([*plan.failures, *(x for _, x in failures if x.stage != FILTERED), *dropped])
         files = plan.unused | {file: str(x.star.id) for x in outcomes for file in x.unused}
         unused = sorted((file.path, star_id, file.reason) for file, star_id in files.items())
         counts = Counts(
             rows=plan.rows + len(added),
             examples=examples,
             failed=sum(failure.stage != SKIPPED_FILE for failure in lines),
-            filtered=dict(plan.filtered),
+            filtered=dict(plan.filtered + Counter(x.reason for _, x in failures if x.stage == FILTERED)),
             stars=plan.stars,
             failed_stars=len(plan.missing | {x.star for x in outcomes if x.failed}),
             unused_files=len(unused),
+            positives_without_transit=sum(x.without_transit for x in outcomes),
         )
         return Tally(counts, lines, self._shortfall(counts), unused)
 

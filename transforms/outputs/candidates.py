@@ -14,6 +14,7 @@ from exobeam.transforms.events.event import Event
 from exobeam.transforms.outputs.accounting import Outcome, Tally
 from exobeam.transforms.outputs.search import EVENTS, SINGLES, STARS, search_tables
 from exobeam.transforms.outputs.tables import TablesOutput
+from exobeam.transforms.scoring.model import warn_of_outsiders
 from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.stars import SKIPPED_FILE, Failure
 from exobeam.transforms.times import to_bjd
@@ -50,7 +51,7 @@ _LAST = (
         "star_radius_solar",
         "star_teff_k",
     ),
-    *("star_logg", "ra_deg", "dec_deg", "input_label", "spread", "tests_not_made"),
+    *("star_logg", "ra_deg", "dec_deg", "input_label", "spread", "outside_training", "tests_not_made"),
 )
 
 
@@ -105,6 +106,7 @@ class CandidatesOutput(TablesOutput):
                 "--stellar.",
                 text.plural(unsized, "planet candidate"),
             )
+        warn_of_outsiders(row.get("outside_training", "") for row in rows)
         verdicts = Counter(row.get("verdict") or "failed" for row in rows)
         manifest = CandidatesManifest(
             verdicts=dict(verdicts),

@@ -1,5 +1,6 @@
 """A dataset's folder: its shards, config, failures and manifest."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -28,6 +29,8 @@ from exobeam.transforms.outputs.shards import WrittenShard, within
 from exobeam.transforms.outputs.staged import StagedOutput, WorkFolder
 from exobeam.transforms.records.exact_values import ExactRows, exact_values_csv
 from exobeam.version import versions
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,8 @@ class DatasetOutput(StagedOutput):
         by_set = {name: [x for x in outcomes if x.set_name == name] for name in self.sets}
         tallies = {name: own.ledger.tally(by_set[name]) for name, own in self.sets.items()}
         features = {name: _with_own(own.features, by_set[name]) for name, own in self.sets.items()}
+        if hidden := sum(x.counts.positives_without_transit for x in tallies.values()):
+            _warn_of_positives_without_transit(hidden, self.settings)
         verdicts = []
         for name, members in self.members.items():
             shards = [x for x in items if isinstance(x, WrittenShard) and x.dataset == name]
@@ -137,6 +142,16 @@ class DatasetOutput(StagedOutput):
             plug_ins={name: record for x in ledgers for name, record in x.plug_ins.items()},
             user_steps=ledgers[0].user_steps,
             versions=versions("apache-beam", "numba", "numpy"),
+        )
+
+
+def _warn_of_positives_without_transit(count: int, settings: Settings) -> None:
+    if not settings.events.drop_positives_without_transit:
+        _log.warning(
+            "%s no transit in these data, and will teach a model that noise is a planet. Set "
+            "processing.recentre "
+            "and events.drop_positives_without_transit, as the preset tess does.",
+            f"{count:,} positives show" if count > 1 else "One positive shows",
         )
 
 

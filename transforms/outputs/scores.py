@@ -16,6 +16,7 @@ from exobeam.text import plural
 from exobeam.transforms.outputs.accounting import Ledger, Outcome, Tally, unused_files_csv
 from exobeam.transforms.outputs.staged import StagedOutput, WorkFolder
 from exobeam.transforms.planning.plan import Plan
+from exobeam.transforms.scoring.model import warn_of_outsiders
 from exobeam.transforms.scoring.rows import ScoredEvent, scores_csv
 from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.stars import SKIPPED_FILE, Failure
@@ -48,6 +49,7 @@ class ScoresOutput(StagedOutput):
     def publish(self, items: list[Outcome | ScoredEvent]) -> str:
         events = [x for x in items if isinstance(x, ScoredEvent)]
         scored = sum(not event.failure for event in events)
+        warn_of_outsiders(event.outside_training for event in events)
         failures: list[Failure] = []
         tallies: list[Tally] = []
         shortfall = "" if scored else "no event could be scored"

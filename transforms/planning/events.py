@@ -99,6 +99,7 @@ def plan_events(settings: Settings) -> Plan:
                 names,
                 tuple(column.values[row] for column in columns),
                 table.stellar(row),
+                table.labels[row] in table.scheme.positive,
             )
             for row in in_order
         )

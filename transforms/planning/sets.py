@@ -25,7 +25,7 @@ def settings_by_set(settings: Settings) -> dict[str, Settings]:
 def plan_sets(settings: Settings) -> dict[str, Plan]:
     """A plan of examples for each set."""
     plans = {
-        name: plan_injections(own) if own.injection.per_star else plan_events(own)
+        name: plan_injections(own) if own.injection.is_wanted else plan_events(own)
         for name, own in settings_by_set(settings).items()
     }
     if settings.sets:

@@ -1,7 +1,7 @@
 """The views and scalars of an event. Each is one class here, listed in `chosen_features`."""
 
 import copy
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Protocol
 
 import numpy as np
@@ -15,6 +15,7 @@ from exobeam.transforms.numerics.medians import median
 from exobeam.transforms.numerics.robust import MAD_TO_SIGMA
 from exobeam.transforms.processing.folded_event import FoldedEvent
 from exobeam.transforms.processing.views import bin_globally, bin_locally, normalise
+from exobeam.transforms.vetting.scalars import SCALAR_NAMES
 from exobeam.user_code import blamed_on, load_object
 
 Features = dict[str, Floats | float]
@@ -147,6 +148,14 @@ class TransitScalars:
         return *transit, phase, 1e6 * depth, sigma, found.odd_even_timing_sigma
 
 
+class VettingScalars:
+    def shapes(self) -> Shapes:
+        return dict.fromkeys(SCALAR_NAMES, SCALAR)
+
+    def compute(self, event: FoldedEvent) -> Values:
+        return tuple(event.vetting.get(name, np.nan) for name in SCALAR_NAMES)
+
+
 class StellarScalars:
     def shapes(self) -> Shapes:
         return {f"star_{field.name}": SCALAR for field in fields(StellarParameters)}
@@ -170,7 +179,7 @@ class CustomFeature:
         what = f"the {'view' if is_view else 'scalar'} {self.name} ({self.settings.function})"
         function = load_object(self.settings.function, what, SettingsError)
         # The function gets a copy, so that changing an array in place cannot alter other features.
-        own = FoldedEvent(copy.deepcopy(event.curve), event.ephemeris, event.others, event.stellar)
+        own = replace(event, curve=copy.deepcopy(event.curve))
         with blamed_on(what, PlugInError):
             if not is_view:
                 return (float(function(own, **self.settings.arguments)),)
@@ -195,13 +204,17 @@ def chosen_features(settings: ViewSettings) -> list[FeatureGroup]:
         (SingleTransitViews(settings.single_transits), settings.single_transits.enabled),
         (TransitScalars(), settings.scalars),
         (StellarScalars(), settings.scalars),
+        (VettingScalars(), settings.vetting),
     ]
     own = [CustomFeature(*named) for named in (*settings.custom.items(), *settings.custom_scalars.items())]
     return [*(group for group, wanted in built_in if wanted), *own]
 
 
 def needs_centroids(settings: ViewSettings) -> bool:
-    return any(isinstance(group, CentroidMotion | CustomFeature) for group in chosen_features(settings))
+    return any(
+        isinstance(group, CentroidMotion | VettingScalars | CustomFeature)
+        for group in chosen_features(settings)
+    )
 
 
 def feature_shapes(settings: ViewSettings, taken: tuple[str, ...] = ()) -> Shapes:

@@ -1,7 +1,7 @@
 """One event on its star's detrended light curve: what every view and scalar is computed from."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from exobeam.transforms.events.event import Ephemeris
@@ -21,12 +21,14 @@ class FoldedEvent:
         ephemeris: the event's `period_days`, `epoch` and `duration_days`.
         others: the star's other events, whose transits are still in `curve`.
         stellar: the star's parameters, NaN where unknown.
+        vetting: with `processing.recentre`, the scalars whose names start with `vet_`.
     """
 
     curve: Detrended
     ephemeris: Ephemeris
     others: Sequence[Ephemeris]
     stellar: StellarParameters
+    vetting: Mapping[str, float] = field(default_factory=dict)
 
     @cached_property
     def phase_days(self) -> Floats:

@@ -2,17 +2,19 @@
 
 import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from exobeam import storage
 from exobeam.configs import Config, Settings, load_settings
 from exobeam.configs.manifest import FeatureSpec
 from exobeam.configs.model_card import CARD_IN_EXPORT, ModelCard, read_card
-from exobeam.configs.model_layout import find_export
+from exobeam.configs.model_layout import find_export, model_path
 from exobeam.configs.plug_ins import load_plug_ins
 from exobeam.configs.processing import ProcessingSettings
 from exobeam.configs.views import ViewSettings
 from exobeam.errors import InputError
+from exobeam.text import plural
 from exobeam.user_code import search_path
 
 _log = logging.getLogger(__name__)
@@ -21,14 +23,15 @@ _log = logging.getLogger(__name__)
 EVERY_EVENT = {
     "events.include_unlabelled": True,
     "events.any_label": True,
-    "injection.per_star": 0,
+    "events.drop_positives_without_transit": False,
+    "injection": {"per_star": 0, "false_alarms_per_star": 0},
     "split": {"method": "star", "train_ids": [], "val_ids": [], "test_ids": []},
 }
 
 
-def event_model(model_dir: storage.PathLike, exporter: str = "final") -> tuple[str, ModelCard]:
-    """An export's path and its card."""
-    export = find_export(storage.canonical(model_dir), exporter)
+def event_model(model_dir: storage.PathLike | None, exporter: str = "final") -> tuple[str, ModelCard]:
+    """An export's path and its card. With no folder, they are the built-in model's."""
+    export = find_export(model_path(model_dir), exporter)
     card = read_card(storage.join(export, CARD_IN_EXPORT))
     if card.inputs.kind.reads != "events":
         raise InputError(
@@ -38,12 +41,12 @@ def event_model(model_dir: storage.PathLike, exporter: str = "final") -> tuple[s
 
 
 def model_settings(
-    model_dir: storage.PathLike, config: Config = None, *, exporter: str = "final"
+    model_dir: storage.PathLike | None = None, config: Config = None, *, exporter: str = "final"
 ) -> Settings:
     """The settings that prepare light curves as a model's training data were prepared.
 
     Args:
-        model_dir: a model's folder, or one export.
+        model_dir: a model's folder, or one export; the built-in model unless given.
         config: says how to read the table and where to run; it cannot change the preprocessing.
 
     Raises:
@@ -108,4 +111,24 @@ def warn_of_user_steps(card: ModelCard, applied: Sequence[str] = ()) -> None:
             "The model's training data went through %s, which is not applied here. If that changed the "
             "data, score in a pipeline with the same step, or make it a plug-in.",
             " and ".join(card.user_steps),
+        )
+
+
+def outside_training(card: ModelCard, mission: str, inputs: Mapping[str, Any]) -> str:
+    """How one event is unlike anything that the model was trained on; empty if it is not."""
+    remarks = [f"mission {mission}"] if mission and card.missions and mission not in card.missions else []
+    for name, (low, high) in card.ranges.items():
+        # A little beyond the range is to be expected of new data.
+        if name in inputs and (inputs[name] < low - abs(low) / 2 or inputs[name] > high + abs(high) / 2):
+            remarks.append(f"{name} {float(inputs[name]):.3g} (trained on {low:.3g} to {high:.3g})")
+    return "; ".join(remarks)
+
+
+def warn_of_outsiders(remarks: Iterable[str]) -> None:
+    """`remarks` are each scored event's `outside_training`."""
+    if said := sorted(filter(None, remarks)):
+        _log.warning(
+            "The score may mislead for %s unlike what the model was trained on, such as: %s",
+            plural(len(said), "event"),
+            said[0],
         )

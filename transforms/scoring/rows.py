@@ -14,14 +14,15 @@ from exobeam.configs.labels import SCHEMES_BY_FEATURE
 from exobeam.configs.missions import MISSIONS
 from exobeam.configs.model_card import OTHER_NAMES, STAR_FEATURES, ModelCard
 from exobeam.transforms.records.example import decode_example, first_value
+from exobeam.transforms.scoring.model import outside_training
 from exobeam.transforms.stars import Failure
 from exobeam.transforms.times import ZERO_BJD
 
 Arrays = Mapping[str, NDArray[Any]]
 
 BATCH_SIZE = 64
-_DEPTHS = ("depth_ppm", "transit_depth_ppm", "tce_depth", "koi_depth")
-_SNRS = ("snr", "transit_snr", "tce_model_snr", "koi_model_snr")
+_DEPTHS = ("depth_ppm", "vet_depth_ppm", "transit_depth_ppm", "tce_depth", "koi_depth")
+_SNRS = ("snr", "vet_snr", "transit_snr", "tce_model_snr", "koi_model_snr")
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class ScoredEvent:
         record: for a `StoredExample`, its place.
         probabilities: of each class, for a multiclass model.
         depth_ppm, snr: the table's own, or else as measured for the example.
+        outside_training: its mission or inputs that lie outside what the model was trained on.
     """
 
     star_id: int | str = ""
@@ -65,6 +67,7 @@ class ScoredEvent:
     probabilities: tuple[float, ...] = ()
     depth_ppm: float | str = ""
     snr: float | str = ""
+    outside_training: str = ""
 
 
 def model_inputs(features: Arrays, card: ModelCard) -> dict[str, NDArray[np.float32]]:
@@ -96,7 +99,7 @@ def score_records(
         event = replace(_describe(features), record=record.place)
         try:
             inputs.append(model_inputs(features, card))
-            events.append(event)
+            events.append(replace(event, outside_training=outside_training(card, event.mission, inputs[-1])))
         except ValueError as error:
             failed.append(replace(event, failure=str(error)))
     # A score's last digits depend on the size of its batch, and so would depend on the number of workers.

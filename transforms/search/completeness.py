@@ -9,14 +9,15 @@ from exobeam.configs import Settings
 from exobeam.errors import LightCurveError
 from exobeam.transforms.events.event import Ephemeris
 from exobeam.transforms.lightcurves.curve import Piece, StellarParameters
-from exobeam.transforms.lightcurves.transforming import finite_pieces, invert
+from exobeam.transforms.lightcurves.transforming import finite_pieces
 from exobeam.transforms.numerics.binning import fold
 from exobeam.transforms.processing.masks import remove_events
 from exobeam.transforms.search.detection import StarSearch
+from exobeam.transforms.search.false_alarms import inverted_pieces
 from exobeam.transforms.search.filters import Filters
 from exobeam.transforms.search.grid import Density
 from exobeam.transforms.search.results import detected_events
-from exobeam.transforms.search.samples import take_samples, without_flares
+from exobeam.transforms.search.samples import take_samples
 from exobeam.transforms.search.singles import NEVER_AGAIN_DAYS
 from exobeam.transforms.simulation.signals import Signal, draw_signal, inject, log_uniform, with_depth
 from exobeam.transforms.star_ids import StarId
@@ -39,7 +40,7 @@ def measure_star(star: Star, settings: Settings) -> StarCompleteness:
         _recover(own, _draw(own, copy, stellar, pieces, settings), pieces, stellar, filters, settings)
         for copy in range(settings.injection.per_star or USUAL_INJECTIONS)
     )
-    inverted = StarSearch(inverted_pieces(pieces, settings), stellar, settings).run(singles=False)
+    inverted = StarSearch(inverted_pieces(pieces, settings.processing), stellar, settings).run(singles=False)
     found = injections, detected_events(own, inverted), detected_events(own, real)
     return StarCompleteness(star.task, (), skipped_files(star.curve), *found, unused=star.curve.unused)
 
@@ -48,10 +49,6 @@ def without_signals(search: StarSearch) -> list[Piece]:
     """What is left of a light curve once everything that was found in it is cut out."""
     singles = [Ephemeris(NEVER_AGAIN_DAYS, x.epoch, x.duration_days) for x in search.singles]
     return remove_events(search.remainder, singles, 2.0)
-
-
-def inverted_pieces(pieces: Sequence[Piece], settings: Settings) -> list[Piece]:
-    return [invert(piece) for piece in without_flares(pieces, settings.processing)]
 
 
 def _draw(

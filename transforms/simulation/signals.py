@@ -1,9 +1,11 @@
 """Simulated planets and eclipsing binaries, and putting them into a light curve."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from exobeam.configs.simulation import USUAL_BINARIES
 from exobeam.transforms.events.event import Ephemeris
 from exobeam.transforms.lightcurves.curve import Piece
 from exobeam.transforms.numerics.binning import fold
@@ -16,7 +18,7 @@ from exobeam.transforms.transit_shape import SOLAR_ORBIT_AT_ONE_DAY, transit_flu
 class Signal:
     """The truth about one simulated planet or binary."""
 
-    kind: str  # planet, binary (with a secondary), twin (two similar eclipses) or background.
+    kind: str  # planet, binary (with a secondary), twin (two similar eclipses), background or deep.
     period_days: float
     epoch: float
     radius_ratio: float
@@ -60,24 +62,28 @@ def draw_signal(
     depth_ppm: tuple[float, float],
     start: float,
     density: float | None = None,
+    density_range: tuple[float, float] = (0.4, 2.5),
+    kinds: Sequence[str] = USUAL_BINARIES,
+    crowding_pixels: float = 0.0,
 ) -> Signal:
     """A random signal. Binaries are diluted to planets' depths, so depth alone tells nothing.
 
-    `density` is the star's, in the Sun's; it is drawn too unless given.
+    `density` is the star's, in the Sun's; it is drawn from `density_range` unless given.
     """
     period = log_uniform(random, *period_days)
     depth = 1e-6 * log_uniform(random, *depth_ppm)
-    kind = str(random.choice(["binary", "twin", "background"])) if binary else "planet"
+    kind = str(random.choice(kinds)) if binary else "planet"
     epoch = start + random.uniform(0, period)
     period *= 2 if kind == "twin" else 1
-    density = density or log_uniform(random, 0.4, 2.5)
+    density = density or log_uniform(random, *density_range)
     orbit = max(SOLAR_ORBIT_AT_ONE_DAY * (density * period**2) ** (1 / 3), 2.0)
     # A planet's radius follows from its depth; 0.92 allows for limb darkening.
     ratio = random.uniform(0.1, 0.45) if binary else 0.92 * np.sqrt(depth)
     secondary = {"binary": (0.1, 0.6), "twin": (0.5, 0.9)}.get(kind, (0.0, 0.0))
-    distance = random.uniform(0.5, 3.0) * (kind == "background")
+    share = random.uniform()
+    distance = 0.5 + 2.5 * share if kind == "background" else crowding_pixels * 0.01**share
     angle = random.uniform(0, 2 * np.pi)
-    return Signal(
+    signal = Signal(
         kind=kind,
         period_days=period,
         epoch=float(epoch),
@@ -88,6 +94,23 @@ def draw_signal(
         secondary_ratio=random.uniform(*secondary),
         offset_x_pixels=float(distance * np.cos(angle)),
         offset_y_pixels=float(distance * np.sin(angle)),
+    )
+    return _undiluted(signal, random) if kind == "deep" else signal
+
+
+def _undiluted(signal: Signal, random: np.random.Generator) -> Signal:
+    """A companion of any size at any impact.
+
+    It may be too dark for a secondary eclipse, or its star's twin.
+    """
+    ratio = random.uniform(0.3, 0.95)
+    impact = random.uniform(0, 1 + 0.8 * ratio)
+    orbit = max(signal.orbit_radii, 1.5 * (1 + ratio))
+    natural = 1 - transit_flux(np.zeros(1), signal.period_days, ratio, orbit, impact)[0]
+    secondary = random.uniform(0.02, 0.7) if random.random() < 0.4 else 0.0
+    depth = float(natural * random.uniform(0.3, 0.9))
+    return replace(
+        signal, radius_ratio=ratio, impact=impact, orbit_radii=orbit, depth=depth, secondary_ratio=secondary
     )
 
 

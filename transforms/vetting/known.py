@@ -84,6 +84,15 @@ def read_known(path: str, settings: Settings) -> list[Sighting]:
                     name, star, event, float(depths[row]), float(ra[row]), float(dec[row]), magnitude, label
                 )
             )
+    if (unreadable := raw.numbers(table.columns.period)[1]).any():
+        line = raw.lines[int(unreadable.argmax())]
+        _log.warning(
+            "%s: %s is not a number in %s, such as line %d.",
+            path,
+            table.columns.period,
+            plural(int(unreadable.sum()), "row"),
+            line,
+        )
     if lost := len(table) - int(table.superseded.sum()) - len(found):
         _log.warning(
             "%s: %s without a star, or with neither a period nor an epoch, cannot be matched.",

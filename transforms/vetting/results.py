@@ -9,6 +9,7 @@ from exobeam.configs import Settings
 from exobeam.transforms import examples
 from exobeam.transforms.events.event import Ephemeris, Event
 from exobeam.transforms.lightcurves.transforming import finite_pieces
+from exobeam.transforms.process_star import process_star
 from exobeam.transforms.processing.features import needs_centroids
 from exobeam.transforms.search.results import search_star
 from exobeam.transforms.stars import Record, Star, StarCandidates, skipped_files
@@ -108,6 +109,4 @@ def _records(
     if for_model.light_curves != settings.light_curves:
         star = examples.read_star(task, for_model, centroids=needs_centroids(for_model.views))
     # An event whose views cannot be made has failed a test as well, and only goes without a score.
-    return examples.generate_examples(
-        examples.process_star(replace(star, task=task), for_model), for_model
-    ).records
+    return examples.generate_examples(process_star(replace(star, task=task), for_model), for_model).records

@@ -44,6 +44,7 @@ def candidate_row(star: StarId, event: VettedEvent, options: VettingSettings) ->
         "reasons": event.reasons,
         "score": event.score,
         "spread": event.spread,
+        "outside_training": event.outside_training,
         "period_days": timing.period_days,
         "epoch_bjd": round(to_bjd(timing.epoch), 6),
         "duration_hours": round(24 * timing.duration_days, 4),

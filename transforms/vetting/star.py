@@ -96,6 +96,14 @@ class StarVetting:
             transit_times=tuple(transits.middle[transits.covered][:_TIMES_KEPT].tolist()),
         )
 
+    def recentred(self, at: int) -> Ephemeris:
+        """Where `events[at]` is, without the work of a fit."""
+        return replace(self._boxes[at].ephemeris, duration_days=self._events[at].duration_days)
+
+    def worth_removing(self) -> list[Ephemeris]:
+        """The events that are clearly there, and brief enough to be cut out."""
+        return [box.ephemeris for box in self._boxes if _is_worth_removing(box)]
+
     def _measure(self, pieces: Sequence[Piece], box: Box) -> tuple[Samples, Filters, Candidate]:
         masks = [replace(box.ephemeris, duration_days=1.2 * box.ephemeris.duration_days)]
         samples = take_samples(pieces, masks, self._settings.processing)
@@ -124,10 +132,9 @@ class StarVetting:
                 drift < own.duration_days + other.duration_days and multiple <= 8 and is_clear
             )
 
-        return [
-            box
-            for box in self._boxes
-            if box.snr > _WORTH_REMOVING_SNR
-            and box.ephemeris.duration_days < _MOST_REMOVED_DUTY * box.ephemeris.period_days
-            and not is_locked(box.ephemeris)
-        ]
+        return [box for box in self._boxes if _is_worth_removing(box) and not is_locked(box.ephemeris)]
+
+
+def _is_worth_removing(box: Box) -> bool:
+    event = box.ephemeris
+    return box.snr > _WORTH_REMOVING_SNR and event.duration_days < _MOST_REMOVED_DUTY * event.period_days

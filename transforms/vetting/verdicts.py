@@ -84,7 +84,7 @@ class VettedEvent:
         shift_minutes: how far recentring moved its transits, in the middle of the data.
         transit_times: the first few that have data, by which an alias of a known signal is recognised.
         position: right ascension and declination in degrees, if the table or the files give them.
-        score: a model's, once `ScoreCandidates` has run, with its `spread`.
+        score: a model's, once `ScoreCandidates` has run, with its `spread` and `outside_training`.
     """
 
     parameters: Parameters
@@ -101,6 +101,7 @@ class VettedEvent:
     position: tuple[float, float] | None = None
     score: float | None = None
     spread: float | None = None
+    outside_training: str = ""
 
     @property
     def verdict(self) -> str:

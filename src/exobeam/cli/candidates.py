@@ -100,7 +100,7 @@ def completeness(
 @app.command(context_settings=o.PIPELINE)
 def predict(
     context: typer.Context,
-    model_dir: o.ModelDir,
+    model_dir: o.ScoringModel = None,
     output: Annotated[str | None, o.path("--output", "The CSV of scores.")] = None,
     events: o.Events = None,
     data_dir: o.DataDir = None,

@@ -84,6 +84,8 @@ def _dataset_lines(result: "DatasetResult") -> list[str]:
         lines.append(f"  {name:<5} {split.examples:>7,} from {plural(split.stars, 'star')}{labels}")
     if reused := result.counters.get("stars_reused"):
         lines.append(f"Taken from an earlier run: {plural(reused, 'star')}")
+    if manifest.kind == "events" and manifest.labels.positive:
+        lines.append(f"Positives that show no transit: {totals.positives_without_transit:,}")
     if totals.filtered:
         lines.append(f"Filtered out: {o.counts(totals.filtered)}")
     if totals.failed:

@@ -33,6 +33,9 @@ def train(
     model_dir: o.ModelDir,
     config: o.ConfigFlag = None,
     overrides: o.SetFlags = None,
+    start_from: Annotated[
+        str | None, o.path("--start-from", "Fine-tune this model: a folder, or built-in.")
+    ] = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Delete an earlier training there first.")
     ] = False,
@@ -47,7 +50,12 @@ def train(
     """
     chosen = _training_settings("train", config, overrides, data)
     result = exobeam.train(
-        data=data, model_dir=model_dir, config=chosen, overwrite=overwrite, evaluate=not no_evaluation
+        data=data,
+        model_dir=model_dir,
+        config=chosen,
+        start_from=start_from,
+        overwrite=overwrite,
+        evaluate=not no_evaluation,
     )
     o.show(result, _training_lines(result), as_json)
 

@@ -31,6 +31,9 @@ Events = Annotated[str | None, path("--events", "The event table.")]
 Stars = Annotated[str | None, path("--stars", "Star ids, one a line, or any event table.")]
 DataDir = Annotated[str | None, path("--data-dir", "The folder of light curves, in any layout.")]
 OutputDir = Annotated[str, path("--output-dir", "Where the results go.")]
+ScoringModel = Annotated[
+    str | None, path("--model-dir", "The model that scores; the built-in one unless given.")
+]
 ModelDir = Annotated[str, path("--model-dir", "The model's folder.")]
 Datasets = Annotated[list[str], path("--data", "A folder of shards. Repeatable.")]
 SkipMissing = Annotated[bool, typer.Option("--skip-missing", help="Leave out stars that have no files.")]

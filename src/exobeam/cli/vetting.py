@@ -15,7 +15,6 @@ app = typer.Typer()
 
 Known = Annotated[list[str] | None, o.path("--known", "A TOI, KOI or TCE table, or your own. Repeatable.")]
 Stellar = Annotated[str | None, o.path("--stellar", "A table of the stars' radius, temperature and log g.")]
-Model = Annotated[str | None, o.path("--model-dir", "The model that gives the scores.")]
 
 
 @app.command(context_settings=o.PIPELINE)
@@ -26,7 +25,7 @@ def find(
     stars: o.Stars = None,
     known: Known = None,
     stellar: Stellar = None,
-    model_dir: Model = None,
+    model_dir: o.ScoringModel = None,
     config: o.ConfigFlag = None,
     overrides: o.SetFlags = None,
     skip_missing: o.SkipMissing = False,
@@ -61,7 +60,7 @@ def vet(
     events: o.Events = None,
     known: Known = None,
     stellar: Stellar = None,
-    model_dir: Model = None,
+    model_dir: o.ScoringModel = None,
     config: o.ConfigFlag = None,
     overrides: o.SetFlags = None,
     skip_missing: o.SkipMissing = False,
