@@ -12,7 +12,7 @@ INSTALLED := build/.installed-$(FILES)
 PREPARE = $(BIN)/exobeam prepare --config "$(CONFIG)" --events "$(EVENTS)" \
 	--data-dir "$(DATA_DIR)" --output-dir "$(OUT)" $(FLAGS)
 
-.PHONY: run test test-cluster lint bench bench-scale bench-science bench-vetting bench-fine-tuning model local dataflow job docs install pin
+.PHONY: run test test-fast test-cluster lint bench bench-scale bench-science bench-vetting bench-fine-tuning model local dataflow job docs install pin
 
 ## Simulate a survey, prepare it, train, export, evaluate, score and report.
 run: $(INSTALLED)
@@ -29,9 +29,14 @@ run: $(INSTALLED)
 		--output "$(RESULTS)/report.html"
 	@echo "The results (simulated data) are in $(RESULTS)/. Open $(RESULTS)/report.html."
 
-## Many tests wait on a server or a process, so three workers keep two cores busy.
+## Many tests wait on a server or a process, so three workers keep two cores busy. In their own order, the
+## quick files come last, and no worker is left alone with a slow one.
 test: $(INSTALLED)
-	EXOBEAM_TEST_DATA="$(DATA)" $(BIN)/pytest -n 3 --dist loadfile $(PYTEST_ARGS)
+	EXOBEAM_TEST_DATA="$(DATA)" $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(PYTEST_ARGS)
+
+## The tests that need neither TensorFlow, nor a Beam job, nor the real data.
+test-fast: $(INSTALLED)
+	$(BIN)/pytest -n 2 -m "not slow" tests/base tests/configs tests/transforms $(PYTEST_ARGS)
 
 ## The jobs on a real Flink cluster, in a network of its own. Linux only; about ten minutes.
 test-cluster: $(INSTALLED)
@@ -41,7 +46,7 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy -p exobeam
-	$(BIN)/mypy benchmarks/*.py built_in_model/*.py deploy/*.py docs/*.py
+	$(BIN)/mypy benchmarks/*.py built_in_model/*.py deploy/*.py docs/tools/*.py
 	$(BIN)/lint-imports --no-cache
 
 ## Speed, each figure beside a peer's from the same run. Most of its time goes to the peers.
@@ -85,9 +90,10 @@ dataflow: $(INSTALLED)
 job: $(INSTALLED)
 	$(BIN)/exobeam run --config "$(JOB)" $(FLAGS)
 
-## Rewrite docs/settings.md from the settings' types.
+## Rewrite the manual's two generated pages, from the settings' types and from the docstrings.
 docs: $(INSTALLED)
-	$(BIN)/python docs/generate_settings.py > docs/settings.md
+	$(BIN)/python docs/tools/generate_settings.py > docs/reference/settings.md
+	$(BIN)/python docs/tools/generate_python_api.py > docs/reference/python-api.md
 
 install: $(INSTALLED)
 

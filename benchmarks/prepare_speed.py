@@ -16,7 +16,7 @@ import numpy as np
 from exobeam.configs import load_settings
 from exobeam.transforms import examples
 from exobeam.transforms.events.event import Ephemeris, Event
-from exobeam.transforms.lightcurves.finding import FoundFile
+from exobeam.transforms.lightcurves.file_index import FoundFile
 from exobeam.transforms.process_star import process_star
 from exobeam.transforms.records.example import decode_example
 from exobeam.transforms.star_ids import StarId

@@ -16,9 +16,9 @@ import numpy as np
 
 from exobeam.configs import Settings
 from exobeam.transforms.lightcurves.curve import LightCurve
-from exobeam.transforms.lightcurves.finding import FileIndex
+from exobeam.transforms.lightcurves.file_index import FileIndex
+from exobeam.transforms.lightcurves.invert_and_scramble import finite_pieces
 from exobeam.transforms.lightcurves.reading import read_light_curve
-from exobeam.transforms.lightcurves.transforming import finite_pieces
 from exobeam.transforms.search.detection import StarSearch
 
 SETTINGS = Settings()

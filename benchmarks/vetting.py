@@ -16,7 +16,7 @@ from exobeam.transforms.numerics.binning import fold
 from exobeam.transforms.numerics.jit import Ints
 from exobeam.transforms.processing.masks import in_transits
 from exobeam.transforms.search.grid import Density
-from exobeam.transforms.search.samples import binned
+from exobeam.transforms.search.samples import bin_pieces
 from exobeam.transforms.vetting.parameters import limb_darkening
 from exobeam.transforms.vetting.star import StarVetting
 from exobeam.transforms.vetting.verdicts import PLANET_CANDIDATE, VettedEvent
@@ -40,7 +40,7 @@ def leo_vetter(trial: Trial) -> tuple[bool, float]:
     from leo_vetter.thresholds import check_thresholds
     from wotan import flatten
 
-    pieces, event, stellar = binned(trial.pieces()), trial.event, trial.stellar
+    pieces, event, stellar = bin_pieces(trial.pieces()), trial.event, trial.stellar
     times, raw = (
         np.concatenate(x) for x in zip(*((x.time, x.flux / np.median(x.flux)) for x in pieces), strict=True)
     )

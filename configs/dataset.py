@@ -7,73 +7,84 @@ from pydantic import Field, model_validator
 from exobeam.configs.fields import (
     SPLITS,
     AnyCase,
-    Count,
     Fraction,
     Listed,
     Path,
+    PositiveInt,
     Section,
     Seed,
 )
 
-Shards = Annotated[Count, Field(le=99_999)]
+Shards = Annotated[PositiveInt, Field(le=99_999)]
 
 
 class SplitSettings(Section):
+    """How the events are divided into train, val and test."""
+
     method: Annotated[Literal["star", "event", "ids", "paper"], AnyCase] = "star"
-    """By a hash of the star, by exact fractions of events, by id lists, or as in the paper."""
+    """How events are assigned to train, val and test. `star` uses a hash of the star's id, so no star is in
+    two splits. `event` takes exact fractions of the events. `ids` uses the three lists of ids. `paper`
+    repeats the split of Shallue & Vanderburg 2018."""
     train: Fraction = 0.8
-    """The share that goes to train."""
+    """The fraction that goes to the training split. The three fractions must add up to 1."""
     val: Fraction = 0.1
-    """The share that goes to val."""
+    """The fraction that goes to the validation split."""
     test: Fraction = 0.1
-    """The share that goes to test."""
+    """The fraction that goes to the test split."""
     seed: Seed = 0
-    """Seeds the split, and the order of the records in the shards."""
+    """The random seed for the split, and for the order of the records in the shards."""
     train_ids: Annotated[tuple[str, ...], Listed] = ()
-    """With `ids`: star ids, event ids, or files of them. If empty, every star not listed."""
+    """With `split.method=ids`: the training split, as star ids, event ids, or files of them. If empty, it
+    gets everything that the other two lists do not name."""
     val_ids: Annotated[tuple[str, ...], Listed] = ()
-    """With `ids`: the stars or events of val."""
+    """With `split.method=ids`: the validation split, as star ids, event ids, or files of them."""
     test_ids: Annotated[tuple[str, ...], Listed] = ()
-    """With `ids`: the stars or events of test."""
+    """With `split.method=ids`: the test split, as star ids, event ids, or files of them."""
 
     @model_validator(mode="after")
-    def _check(self) -> Self:
-        if abs((total := self.train + self.val + self.test) - 1) > 1e-6:
+    def _check_fractions_and_ids(self) -> Self:
+        total = self.train + self.val + self.test
+        if abs(total - 1) > 1e-6:
             raise ValueError(f"train, val and test must add up to 1, not {total:g}")
-        listed = self.train_ids or self.val_ids or self.test_ids
-        if self.method == "ids" and not listed:
+        has_ids = self.train_ids or self.val_ids or self.test_ids
+        if self.method == "ids" and not has_ids:
             raise ValueError("method `ids` needs train_ids, val_ids or test_ids")
-        if self.method != "ids" and listed:
+        if self.method != "ids" and has_ids:
             raise ValueError(f"id lists need split.method=ids, not {self.method}")
         return self
 
 
 class ShardCounts(Section):
     train: Shards = 8
-    """Files of train."""
+    """The number of shard files for the training split."""
     val: Shards = 1
-    """Files of val."""
+    """The number of shard files for the validation split."""
     test: Shards = 1
-    """Files of test."""
+    """The number of shard files for the test split."""
 
     def by_split(self) -> dict[str, int]:
         return {split: getattr(self, split) for split in SPLITS}
 
 
 class OutputSettings(Section):
+    """How a job's output is sharded, and when it counts as complete."""
+
     shards: ShardCounts = ShardCounts()
     max_failed_star_fraction: Fraction = 0.1
-    """If more stars than this fail, the job fails and the dataset is not marked complete."""
+    """If more than this fraction of the stars fail, the job fails. Its output is kept, but is not marked
+    complete."""
     keep_star_results: bool = False
-    """Keep each star's result in OUT/.work, so that a later run redoes only what changed."""
+    """Keep each star's result in the output's `.work` folder after the job ends, so that a later run redoes
+    only the stars that changed."""
 
 
 class SetSettings(Section):
-    """One of several sets that are prepared together."""
+    """One of several datasets that one `prepare` makes together."""
 
     events: Path | None = None
-    """Its event table; paths.events unless set."""
+    """This set's event table. If not set, it is `paths.events`."""
     data_dir: Path | None = None
-    """Its light curves; paths.data_dir unless set."""
+    """This set's folder of light curves. If not set, it is `paths.data_dir`."""
     settings: dict[str, Any] = Field(default_factory=dict)
-    """What differs for it, under events, validation, labels, light_curves, processing, injection."""
+    """The settings that differ for this set. They may be in the sections `events`, `validation`, `labels`,
+    `light_curves`, `processing` and `injection`."""

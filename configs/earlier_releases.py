@@ -1,7 +1,7 @@
-"""What a stored config or model card means by leaving out a setting that was added after it was written.
+"""Fills in the settings that did not exist yet when a stored config or model card was written.
 
-A stored config spells out every setting of its day. So a default that changes needs nothing here, and a
-new setting needs a line only if its default is not what exobeam did before.
+A stored config spells out every setting of its release. So changing a default needs nothing here, and a new
+setting needs an entry only if its default differs from what exobeam did before.
 """
 
 import copy
@@ -9,35 +9,37 @@ from typing import Any
 
 from exobeam.configs.products import PRODUCTS
 
-# By section, each later setting with the value that gives the behaviour from before it.
-_BEFORE_THEY_EXISTED: dict[str, dict[str, Any]] = {
+# By section, each setting that was added later, with the value that behaves as exobeam did before it.
+_EARLIER_BEHAVIOUR: dict[str, dict[str, Any]] = {
     "light_curves": {"product_flags": False, "join_files": False},
 }
-_FIRST_PRODUCTS = {
+_PRODUCTS_OF_FIRST_RELEASE = {
     *("kepler-long", "kepler-short", "k2sff", "everest", "k2-long", "k2-short", "spoc", "tess-spoc"),
     *("qlp", "tglc", "spoc-fast", "lightkurve", "csv"),
 }
-# No config that a person writes has all of these, and every stored one does.
-_ALWAYS_STORED = {
+# Every config that exobeam stores has all of these sections, and none that a person writes does.
+_SECTIONS_OF_A_STORED_CONFIG = {
     *("paths", "events", "validation", "labels", "light_curves", "processing", "views", "split", "output"),
     *("injection", "sequences", "search", "task", "model", "training", "simulation", "download", "limits"),
 }
 
 
 def is_stored_config(values: dict[str, Any]) -> bool:
-    return values.keys() >= _ALWAYS_STORED and "extends" not in values
+    return values.keys() >= _SECTIONS_OF_A_STORED_CONFIG and "extends" not in values
 
 
-def as_it_was_meant(stored: dict[str, Any]) -> dict[str, Any]:
-    """Stored sections of settings, with those that their release did not have yet."""
-    meant = stored | {
+def with_earlier_defaults(stored: dict[str, Any]) -> dict[str, Any]:
+    """Returns stored settings, with those added since filled in so that they behave as they did."""
+    completed = stored | {
         section: copy.deepcopy(added) | stored[section]
-        for section, added in _BEFORE_THEY_EXISTED.items()
+        for section, added in _EARLIER_BEHAVIOUR.items()
         if isinstance(stored.get(section), dict)
     }
-    # A list of every product that there was meant any product. A file of a later one failed its star.
-    old = stored.get("light_curves")
-    products = old.get("products") if isinstance(old, dict) and "product_flags" not in old else None
-    if isinstance(products, list) and set(map(str, products)) >= _FIRST_PRODUCTS:
-        meant["light_curves"]["products"] = list(dict.fromkeys([*products, *PRODUCTS]))
-    return meant
+    light_curves = stored.get("light_curves")
+    if isinstance(light_curves, dict) and "product_flags" not in light_curves:
+        # In the first release, a list of all its products meant "any product", so the newer ones are added.
+        # That changes no result, because a file of a newer product made its star fail.
+        products = light_curves.get("products")
+        if isinstance(products, list) and set(map(str, products)) >= _PRODUCTS_OF_FIRST_RELEASE:
+            completed["light_curves"]["products"] = list(dict.fromkeys([*products, *PRODUCTS]))
+    return completed

@@ -9,7 +9,7 @@ from exobeam.configs.fields import (
     Fraction,
     MissionName,
     Names,
-    NonNegative,
+    NonNegativeFloat,
     Path,
     Section,
     TimeSystem,
@@ -22,13 +22,13 @@ class ColumnRule(Section):
     """A condition on one column of the event table."""
 
     required: bool = False
-    """The cell may not be blank."""
+    """If true, the cell in this column must not be blank."""
     min: float | None = None
-    """The lowest value allowed."""
+    """The lowest value allowed in this column."""
     max: float | None = None
-    """The highest value allowed."""
+    """The highest value allowed in this column."""
     allowed: Names | None = None
-    """The only values allowed."""
+    """A list of the only values allowed in this column."""
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:
@@ -38,60 +38,75 @@ class ColumnRule(Section):
 
 
 class ColumnMapping(Section):
-    """The columns of a table that is not recognised. Each also overrides a recognised one."""
+    """Names the columns of a table that exobeam does not recognise, or overrides those of one it does."""
 
     star_id: str | None = None
-    """The column of star ids."""
+    """The name of the event table's column of star ids."""
     planet_number: str | None = None
-    """The column that numbers a star's events. Without one they are numbered in row order."""
+    """The name of the column that numbers each star's events. Without one, they are numbered in row order."""
     period: str | None = None
-    """The column of periods."""
+    """The name of the column of orbital periods."""
     period_unit: TimeUnit | None = None
-    """The periods' unit; days unless set."""
+    """The unit of the period column: days, hours, minutes or seconds. If not set, it is days."""
     epoch: str | None = None
-    """The column of mid-transit times."""
+    """The name of the column of mid-transit times."""
     epoch_system: TimeSystem | None = None
-    """The epochs' zero point. Needed with `epoch`, unless the values are full BJD."""
+    """The time system of the epoch column: bjd, bkjd, btjd, mjd or rjd. It is required with
+    `events.columns.epoch`, unless the values are full BJD."""
     duration: str | None = None
-    """The column of transit durations."""
+    """The name of the column of transit durations."""
     duration_unit: TimeUnit | None = None
-    """The durations' unit. Needed with `duration`."""
+    """The unit of the duration column: days, hours, minutes or seconds. It is required with
+    `events.columns.duration`."""
     label: str | None = None
-    """The column of labels."""
+    """The name of the column of labels, such as a disposition."""
 
 
 class EventSettings(Section):
+    """How the event table is read, and which of its rows are used."""
+
     mission: MissionName | None = None
-    """The stars' mission, where neither the table nor the files settle it."""
+    """The stars' mission: kepler, k2, tess or other. It is needed only if neither the table nor the
+    light-curve files tell."""
     columns: ColumnMapping = ColumnMapping()
     sheet: str | None = None
-    """The worksheet of an xlsx file; the first that holds a table unless set."""
+    """The name of the worksheet to read from an xlsx file. If not set, it is the first that holds a table."""
     decimal_mark: Literal[".", ","] | None = None
-    """The decimal mark, where the table's numbers leave it open."""
+    """The table's decimal mark, `.` or `,`. It is needed only if the numbers themselves are ambiguous."""
     koi_table: Path | None = None
-    """A KOI table that labels a DR25 TCE table. A TCE with no KOI is labelled NOT_KOI."""
+    """A KOI table from which the events of a DR25 TCE table take their labels. A TCE with no KOI is labelled
+    NOT_KOI."""
     drop_list: Path | None = None
-    """A list of events to leave out, one id a line (`001026957-01`), such as DR25's drop lists."""
+    """A file of events to leave out, such as one of DR25's drop lists. It has one event id on each line, as
+    in `001026957-01`."""
     label: str | None = None
-    """One label for every event. Inverted, scrambled and injected curves get their group's."""
+    """Give every event this label, whatever the table says. If not set, events on inverted, scrambled or
+    DR25-injected curves get the name of that group, such as INV or SCR1."""
     any_label: bool = False
-    """Take a label that is in no class as ignored, instead of calling its row bad."""
+    """Treat an unknown label as ignored (in neither class), instead of counting its row as bad."""
     include_unlabelled: bool = True
-    """Write examples for events that are in neither class. They are never trained on."""
-    min_transit_snr: NonNegative = 5.0
-    """A positive with less signal-to-noise than this in these data is counted as showing no transit."""
+    """Also write examples for events that are in neither the positive nor the negative class. They can be
+    scored, but are never trained on."""
+    min_transit_snr: NonNegativeFloat = 5.0
+    """A positive event counts as showing no transit if its signal-to-noise in your light curves is below
+    this."""
     drop_positives_without_transit: bool = False
-    """Write no example for those. They are listed in failures.csv."""
+    """Write no example for a positive event whose signal-to-noise is below `events.min_transit_snr`. Such
+    events are listed in failures.csv."""
     where: dict[str, ColumnRule] = Field(default_factory=dict)
-    """Keep only the rows that meet these conditions, by column. The rest count as filtered."""
+    """Conditions by column name. Only the rows that meet them all are used, and the rest are counted as
+    filtered."""
     skip_missing: bool = False
-    """Filter out stars that have no files, instead of counting them as failed."""
+    """Filter out stars that have no light-curve files, instead of counting them as failed."""
 
 
 class ValidationSettings(Section):
+    """What makes a row of the event table bad, and how many bad rows are tolerated."""
+
     rules: dict[str, ColumnRule] = Field(default_factory=dict)
-    """Conditions of your own, by column. A row that breaks one goes to failures.csv."""
+    """Your own conditions on the event table, by column name. A row that breaks one is bad, and is listed in
+    failures.csv."""
     max_bad_row_fraction: Fraction = 0.1
-    """Refuse the table when more of its rows than this are bad."""
+    """Refuse the table if more than this fraction of its rows are bad."""
     strict: bool = False
-    """Refuse the table when any row is bad."""
+    """Refuse the table if any row is bad."""

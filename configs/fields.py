@@ -10,15 +10,15 @@ from exobeam import storage
 from exobeam.configs.missions import MISSIONS
 from exobeam.errors import InputError
 
-_SECONDS = {"s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
-_SPAN = re.compile(r"(\d+\.?\d*|\.\d+)\s*(sec|min|[smhd])\s*")
+_SECONDS_PER_UNIT = {"s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_DURATION_PART = re.compile(r"(\d+\.?\d*|\.\d+)\s*(sec|min|[smhd])\s*")
 
 
 class Section(BaseModel):
     """A frozen group of settings that refuses unknown keys.
 
-    The string under a setting is its text in the manual. `make docs` reads it from the source;
-    pydantic could, but would slow the start of every process.
+    The string under a setting is its entry in the manual's settings reference. `make docs` reads it from the
+    source. pydantic could read it too, but that would slow the start of every process.
     """
 
     model_config = ConfigDict(
@@ -28,7 +28,7 @@ class Section(BaseModel):
         frozen=True,
     )
 
-    # Pairs of keys of which at most one has a value. Setting one clears the preset's other.
+    # Pairs of mutually exclusive keys. Setting one of a pair clears the other's default or preset value.
     alternatives: ClassVar[tuple[tuple[str, str], ...]] = ()
 
     @model_validator(mode="before")
@@ -48,8 +48,11 @@ class Section(BaseModel):
         return self
 
 
-def _span_in(unit_seconds: int) -> BeforeValidator:
-    """Accept `90s`, `2h` or `1h30m` where a plain number is in the field's own unit."""
+def _duration_in(unit_seconds: int) -> BeforeValidator:
+    """Returns a validator that converts `90s`, `2h` or `1h30m` to a unit of `unit_seconds` seconds.
+
+    A plain number is taken to be in that unit already.
+    """
 
     def convert(value: Any) -> Any:
         if isinstance(value, timedelta):
@@ -57,9 +60,9 @@ def _span_in(unit_seconds: int) -> BeforeValidator:
         if not isinstance(value, str) or re.fullmatch(r"[-+\d.eE]+", value.strip()):
             return value
         text = value.strip().lower()
-        if not text or _SPAN.sub("", text):
+        if not text or _DURATION_PART.sub("", text):
             raise ValueError(f"expected a duration such as 90s, 10m, 2h or 1d, got {value!r}")
-        seconds = sum(float(count) * _SECONDS[unit] for count, unit in _SPAN.findall(text))
+        seconds = sum(float(count) * _SECONDS_PER_UNIT[unit] for count, unit in _DURATION_PART.findall(text))
         return seconds / unit_seconds
 
     return BeforeValidator(convert)
@@ -72,21 +75,21 @@ def _canonical_path(value: str) -> str:
         raise ValueError(str(error)) from None
 
 
-def _as_tuple(value: Any) -> Any:
-    """Let `PC` or `PC,EB` stand for a list."""
+def _as_list(value: Any) -> Any:
+    """Lets `PC`, `PC,EB` or a single number stand for a list."""
     if isinstance(value, str):
         return [item.strip() for item in value.split(",") if item.strip()]
     return [value] if isinstance(value, int | float) else value
 
 
-def _not_boolean(value: Any) -> Any:
+def _refuse_boolean(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError(f"expected a number, got {str(value).lower()}")
     return value
 
 
-def _lower(value: Any) -> Any:
-    """A `module:name` keeps its case."""
+def _lower_case(value: Any) -> Any:
+    """Converts a name to lower case, except for a `module:name`, whose case matters."""
     return value.strip().lower() if isinstance(value, str) and ":" not in value else value
 
 
@@ -97,7 +100,7 @@ def _check_import_path(path: str) -> str:
 
 
 def one_of(*names: str, or_import_path: bool = False) -> AfterValidator:
-    """Accept these names and, on request, a user's own code as `module:name`."""
+    """Returns a validator that accepts these names and, with `or_import_path`, any `module:name`."""
 
     def check(value: str) -> str:
         if or_import_path and ":" in value:
@@ -110,21 +113,23 @@ def one_of(*names: str, or_import_path: bool = False) -> AfterValidator:
     return AfterValidator(check)
 
 
-Listed = BeforeValidator(_as_tuple)
-AnyCase = BeforeValidator(_lower)
+# Annotations that make a setting lenient. `Listed` takes one value, or text with commas, for a list.
+# `AnyCase` and `UpperCase` take text in any case, and store it in lower and upper case.
+Listed = BeforeValidator(_as_list)
+AnyCase = BeforeValidator(_lower_case)
 UpperCase = BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value)
-_Number = BeforeValidator(_not_boolean)
+_NotBoolean = BeforeValidator(_refuse_boolean)
 
-Count = Annotated[int, Field(ge=1), _Number]
-Index = Annotated[int, Field(ge=0), _Number]
-Seed = Annotated[int, Field(ge=0, lt=2**31), _Number]
-Positive = Annotated[float, Field(gt=0), _Number]
-NonNegative = Annotated[float, Field(ge=0), _Number]
-Fraction = Annotated[float, Field(ge=0, le=1), _Number]
-Seconds = Annotated[NonNegative, _span_in(1)]
-PositiveSeconds = Annotated[Positive, _span_in(1)]
-Hours = Annotated[Positive, _span_in(3600)]
-Days = Annotated[Positive, _span_in(86400)]
+PositiveInt = Annotated[int, Field(ge=1), _NotBoolean]
+NonNegativeInt = Annotated[int, Field(ge=0), _NotBoolean]
+Seed = Annotated[int, Field(ge=0, lt=2**31), _NotBoolean]
+PositiveFloat = Annotated[float, Field(gt=0), _NotBoolean]
+NonNegativeFloat = Annotated[float, Field(ge=0), _NotBoolean]
+Fraction = Annotated[float, Field(ge=0, le=1), _NotBoolean]
+Seconds = Annotated[NonNegativeFloat, _duration_in(1)]
+PositiveSeconds = Annotated[PositiveFloat, _duration_in(1)]
+Hours = Annotated[PositiveFloat, _duration_in(3600)]
+Days = Annotated[PositiveFloat, _duration_in(86400)]
 Path = Annotated[str, AfterValidator(_canonical_path)]
 Names = Annotated[tuple[str, ...], Listed]
 ImportPath = Annotated[str, AfterValidator(_check_import_path)]

@@ -6,11 +6,11 @@ from pydantic import BeforeValidator, Field
 
 from exobeam.configs.fields import (
     AnyCase,
-    Count,
-    Index,
     Listed,
+    NonNegativeInt,
     Path,
-    Positive,
+    PositiveFloat,
+    PositiveInt,
     PositiveSeconds,
     Seconds,
     Section,
@@ -25,7 +25,7 @@ ProductName = Annotated[str, one_of(*PRODUCTS, or_import_path=True)]
 FluxUnit = Annotated[Literal["flux", "mag", "mmag", "fraction", "percent", "ppt", "ppm"], AnyCase]
 
 
-def _quality_mask(value: Any) -> Any:
+def _parse_quality_mask(value: Any) -> Any:
     text = str(value).strip().lower()
     if text in ("none", "default", "hard", "hardest"):
         return text
@@ -38,51 +38,59 @@ def _quality_mask(value: Any) -> Any:
 
 
 class LightCurveSettings(Section):
+    """Which light-curve files, columns and cadences are read."""
+
     products: Annotated[tuple[ProductName, ...], Listed, Field(min_length=1)] = tuple(PRODUCTS)
-    """The products to use, best first; your own as `module:name`. Each quarter or sector takes the
-    best that it has."""
+    """The light-curve products to use, in order of preference. Each quarter or sector is read from the first
+    of them that it has. Name a product of your own as `module:name`."""
     flux_column: str | None = None
-    """The flux column; each product's usual one unless set."""
-    segments: Annotated[tuple[Index, ...], Listed] | None = None
-    """The quarters, campaigns or sectors to use; all unless set."""
-    quality_mask: Annotated[str | int, BeforeValidator(_quality_mask)] = "default"
-    """Cadences to drop: none, default, hard or hardest (lightkurve's masks), or a bit mask."""
+    """The name of the flux column to read. If not set, it is each product's usual one, such as
+    PDCSAP_FLUX."""
+    segments: Annotated[tuple[NonNegativeInt, ...], Listed] | None = None
+    """The numbers of the quarters, campaigns or sectors to use. If not set, all are used."""
+    quality_mask: Annotated[str | int, BeforeValidator(_parse_quality_mask)] = "default"
+    """Which flagged cadences to drop: one of lightkurve's masks (none, default, hard or hardest), or an
+    integer bit mask of quality flags."""
     tglc_flags: bool = True
-    """Also drop the cadences that TGLC itself flags for a bad background. They can be a fifth."""
+    """In TGLC files, also drop the cadences that TGLC itself flags for a bad background. They can be a fifth
+    of all cadences."""
     product_flags: bool = True
-    """Also drop K2SFF's thruster firings, and the scattered light that TGLC and eleanor leave in."""
+    """Also drop the thruster firings in K2SFF files, and the cadences with scattered light that TGLC and
+    eleanor leave in."""
     join_files: bool = True
-    """Treat a star's text files as one light curve wherever their flux levels agree. If false, only
-    files that overlap are merged."""
+    """Treat a star's text files as one light curve wherever their flux levels agree. If false, only files
+    that overlap in time are merged."""
     csv_time_system: TimeSystem | None = None
-    """The zero point of a text file's times, if neither their column's name nor their size says it."""
+    """The time system of light curves in text files: bjd, bkjd, btjd, mjd or rjd. It is used only if neither
+    the column's name nor the size of the values tells."""
     csv_flux_unit: FluxUnit | None = None
-    """What a text file's flux column holds, if its name does not say: flux, mag, mmag, or the
-    change from the usual level as a fraction, percent, ppt or ppm."""
+    """What the flux column of a text file holds, if its name does not say: flux, mag, mmag, or the change
+    from the usual level as a fraction, percent, ppt or ppm."""
     injected_group: Annotated[Literal["inj1", "inj2", "inj3"] | None, AnyCase] = None
-    """Read Kepler DR25's files with injected signals, of this group."""
+    """Read Kepler DR25's light curves with injected signals instead of the real ones, from this group: inj1,
+    inj2 or inj3."""
     scramble_type: Annotated[Literal["SCR1", "SCR2", "SCR3"] | None, UpperCase] = None
-    """Reorder Kepler's quarters, as DR25 does."""
+    """Reorder Kepler's quarters as in one of DR25's scrambled data sets: SCR1, SCR2 or SCR3."""
     invert_light_curves: bool = False
-    """Reflect each file's flux about its median."""
+    """Turn each light curve upside down, by reflecting each file's flux about its median."""
 
     @property
     def simulated_group(self) -> str | None:
-        """The label of events on curves that these settings alter."""
+        """The label for events on inverted, scrambled or DR25-injected curves; None for real curves."""
         if self.invert_light_curves:
             return "INV"
         return self.scramble_type or (self.injected_group and self.injected_group.upper())
 
 
 class Limits(Section):
-    """Sizes past which an input is refused, set well above real use."""
+    """Sizes above which an input is refused. The defaults are well above real use."""
 
-    max_file_megabytes: Positive = 1024
-    """One light-curve file or table, also once unzipped."""
-    max_points_per_star: Count = 20_000_000
-    """All of a star's files together."""
-    max_table_rows: Count = 5_000_000
-    """An event table or star list."""
+    max_file_megabytes: PositiveFloat = 1024
+    """The largest light-curve file or table that is read, in megabytes. It also applies after unzipping."""
+    max_points_per_star: PositiveInt = 20_000_000
+    """The most points that one star may have, in all of its files together."""
+    max_table_rows: PositiveInt = 5_000_000
+    """The most rows that an event table or a star list may have."""
 
     @property
     def max_file_bytes(self) -> int:
@@ -90,43 +98,52 @@ class Limits(Section):
 
 
 class DownloadSettings(Section):
+    """Where `exobeam download` fetches from, and how it retries."""
+
     mirror_url: str | None = "https://stpubdata.s3.amazonaws.com"
-    """The public mirror of MAST, tried first; null to leave it out."""
+    """The URL of MAST's public mirror, which is tried first for light curves. Null skips the mirror."""
     mast_url: str | None = "https://archive.stsci.edu"
-    """MAST, tried when the mirror fails or has nothing; null to leave it out."""
+    """The URL of MAST itself, which is tried when the mirror fails or has nothing. Null skips MAST."""
     tables_url: str = "https://exoplanetarchive.ipac.caltech.edu/TAP/sync"
-    """The TAP service that serves the tables."""
-    connections: Annotated[Count, Field(le=32)] = 8
-    """Requests in flight at once."""
+    """The URL of the TAP service from which event tables are fetched."""
+    connections: Annotated[PositiveInt, Field(le=32)] = 8
+    """The number of requests that run at the same time."""
     timeout_secs: PositiveSeconds = 60
-    """How long a server may stay silent."""
+    """How long a server may stay silent before the request fails, in seconds."""
     table_timeout_secs: PositiveSeconds = 900
-    """The same for a table's query, which can take minutes. The longer of the two applies."""
+    """How long a server may stay silent during a table query, in seconds. Such a query can take minutes. If
+    `download.timeout_secs` is longer, that applies."""
     sort_tables: bool = True
-    """Sort a table's rows by their ids, so that two downloads give one split. See `split.method=paper`."""
-    attempts: Count = 5
-    """Tries per request."""
+    """Sort a downloaded table's rows by id, so that two downloads give the same split. Turn it off for
+    `split.method=paper`, which needs the archive's own order."""
+    attempts: PositiveInt = 5
+    """How many times a request is tried before it fails."""
     backoff_secs: Seconds = 1
-    """The wait after the first failure. It doubles after each further one."""
+    """The wait before a failed request is first retried, in seconds. It doubles after each further
+    failure."""
 
 
 class PathSettings(Section):
-    """Where a job reads. A flag of the same name sets each of the first five."""
+    """The files and folders that a job reads. All but `code_dir` also have a flag of the same name."""
 
     events: Path | None = None
-    """The event table."""
+    """The table of events, such as TCEs, KOIs or TOIs. The flag `--events` sets it too."""
     stars: Path | None = None
-    """The star list."""
+    """A file with one star id on each line, or any event table. The flag `--stars` sets it too."""
     data_dir: Path | None = None
-    """The folder of light curves."""
-    known: tuple[Path, ...] = ()
-    """For `vet` and `find`: tables of signals that are known already."""
+    """The folder of light curves, in any layout. The flag `--data-dir` sets it too."""
+    known: Annotated[tuple[Path, ...], Listed] = ()
+    """A list of tables of known signals, which `vet` and `find` match their events against. The flag
+    `--known` sets it too."""
     stellar: Path | None = None
-    """A table of stars' parameters, which outranks the event table's and the files' own."""
+    """A table of the stars' radius, temperature and log g. Its values take precedence over those in the event
+    table and in the files' headers. The flag `--stellar` sets it too."""
     code_dir: Path | None = None
-    """A folder with your own plug-ins, models or exporters; the current folder is searched too."""
+    """A folder with your own plug-ins, models or exporters. Python's path and the current folder are searched
+    too."""
 
     def require(self, name: Literal["events", "stars", "data_dir"]) -> str:
+        """Returns the path of this name, or raises InputError if it is not set."""
         if (path := getattr(self, name)) is None:
             raise InputError(f"--{name.replace('_', '-')} is required (or paths.{name} in the config)")
         return str(path)

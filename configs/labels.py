@@ -1,4 +1,4 @@
-"""Which labels are the positive class, which the negative, and which neither."""
+"""Says which labels are the positive class, which the negative, and which neither."""
 
 from typing import Self
 
@@ -8,20 +8,28 @@ from exobeam.configs.fields import Names, Section
 
 
 def canonical_label(label: str) -> str:
-    """Labels match whatever their case and padding, and `1.0` is `1`."""
+    """Returns the form in which labels are compared: upper case, single spaces, and `1` for `1.0`."""
     text = " ".join(label.upper().split())
     whole, dot, decimals = text.partition(".")
-    return whole if dot and whole.lstrip("-").isdigit() and not decimals.strip("0") else text
+    is_whole_number = dot and whole.lstrip("-").isdigit() and not decimals.strip("0")
+    return whole if is_whole_number else text
 
 
 class LabelScheme(Section):
-    """The classes of one catalogue's labels. A blank label is always in neither class."""
+    """The class that each of a catalogue's labels belongs to. A blank label is always in neither class.
+
+    Attributes:
+        positive: the labels of the positive class, usually the planets.
+        negative: the labels of the negative class.
+        ignored: the labels that are valid but in neither class, and so are never trained on.
+    """
 
     positive: Names = ()
     negative: Names = ()
     ignored: Names = ()
 
     def knows(self, label: str) -> bool:
+        """Whether a label is blank, or is in any of the three lists."""
         return not label or label in self.ignored or self.has_class(label)
 
     def has_class(self, label: str) -> bool:
@@ -32,23 +40,29 @@ class LabelScheme(Section):
 
 
 class LabelSettings(Section):
+    """Changes to which labels count as positive, negative or neither."""
+
     feature: str | None = None
-    """The feature the trainer takes labels from: label, av_training_set or Disposition if unset."""
+    """The feature of the examples from which the trainer reads labels. If not set, it is `label`,
+    `av_training_set` or `Disposition`, whichever the examples have."""
     positive: Names | None = None
-    """Labels of the positive class; the catalogue's usual ones unless set."""
+    """The labels of the positive class, usually the planets. If not set, they are the catalogue's usual
+    ones."""
     negative: Names | None = None
-    """Labels of the negative class; the catalogue's usual ones unless set."""
+    """The labels of the negative class. If not set, they are the catalogue's usual ones."""
     ignored: Names | None = None
-    """Labels of neither class; the catalogue's usual ones unless set."""
+    """The labels that are in neither class, and so are never trained on. If not set, they are the catalogue's
+    usual ones."""
 
     @model_validator(mode="after")
     def _check_disjoint(self) -> Self:
-        named = [label for labels in self._given().values() for label in labels]
+        named = [label for labels in self._labels_by_class().values() for label in labels]
         if twice := sorted({label for label in named if named.count(label) > 1}):
             raise ValueError(f"{', '.join(twice)} is in more than one class")
         return self
 
-    def _given(self) -> dict[str, tuple[str, ...]]:
+    def _labels_by_class(self) -> dict[str, tuple[str, ...]]:
+        """Returns the canonical labels of each class that these settings set."""
         return {
             name: tuple(dict.fromkeys(map(canonical_label, labels)))
             for name in LabelScheme.model_fields
@@ -56,11 +70,14 @@ class LabelSettings(Section):
         }
 
     def over(self, usual: LabelScheme) -> LabelScheme:
-        """`usual` with these settings applied. A label named here leaves its usual class."""
-        given = self._given()
-        moved = {label for labels in given.values() for label in labels}
-        kept = {name: tuple(x for x in labels if x not in moved) for name, labels in usual}
-        return LabelScheme(**(kept | given))
+        """Returns a catalogue's usual scheme with these settings applied.
+
+        A class that is set here replaces the usual one, and its labels are taken out of the other classes.
+        """
+        overridden = self._labels_by_class()
+        moved = {label for labels in overridden.values() for label in labels}
+        kept = {name: tuple(label for label in labels if label not in moved) for name, labels in usual}
+        return LabelScheme(**(kept | overridden))
 
 
 AUTOVETTER = LabelScheme(

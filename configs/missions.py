@@ -1,4 +1,4 @@
-"""The missions. Everything that differs from one to the next is in its record here."""
+"""The missions. Everything that differs between them is in their `Mission` records here."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -8,31 +8,40 @@ from typing import Any
 # lightkurve's masks of the quality flags.
 _KEPLER_MASKS = {"none": 0, "default": 1130799, "hard": 1664431, "hardest": 2096639}
 _TESS_MASKS = {"none": 0, "default": 17087, "hard": 24319, "hardest": 65535}
+# The range in which a full BJD is plausible, whatever the telescope: 1968 to 2077.
 MODERN_BJD = (2440000, 2480000)
 
 
 @dataclass(frozen=True)
 class ArchiveTree:
-    """Where `download` finds a mission's light curves."""
+    """The layout of the archive folders in which `exobeam download` finds light curves.
+
+    Attributes:
+        mirror_root: the path of the top folder on MAST's public mirror.
+        mast_root: the path of the top folder on MAST itself.
+        star_folders: takes a star's id, and returns the names of the nested folders that lead to its files.
+        segment_folder: if each campaign or sector has a folder above the stars' folders, a regular
+            expression for its name, whose group is the campaign's or sector's number.
+        infix: any folders that the archive has between a segment's folder and a star's, such as `target/`.
+            The downloaded copy leaves them out.
+        keeps_versions: whether a star's folder also keeps older versions of a file, under names that sort
+            before the newest.
+    """
 
     mirror_root: str
     mast_root: str
-    # From a star's id to the folders that lead to its files.
     star_folders: Callable[[int], tuple[str, ...]]
-    # If each campaign or sector has a folder above those, a pattern whose group is its number.
     segment_folder: str | None = None
-    # The folders that the archive has between a segment's and a star's, and that we leave out.
     infix: str = ""
-    # Whether a star's folder keeps a product's older versions, under names that sort before the newest.
     keeps_versions: bool = False
 
 
 def tess_tree(mirror_root: str, mast_root: str, **fields: Any) -> ArchiveTree:
-    """A folder for each sector, and in it the TIC id in fours."""
-    return ArchiveTree(mirror_root, mast_root, _in_fours, segment_folder=r"s(\d{4})", **fields)
+    """Returns the TESS layout: a folder for each sector, then one for every four digits of the TIC id."""
+    return ArchiveTree(mirror_root, mast_root, _groups_of_four_digits, segment_folder=r"s(\d{4})", **fields)
 
 
-def _in_fours(star_id: int) -> tuple[str, ...]:
+def _groups_of_four_digits(star_id: int) -> tuple[str, ...]:
     return tuple(re.findall("....", f"{star_id:016d}"))
 
 
@@ -41,18 +50,21 @@ class Mission:
     """How a mission names its stars, counts its time and flags its cadences.
 
     Attributes:
-        catalogue: what is written before a star's id.
-        id_prefixes: what may be written there, in lower case.
-        id_columns: the names of a table's column of star ids, besides those of known catalogues.
+        catalogue: the prefix that exobeam prints before a star's id, such as KIC.
+        id_prefixes: the prefixes that are accepted before a star's id, in lower case.
+        id_columns: names for a table's column of star ids, besides those of the recognised catalogues.
         id_keyword: the FITS keyword that holds the star's id.
-        id_feature: the feature that holds it in other people's records.
+        id_feature: the feature that holds the star's id in records from other tools, such as AstroNet.
         segment_keyword: the FITS keyword that holds the quarter, campaign or sector.
-        whole_segment: from that keyword's number to the segment's own.
-        time_system: what its times count from; None if each file has to say.
-        epochs_bjd: the range in which an epoch in that system is plausible.
-        quality_masks: the quality flags that each named mask rejects.
-        star_folders: patterns of a folder that holds one star's files alone; the group `id` is the star.
-        inherits: the mission whose telescope it used, and the first star id that is its own.
+        whole_segment: converts that keyword's value to the number of the quarter, campaign or sector.
+        time_system: the time system of its files, such as bkjd; None if each file has to state it.
+        epochs_bjd: the range of BJD in which an epoch in that time system is plausible.
+        quality_masks: for each named mask, the quality flags that it rejects.
+        star_folders: regular expressions for the path of a folder that holds the files of only one star. The
+            group `id` is the star's id.
+        inherits: if it reused an earlier mission's telescope, that mission's name and the lowest star id that
+            belongs to this one.
+        archive: where `download` finds the mission's own products.
     """
 
     catalogue: str
@@ -70,13 +82,13 @@ class Mission:
     archive: ArchiveTree | None = None
 
     def quality_bits(self, mask: str | int) -> int:
-        """The flags that a value of `light_curves.quality_mask` rejects."""
+        """Returns the quality flags that a value of `light_curves.quality_mask` rejects."""
         return mask if isinstance(mask, int) else self.quality_masks[mask]
 
 
 OTHER = "other"
 
-# A range of epochs is the mission's years and one more on either side.
+# Each `epochs_bjd` covers the mission's years, and one more year on either side.
 MISSIONS = {
     "kepler": Mission(
         catalogue="KIC",
@@ -136,13 +148,15 @@ MISSION_BY_PREFIX = {prefix: name for name, mission in MISSIONS.items() for pref
 
 
 def mission_named(name: str | None) -> Mission:
-    """The record of a mission, or that of other telescopes if none is named."""
+    """Returns a mission's record. Without a name, it is the record for all other telescopes."""
     return MISSIONS[name or OTHER]
 
 
 def mission_of_id(stated: str, star_id: int) -> str:
-    """The stated mission, unless the id belongs to a later one on the same telescope."""
+    """Returns the stated mission, unless the id belongs to a later one on the same telescope, as K2's do."""
     for name, mission in MISSIONS.items():
-        if mission.inherits and stated == mission.inherits[0] and star_id >= mission.inherits[1]:
-            return name
+        if mission.inherits:
+            earlier_mission, first_own_id = mission.inherits
+            if stated == earlier_mission and star_id >= first_own_id:
+                return name
     return stated

@@ -1,29 +1,30 @@
-"""Settings for what is learned, and by which network."""
+"""Settings for what a model predicts, and for its networks and trees."""
 
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from exobeam.configs.fields import (
     AnyCase,
-    Count,
     Fraction,
-    Index,
     Listed,
     Names,
-    NonNegative,
-    Positive,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
     Section,
     one_of,
 )
 from exobeam.configs.tasks import TASKS
 
 BUILT_IN_ARCHITECTURES = ("convolutional", "dense", "linear", "wavenet")
-Rate = Annotated[NonNegative, Field(lt=1)]
+DropoutRate = Annotated[NonNegativeFloat, Field(lt=1)]
 
-# Labels, things computed from labels, and ids. Compared in lower case without punctuation.
-_GIVES_THE_ANSWER_AWAY = re.compile(
+# Features that a model may not read: labels, columns that are derived from labels, and ids. A name is
+# matched in lower case, with its punctuation turned into underscores.
+_LEAKS_THE_LABEL = re.compile(
     r"av_.*|koi_fpflag.*|.*disposition|.*_disp|.*label|tce_nkoi|tce_ntoi|tce_ioflag|koi_score"
     r"|kepler_name|kepoi_name|(full_)?toi(_id)?|(loc_)?row_?id|star_id|event_id|kepid|kepler_id"
     r"|injected_.*|simulated.*|set|epic_?id|tic(_?id)?|tid|tceid"
@@ -31,22 +32,27 @@ _GIVES_THE_ANSWER_AWAY = re.compile(
 
 
 def features_in(name: str) -> list[str]:
-    """The features behind an input: `a/b` is a ratio of scalars, `a+b` a stack of views."""
+    """Returns the features in a model input: `a/b` is a ratio of scalars, and `a+b` a stack of views."""
     return [part.strip() for part in re.split("[/+]", name)]
 
 
 class TaskSettings(Section):
+    """What the model learns to predict."""
+
     type: Annotated[str, one_of(*TASKS), AnyCase] = "binary"
-    """What the model predicts. `sequence` is the next flux value of a whole light curve."""
+    """What the model predicts: `binary` (positive or negative), `multiclass` (the label), `regression` (a
+    number) or `sequence` (the next flux value of a whole light curve)."""
     classes: Names | None = None
-    """Multi-class: the labels to tell apart; every label that is in a class unless set."""
+    """For a multiclass task: the labels to tell apart. If not set, they are all the positive and negative
+    labels."""
     target: str | None = None
-    """Regression: the numeric feature to predict."""
+    """For a regression task: the name of the numeric feature to predict."""
     learn_labels_apart: bool = False
-    """Binary: learn each label as a class of its own and add up the positive ones."""
+    """For a binary task: learn each label as a class of its own, and give the sum of the positive labels'
+    probabilities as the score."""
 
     @model_validator(mode="after")
-    def _check(self) -> Self:
+    def _check_target_and_classes(self) -> Self:
         if (self.type == "regression") != (self.target is not None):
             raise ValueError("target must be set for regression, and only then")
         if self.classes is not None and (self.type != "multiclass" or len(set(self.classes)) < 2):
@@ -55,77 +61,92 @@ class TaskSettings(Section):
 
 
 class Column(Section):
-    """The convolutional column that reads one view."""
+    """The convolutional column: the stack of layers that reads one view."""
 
-    filters: Annotated[tuple[Count, ...], Listed] = (16, 32)
-    """Filters of each block. A block is convolutions, then max pooling."""
-    convolutions: Count = 1
-    """Convolutions per block."""
-    kernel_size: Count = 5
-    """Bins under a convolution."""
-    pool_size: Count = 2
-    """Bins under the pooling."""
-    pool_stride: Count = 2
-    """The pooling's step."""
-    max_bins: Count | None = None
-    """A longer view is first averaged down to at most this many bins."""
-    output_units: Count | None = None
-    """A dense layer that ends the column; none unless set."""
+    filters: Annotated[tuple[PositiveInt, ...], Listed] = (16, 32)
+    """The number of filters in each block of this view's convolutional column. A block is one or more
+    convolutions followed by max pooling."""
+    convolutions: PositiveInt = 1
+    """The number of convolutions in each block."""
+    kernel_size: PositiveInt = 5
+    """The width of each convolution's kernel, in bins."""
+    pool_size: PositiveInt = 2
+    """The width of each max-pooling window, in bins."""
+    pool_stride: PositiveInt = 2
+    """The stride of the max pooling, in bins."""
+    max_bins: PositiveInt | None = None
+    """A view with more bins than this is first averaged down to at most this many. If not set, it keeps its
+    length."""
+    output_units: PositiveInt | None = None
+    """The size of a dense layer at the end of this view's column. If not set, there is no such layer."""
 
 
 class Augmentation(Section):
+    """Random changes to the training examples."""
+
     time_reversal: bool = True
-    """Reverse half of the training examples in time."""
-    noise: NonNegative = 0.0
-    """Add noise of, on average, this times a view's own bin-to-bin scatter."""
-    scalar_noise: NonNegative = 0.0
-    """Add noise of this size to the scaled scalars."""
+    """Reverse the views of a random half of the training examples in time."""
+    noise: NonNegativeFloat = 0.0
+    """Add Gaussian noise to the views in training. On average it is this many times the view's own bin-to-bin
+    scatter."""
+    scalar_noise: NonNegativeFloat = 0.0
+    """Add Gaussian noise with this standard deviation to the scalars in training, after they are scaled."""
 
 
 class BoostedTrees(Section):
+    """Gradient-boosted trees on the scalars and the views' statistics, averaged with the networks."""
+
     weight: Fraction = 0.0
-    """Their share of the score, beside the networks; 0 for no trees."""
-    rounds: Count = 400
-    """Boosting rounds."""
-    leaves: Annotated[Count, Field(ge=2, le=255)] = 15
-    """Leaves of each tree."""
-    learning_rate: Positive = 0.04
-    """The shrinkage of each round."""
-    feature_fraction: Annotated[Positive, Field(le=1)] = 0.15
-    """The share of the inputs that each split may choose from."""
-    l2: NonNegative = 3.0
-    """The penalty on leaf values."""
-    repeats: Count = 1
-    """Fits from different seeds, averaged."""
+    """The trees' weight in the score, from 0 to 1. The networks get the rest. With 0, no trees are fitted."""
+    rounds: PositiveInt = 400
+    """The number of boosting rounds."""
+    leaves: Annotated[PositiveInt, Field(ge=2, le=255)] = 15
+    """The most leaves in each boosted tree."""
+    learning_rate: PositiveFloat = 0.04
+    """The factor by which each boosting round's contribution is shrunk."""
+    feature_fraction: Annotated[PositiveFloat, Field(le=1)] = 0.15
+    """The fraction of the inputs that each split of a boosted tree may choose from."""
+    l2: NonNegativeFloat = 3.0
+    """The strength of the L2 penalty on the leaves' values."""
+    repeats: PositiveInt = 1
+    """How many times the boosted trees are fitted, from different seeds. The fits are averaged."""
 
 
 class RandomisedTrees(Section):
+    """Extremely randomised trees, which take over part of the boosted trees' weight."""
+
     share: Fraction = 0.0
-    """The part of `boosted_trees.weight` that goes to these trees instead; 0 for none."""
-    trees: Count = 300
-    """How many are grown."""
-    leaves: Annotated[Count, Field(ge=2, le=4096)] = 400
-    """The most leaves of each."""
-    feature_fraction: Annotated[Positive, Field(le=1)] = 0.2
-    """The share of the inputs that each split may choose from."""
+    """The fraction of `model.boosted_trees.weight` that goes to extremely randomised trees instead of boosted
+    ones. With 0, none are grown."""
+    trees: PositiveInt = 300
+    """The number of extremely randomised trees."""
+    leaves: Annotated[PositiveInt, Field(ge=2, le=4096)] = 400
+    """The most leaves in each randomised tree."""
+    feature_fraction: Annotated[PositiveFloat, Field(le=1)] = 0.2
+    """The fraction of the inputs that each split of a randomised tree may choose from."""
 
 
 class WaveNet(Section):
-    dilations: Annotated[tuple[Count, ...], Listed, Field(min_length=1)] = (1, 2, 4, 8, 16, 32, 64)
-    """One gated residual layer for each."""
-    channels: Count = 16
-    """Channels of each layer, and the size of the embeddings."""
-    kernel_size: Annotated[Count, Field(ge=2)] = 2
-    """Points under each convolution."""
-    window: Annotated[Count, Field(ge=64)] = 1024
-    """Points in each stretch that is cut out for training."""
+    """The network of the `sequence` task."""
+
+    dilations: Annotated[tuple[PositiveInt, ...], Listed, Field(min_length=1)] = (1, 2, 4, 8, 16, 32, 64)
+    """The dilation of each of the WaveNet's gated residual layers. There is one layer for each entry."""
+    channels: PositiveInt = 16
+    """The number of channels in each layer, which is also the size of the embeddings."""
+    kernel_size: Annotated[PositiveInt, Field(ge=2)] = 2
+    """The width of each convolution's kernel, in points."""
+    window: Annotated[PositiveInt, Field(ge=64)] = 1024
+    """The length, in cadences, of the stretches that are cut from the light curves for training."""
 
 
 class ModelSettings(Section):
+    """The model's inputs and architecture."""
+
     architecture: Annotated[str, one_of(*BUILT_IN_ARCHITECTURES, or_import_path=True)] = "convolutional"
-    """convolutional, dense, linear, wavenet (for sequences), or your own as `module:function`."""
+    """The kind of network: `convolutional`, `dense`, `linear`, `wavenet` (for the sequence task), or your own
+    as `module:function`."""
     arguments: dict[str, Any] = Field(default_factory=dict)
-    """Keyword arguments for your own model's function."""
+    """Keyword arguments for the function that builds your own network."""
     views: dict[str, Column | None] = Field(
         default_factory=lambda: dict[str, Column | None](
             {
@@ -135,51 +156,60 @@ class ModelSettings(Section):
             }
         )
     )
-    """The views read, each with its column; `a+b` stacks views of one length; null drops one."""
+    """The views that the model reads, by name, each with the options of its convolutional column. The name
+    `a+b` stacks views of the same length as channels. A null value removes a view."""
     scalars: Names = (
         *("period_days", "duration_days", "duration_days/period_days", "transit_depth_ppm"),
         *("transit_snr", "transit_count", "odd_even_sigma", "odd_even_sigma/transit_snr"),
         *("secondary_sigma", "secondary_depth_ppm/transit_depth_ppm", "centroid_sigma"),
         "centroid_shift_pixels/transit_depth_ppm",
     )
-    """Single numbers read, by feature; `a/b` is a ratio. Scaled by the training split's ranks."""
+    """The scalar features that the model reads. The name `a/b` is the ratio of two. Each is scaled by its
+    rank among the values in the training split."""
     view_statistics: bool = False
-    """Also give the networks each view's shape, scatter and asymmetry. Trees always get them."""
+    """Also give the networks statistics of each view's shape, scatter and asymmetry. The trees always get
+    them."""
     transit_fits: bool = False
-    """Also give the networks and the trees a trapezoid's fit to the local view, and the dips and waves at
-    other phases of the global view. It needs both views, and reads the period and the duration too."""
+    """Also give the networks and the trees a trapezoid fit to the local view, and measures of the dips and
+    waves at other phases of the global view. The model must read both views, and it then reads the period and
+    the duration too."""
     compress_views: bool = True
-    """Pass views through asinh, which tames the spikes of noisy ones."""
-    scalar_units: Index = 64
-    """A dense layer on the scalars before they join the views; 0 for none."""
-    dense_units: Annotated[tuple[Count, ...], Listed] = (128, 64)
-    """The dense layers after the join."""
+    """Pass the views through asinh before the network reads them, which shrinks the spikes in noisy ones."""
+    scalar_units: NonNegativeInt = 64
+    """The size of a dense layer that the scalars pass through before they join the views. With 0, there is no
+    such layer."""
+    dense_units: Annotated[tuple[PositiveInt, ...], Listed] = (128, 64)
+    """The sizes of the dense layers that follow once the views and the scalars are joined."""
     activation: Literal["relu", "silu", "gelu", "tanh"] = "silu"
-    """The dense layers' activation."""
-    dropout: Rate = 0.15
-    """Dropout in the dense layers."""
+    """The activation function of the dense layers: relu, silu, gelu or tanh."""
+    dropout: DropoutRate = 0.15
+    """The dropout rate of the dense layers."""
     batch_norm: bool = False
-    """Batch normalisation after each convolution."""
+    """Apply batch normalisation after each convolution."""
     augmentation: Augmentation = Augmentation()
     average_time_reversal: bool = True
-    """Score each example in both time directions and take the mean."""
-    ensemble_size: Annotated[Count, Field(le=100)] = 1
-    """Networks trained side by side from different seeds. The score is their mean."""
+    """Score each example both forwards and reversed in time, and take the mean."""
+    ensemble_size: Annotated[PositiveInt, Field(le=100)] = 1
+    """The number of networks that are trained side by side from different seeds. The score is their mean."""
     boosted_trees: BoostedTrees = BoostedTrees()
     randomised_trees: RandomisedTrees = RandomisedTrees()
     wavenet: WaveNet = WaveNet()
     calibrate: bool = False
-    """Fit the exported probabilities to the val split, whose metrics then flatter them."""
+    """Calibrate the final export's probabilities on the validation split. The metrics on that split are then
+    too optimistic."""
 
     @field_validator("views", "scalars")
     @classmethod
-    def _refuse_answers(cls, inputs: Any) -> Any:
+    def _check_input_names(cls, inputs: Any, info: ValidationInfo) -> Any:
         for name in inputs:
             parts = features_in(name)
-            if name.count("/") > 1 or not all(parts):
-                raise ValueError(f"expected a feature, a ratio a/b or a stack a+b, got {name!r}")
+            wrong_sign = "+" if info.field_name == "scalars" else "/"
+            if name.count("/") > 1 or wrong_sign in name or not all(parts):
+                raise ValueError(
+                    f"expected a feature, a ratio a/b of scalars or a stack a+b of views, got {name!r}"
+                )
             for part in parts:
-                if _GIVES_THE_ANSWER_AWAY.fullmatch(re.sub(r"\W+", "_", part.lower())):
+                if _LEAKS_THE_LABEL.fullmatch(re.sub(r"\W+", "_", part.lower())):
                     raise ValueError(f"{part} is an id or gives the answer away: not an input")
         return inputs
 
@@ -191,9 +221,11 @@ class ModelSettings(Section):
 
     @property
     def fits_transits(self) -> bool:
-        read = {name for stack in self.columns for name in features_in(stack)}
-        return self.transit_fits and read >= {"global_view", "local_view"}
+        """Whether `transit_fits` is on, and the model reads the two views that it needs."""
+        views_read = {name for stack in self.columns for name in features_in(stack)}
+        return self.transit_fits and views_read >= {"global_view", "local_view"}
 
     @property
     def columns(self) -> dict[str, Column]:
+        """The entries of `views`, without those that were removed by setting them to null."""
         return {name: column for name, column in self.views.items() if column is not None}

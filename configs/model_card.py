@@ -1,11 +1,14 @@
-"""What a trained model reads and gives. It is stored in the model's folder and in each export."""
+"""The model card, which says what a trained model reads and predicts.
+
+It is stored in the model's folder and in each export.
+"""
 
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ValidationError
 
 from exobeam import storage
-from exobeam.configs.earlier_releases import as_it_was_meant
+from exobeam.configs.earlier_releases import with_earlier_defaults
 from exobeam.configs.fields import one_of
 from exobeam.configs.labels import LabelScheme
 from exobeam.configs.plug_ins import SourceRecord
@@ -16,21 +19,33 @@ FORMAT_VERSION = 2
 CARD = "model.json"
 CARD_IN_EXPORT = "assets.extra/exobeam.json"
 
+# The features that may hold the star's id, in our records and in those of other tools.
 STAR_FEATURES = ("star_id", "kepid", "tic_id", "kepler_id", "epicid", "ticid")
-# Where AstroNet's and AstroNet-Triage's records keep ours, in the same unit.
-OTHER_NAMES = {"period_days": ("tce_period", "Period"), "duration_days": ("tce_duration", "Duration")}
+# The names that two of our features have in AstroNet's and AstroNet-Triage's records, in the same unit.
+FEATURE_ALIASES = {"period_days": ("tce_period", "Period"), "duration_days": ("tce_duration", "Duration")}
 
 FeatureType = Literal["float", "int64", "bytes"]
 
 
 class Schema(BaseModel, frozen=True):
+    """The features that a model reads, and what its outputs mean.
+
+    Attributes:
+        task: the value of `task.type`.
+        views: the shape of each view, by name.
+        scalars: for each scalar, the features that may hold it, with their types. Its own name comes first,
+            and then any other names that it has in some records.
+        target: for regression, the feature that is predicted.
+        scheme: which labels are positive, negative and ignored.
+        classes: for each of the network's outputs, the labels that it stands for.
+        positive: the indices of the outputs whose probabilities add up to `score`.
+    """
+
     task: Annotated[str, one_of(*TASKS)]
     views: dict[str, tuple[int, ...]] = {}
-    # Each scalar's feature, and then any other names that it has in some records.
     scalars: dict[str, dict[str, FeatureType]] = {}
     target: str | None = None
     scheme: LabelScheme = LabelScheme()
-    # The labels behind each of the network's outputs, and which outputs add up to `score`.
     classes: tuple[tuple[str, ...], ...] = ()
     positive: tuple[int, ...] = ()
 
@@ -39,32 +54,50 @@ class Schema(BaseModel, frozen=True):
         return TASKS[self.task]
 
     def class_of(self, label: str) -> int:
-        """The output that a canonical label belongs to; -1 for none."""
+        """Returns the index of the output that a canonical label belongs to, or -1 if there is none."""
         return next((index for index, labels in enumerate(self.classes) if label in labels), -1)
 
 
 class ModelCard(BaseModel, frozen=True):
+    """Everything about a trained model that is needed to score with it or to resume its training.
+
+    Attributes:
+        format_version: the version of the model format.
+        inputs: what the model reads and predicts.
+        preprocessing: the settings that turn light curves into those inputs, so that scoring prepares them
+            exactly as training did.
+        plug_ins: the plug-ins that the preprocessing uses, by `module:name`.
+        user_steps: the steps of a user's own pipeline that the training data passed through.
+        model_code: the hash of the source of a user's own network.
+        label_feature: the feature that the labels were read from.
+        simulated: whether any of the training data were simulated.
+        datasets: the folders of the training data.
+        data_checksum: a hash of those data, by which resuming on other data is refused.
+        train_examples: the number of training examples.
+        missions: the missions in the training data.
+        ranges: each scalar's lowest and highest value in the training data.
+        total_steps: the planned number of training steps; None if there is no limit.
+        parameters: the number of trainable weights.
+        versions: the versions of exobeam and of the main libraries, by name.
+        evaluation: in an export, its step and its metrics on val.
+    """
+
     format_version: int = FORMAT_VERSION
     inputs: Schema
-    # The settings that turn light curves into those inputs, so that scoring cannot drift.
-    preprocessing: Annotated[dict[str, Any], AfterValidator(as_it_was_meant)]
+    preprocessing: Annotated[dict[str, Any], AfterValidator(with_earlier_defaults)]
     plug_ins: dict[str, SourceRecord] = {}
-    # The steps of a user's own pipeline that the training data passed through.
     user_steps: tuple[str, ...] = ()
-    # The hash of the source of a user's own network.
     model_code: str | None = None
     label_feature: str | None
     simulated: bool
     datasets: tuple[str, ...]
     data_checksum: str
     train_examples: int
-    # What it was trained on: the missions, and each scalar's least and greatest value.
     missions: tuple[str, ...] = ()
     ranges: dict[str, tuple[float, float]] = {}
     total_steps: int | None
     parameters: int = 0
     versions: dict[str, str]
-    # In an export: its step, and its metrics on val.
     evaluation: dict[str, float | None] = {}
 
 

@@ -1,4 +1,4 @@
-"""A user's own views, scalars, detrender and products: their source, and the record kept of it."""
+"""Finds and loads the user's code that the settings name, and records a hash of its source."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,7 +13,12 @@ from exobeam.user_code import UserCode, load_object
 
 
 class SourceRecord(BaseModel, frozen=True):
-    """What a dataset or a model keeps of the source behind a `module:name`."""
+    """What a dataset or a model records of the source code behind a `module:name`.
+
+    Attributes:
+        sha256: the hash of the module's source, and of the user's other modules that it imports.
+        folder: the folder in which the module was found.
+    """
 
     sha256: str
     folder: str
@@ -24,27 +29,30 @@ class SourceRecord(BaseModel, frozen=True):
 
 
 def plug_in_names(settings: Settings) -> list[str]:
-    """Each `module:name` that takes part in turning light curves into a model's inputs."""
+    """Returns each `module:name` that takes part in turning light curves into a model's inputs."""
     views = settings.views
-    named = [*settings.light_curves.products, settings.processing.normalize_method]
-    named += [x.function for x in (*views.custom.values(), *views.custom_scalars.values())]
-    named += [x for name in settings.sets for x in plug_in_names(settings_of_set(settings, name))]
-    return sorted({name for name in named if ":" in name})
+    names = [*settings.light_curves.products, settings.processing.normalize_method]
+    names += [feature.function for feature in (*views.custom.values(), *views.custom_scalars.values())]
+    for set_name in settings.sets:
+        names += plug_in_names(settings_of_set(settings, set_name))
+    return sorted({name for name in names if ":" in name})
 
 
 def load_plug_ins(
     settings: Settings, trained_with: Mapping[str, SourceRecord] | None = None
 ) -> list[UserCode]:
-    """Find and import the plug-ins that the settings name.
+    """Imports the plug-ins that the settings name, vetting tests included, and returns their source.
 
     Args:
-        trained_with: a model's records. Source that differs from them is refused.
+        settings: the settings that name them.
+        trained_with: the records in a model's card. A plug-in whose source differs from them is refused.
 
     Raises:
-        InputError: one cannot be found or imported, or is not what the model was trained with.
+        InputError: a plug-in cannot be found or imported, or is not what the model was trained with.
     """
-    found = []
-    for name in (*plug_in_names(settings), *sorted(x.function for x in settings.vetting.custom.values())):
+    vetting_tests = sorted(test.function for test in settings.vetting.custom.values())
+    loaded = []
+    for name in (*plug_in_names(settings), *vetting_tests):
         record = (trained_with or {}).get(name)
         code = UserCode.find(name, _code_folders(settings))
         if not code.modules:
@@ -60,34 +68,38 @@ def load_plug_ins(
             )
         code.install()
         load_object(name, f"the plug-in {name}", SettingsError)
-        found.append(code)
-    return found
+        loaded.append(code)
+    return loaded
 
 
 def plug_in_records(settings: Settings) -> dict[str, SourceRecord]:
-    """Those that shape a model's inputs. A vetting test does not, so editing one must not outdate a model."""
+    """Returns the records of the plug-ins that shape a model's inputs.
+
+    Vetting tests are left out, so that editing one does not make a model out of date.
+    """
     names = plug_in_names(settings)
-    return {x.import_path: SourceRecord.of(x) for x in load_plug_ins(settings) if x.import_path in names}
+    loaded = load_plug_ins(settings)
+    return {code.import_path: SourceRecord.of(code) for code in loaded if code.import_path in names}
 
 
 def changed_plug_ins(old: Mapping[str, SourceRecord], new: Mapping[str, SourceRecord]) -> list[str]:
-    """The plug-ins that both name, with different source."""
+    """Returns the names of the plug-ins that are in both records, but with different source."""
     return [name for name in old if name in new and old[name].sha256 != new[name].sha256]
 
 
 def find_training_code(import_path: str, settings: Settings) -> UserCode:
-    """The source of a user's own model or exporter."""
+    """Reads the source of a user's own model or exporter, without running it."""
     return UserCode.find(import_path, _code_folders(settings))
 
 
 def load_training_code(import_path: str, settings: Settings, what: str) -> Any:
-    """A user's own model function or exporter class."""
+    """Imports and returns a user's own model function or exporter class. `what` names it in errors."""
     find_training_code(import_path, settings).install(keep_imported=True)
     return load_object(import_path, what)
 
 
 def model_code_hash(settings: Settings) -> str | None:
-    """The hash of the source of a user's own model; None for a built-in one."""
+    """Returns the hash of the source of a user's own model, or None for a built-in architecture."""
     name = settings.model.architecture
     return None if name in BUILT_IN_ARCHITECTURES else find_training_code(name, settings).sha256
 

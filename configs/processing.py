@@ -1,11 +1,21 @@
-"""Settings for what is done to a light curve before anything is made of it."""
+"""Settings for detrending and cleaning a light curve, before views or sequences are made from it."""
 
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from exobeam.configs.fields import AnyCase, Count, Days, Fraction, NonNegative, Positive, Section, one_of
+from exobeam.configs.fields import (
+    AnyCase,
+    Days,
+    Fraction,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    Section,
+    one_of,
+)
 
+# The keys of `normalize_args` that are meant for the method `spline`.
 SPLINE_ARGUMENTS = {
     "bkspace_min",
     "bkspace_max",
@@ -17,23 +27,29 @@ SPLINE_ARGUMENTS = {
 
 
 class NormalizeArgs(Section):
+    """The options of the built-in detrending methods."""
+
     bkspace_min: Days = 0.5
-    """The smallest knot spacing tried, in days."""
+    """For the `spline` method: the smallest knot spacing that is tried, in days."""
     bkspace_max: Days = 20.0
-    """The largest knot spacing tried, in days."""
-    bkspace_num: Annotated[Count, Field(le=1000)] = 20
-    """How many spacings are tried, in geometric steps."""
-    penalty_coeff: NonNegative = 1.0
-    """The weight of the penalty on free parameters in the choice of spacing."""
-    max_fits: Count = 5
-    """The most fits of one segment at one spacing."""
-    outlier_cut: Positive = 3.0
-    """Points this many robust sigma from a fit are left out of the next."""
+    """For the `spline` method: the largest knot spacing that is tried, in days."""
+    bkspace_num: Annotated[PositiveInt, Field(le=1000)] = 20
+    """For the `spline` method: how many knot spacings are tried, evenly spaced in the logarithm."""
+    penalty_coeff: NonNegativeFloat = 1.0
+    """For the `spline` method: the weight of the penalty on free parameters in the Bayesian information
+    criterion that chooses the knot spacing. A larger value favours a smoother trend."""
+    max_fits: PositiveInt = 5
+    """For the `spline` method: the most times that a segment is fitted at one knot spacing, each time without
+    the previous fit's outliers."""
+    outlier_cut: PositiveFloat = 3.0
+    """For the `spline` and `adaptive` methods: points more than this many robust standard deviations from one
+    fit of the trend are left out of the next."""
     four_points_as_original: bool = False
-    """A cubic fits 4 points exactly, and the original keeps or drops such a segment by the rounding
-    errors of pydl. True asks pydl too; false always keeps it, the same on every machine."""
+    """For the `spline` method: how to treat a segment of exactly 4 points, which a cubic fits exactly.
+    AstroNet keeps or drops it depending on the rounding errors of the pydl library. True calls pydl to do the
+    same. False always keeps the segment, which gives the same result on every machine."""
     window_days: Days = 0.75
-    """For `biweight`: the width of the sliding window."""
+    """For the `biweight` method: the width of the sliding window, in days."""
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:
@@ -43,39 +59,48 @@ class NormalizeArgs(Section):
 
 
 class ProcessingSettings(Section):
+    """How a light curve is detrended and cleaned."""
+
     gap_width: Days = 0.75
-    """A longer gap, in days, starts a new segment with a trend of its own."""
+    """A gap longer than this, in days, splits the light curve into segments that each get their own trend."""
     normalize_method: Annotated[
         str, one_of("adaptive", "spline", "biweight", "none", or_import_path=True), AnyCase
     ] = "adaptive"
-    """How the trend is found: adaptive, spline (AstroNet's), biweight, or your own as `module:function`.
-    With `none`, each file is only divided by its median. Setting one of the spline's own arguments chooses
-    it."""
+    """The detrending method: `adaptive`, `spline` (AstroNet's), `biweight`, or your own as `module:function`.
+    With `none`, each file is only divided by its median. Setting one of the spline's own
+    `processing.normalize_args` changes `adaptive` to `spline`, unless you set the method with it."""
     normalize_args: NormalizeArgs = NormalizeArgs()
     arguments: dict[str, Any] = Field(default_factory=dict)
-    """Keyword arguments for your own detrender."""
+    """Keyword arguments for your own detrending function."""
     recentre: bool = False
-    """First move each event to where its transits are in these data, and refit its period and duration, as
-    `exobeam vet` does. A catalogue's ephemeris drifts."""
+    """First move each event to where its transits are in the light curve, and refit its period and duration,
+    as `exobeam vet` does. This corrects a catalogue's ephemeris that has drifted."""
     mask_events: bool = True
-    """Leave the star's known transits out of the trend's fit."""
-    event_width_factor: Positive = 1.5
-    """How many durations around a transit's middle are masked."""
+    """Leave the star's known transits out when the trend is fitted."""
+    event_width_factor: PositiveFloat = 1.5
+    """The full width of the mask around each transit, in transit durations."""
     max_masked_fraction: Fraction | None = 0.6
-    """Masks shrink, or are left off, to stay under this share of the points, and what a mask
-    leaves without a trend is fitted unmasked. Null masks exactly, whatever that costs."""
-    upward_outlier_sigma_cut: Positive | None = None
-    """After detrending, drop points this many robust sigma above the median."""
-    downward_outlier_sigma_cut: Positive | None = None
-    """After detrending, drop points this many robust sigma below the median."""
+    """The largest fraction of the points that transit masks may cover. Masks are narrowed or left off to stay
+    under it, and any stretch that a mask leaves without a trend is fitted unmasked. Null applies every mask
+    in full, even if points are then lost."""
+    upward_outlier_sigma_cut: PositiveFloat | None = None
+    """After detrending, drop points more than this many robust standard deviations above the median. If not
+    set, none are dropped."""
+    downward_outlier_sigma_cut: PositiveFloat | None = None
+    """After detrending, drop points more than this many robust standard deviations below the median. If not
+    set, none are dropped."""
 
 
 class SequenceSettings(Section):
-    upward_outlier_clipping: Positive | None = None
-    """Lower values above this many sigma to that."""
-    downward_outlier_clipping: Positive | None = None
-    """Raise values below minus this many sigma to that."""
-    clip_lowest_n_values: Count | None = None
-    """Raise this many lowest values to the next lowest."""
+    """How `exobeam sequences` clips and scales each whole light curve."""
+
+    upward_outlier_clipping: PositiveFloat | None = None
+    """Clip the flux at this many robust standard deviations above its median. If not set, it is not
+    clipped."""
+    downward_outlier_clipping: PositiveFloat | None = None
+    """Clip the flux at this many robust standard deviations below its median. If not set, it is not
+    clipped."""
+    clip_lowest_n_values: PositiveInt | None = None
+    """Raise this many of each star's lowest flux values to the next lowest value."""
     normalize_stddev: bool = True
-    """Divide the flux by its robust sigma."""
+    """Divide each star's flux by its robust standard deviation."""

@@ -1,4 +1,4 @@
-"""The light-curve products. How each is named, recognised and read is in its record here."""
+"""The light-curve products. Each `Product` here says how its files are named, recognised and read."""
 
 import re
 from collections.abc import Callable, Collection
@@ -10,12 +10,23 @@ from exobeam.configs.missions import ArchiveTree, tess_tree
 
 
 class Header(Protocol):
+    """A FITS header, or anything else that looks up keywords as a dict does."""
+
     def get(self, key: str, default: Any = None, /) -> Any: ...
 
 
 @dataclass(frozen=True)
 class FitsFile:
-    """What a product is recognised by. The names of the table and its columns are in upper case."""
+    """The parts of a FITS file that a product's `recognise` function is given.
+
+    Attributes:
+        primary: the primary header. Read a keyword with `primary.get("ORIGIN")`.
+        table_header: the header of the light curve's table, which is read in the same way.
+        table_name: the name of that table, in upper case.
+        columns: the names of the table's columns, in upper case.
+        mission: the mission that the primary header indicates, such as `kepler`, `k2` or `tess`; None if it
+            indicates none.
+    """
 
     primary: Header
     table_header: Header
@@ -24,31 +35,58 @@ class FitsFile:
     mission: str | None
 
     def says(self, keyword: str, word: str) -> bool:
-        """Whether a keyword of the primary header contains `word`, in any case."""
+        """Tests the value of a keyword in the primary header.
+
+        Args:
+            keyword: the header keyword, such as `ORIGIN`.
+            word: the text to look for. Case does not matter.
+
+        Returns:
+            Whether the keyword's value contains `word`.
+        """
         return word.lower() in str(self.primary.get(keyword, "")).lower()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Product:
-    """One kind of light-curve file. Give `read` for any format, or `recognise` and `flux` for FITS.
+    """One kind of light-curve file, and how to read it.
+
+    For a file of any format, give `file_name` and `read`. For a FITS table, give `recognise` and the names of
+    its columns instead of `read`. To use the product, add it to the setting `light_curves.products` as
+    `module:name`.
 
     Attributes:
-        file_name: a pattern for the start of a file's name, in any case. Its first group is the
-            star's id. A FITS file whose name does not fit is identified by its header.
-        mission: the mission of its stars, if it has just one.
-        read: from a file's bytes and its path to two arrays: full BJD, and flux with NaN where bad.
-        recognise: whether a FITS file is this product.
-        precedence: settles a file that several products recognise; the highest wins.
-        flux, time, quality, cadence: FITS columns. Of several, the first that a file has is used.
-        centroids: the columns of the centre of light, in pixels.
-        hard_bits: the product's own quality flags, which the masks `hard` and `hardest` add.
-        own_bits: quality flags of cadences that are useless in this product, which
-            `light_curves.product_flags` applies.
-        own_flags: a column of flags, and the switch under `light_curves` that applies them.
-        missing_value: what its headers give for a stellar parameter that is unknown.
-        archive_name: for `download`, a pattern for a whole file name, with the star's `{id}` to fill
-            in. Only a name that fits it, and nothing else from a server, goes into a path.
-        archive: where `download` finds it, if that is not with its mission's own products.
+        file_name: a regular expression for the start of a file's name, matched in any case. Its first group
+            is the star's id. A FITS file whose name does not match is identified by its header.
+        mission: the mission of all its stars (`kepler`, `k2`, `tess` or `other`), if there is only one.
+        read: a function that takes a file's bytes and its path, and returns two arrays: the times as full
+            BJD, and the flux with NaN where it is bad.
+        recognise: a function that takes a `FitsFile`, and returns whether the file is this product.
+        precedence: if several products recognise a file, the one with the highest precedence reads it. The
+            default is above that of every built-in product. Above 1, the flux is also converted from the unit
+            that the file states for it, such as ppm.
+        flux: names for the flux column. Here and for the next three, the first name that a file has is used.
+        time: names for the time column.
+        quality: names for the column of quality flags.
+        cadence: names for the column of cadence numbers.
+        centroids: the names of the two columns with the centre of light, in pixels.
+        hard_bits: the product's own quality flags, which the masks `hard` and `hardest` also reject.
+        own_bits: the quality flags of cadences that are useless in this product. They are rejected if
+            `light_curves.product_flags` is true.
+        own_flags: the name of a further column of flags, and the name of the setting under `light_curves`
+            that switches it on. Cadences at which the column is not zero are then dropped.
+        missing_value: the number that its headers give for a stellar parameter that is unknown.
+        archive_name: for `exobeam download`, a regular expression for a whole file name, in which `{id}` is
+            filled in with the star's id. A name that a server lists goes into a local path only if it
+            matches.
+        archive: the archive folders in which `exobeam download` finds it, if they are not those of its
+            mission's own products.
+
+    Example:
+        >>> def read_npz(data, path):
+        ...     arrays = np.load(io.BytesIO(data))
+        ...     return arrays["bjd"], arrays["flux"]
+        >>> NPZ = Product(file_name="star([0-9]+)[.]npz", read=read_npz, mission="kepler")
     """
 
     file_name: str | None = None
@@ -69,26 +107,29 @@ class Product:
     archive: ArchiveTree | None = None
 
     @cached_property
-    def _file_name(self) -> re.Pattern[str] | None:
+    def _file_name_pattern(self) -> re.Pattern[str] | None:
         return re.compile(self.file_name, re.IGNORECASE) if self.file_name else None
 
-    def star_in(self, name: str) -> int | None:
-        """The star's id, if this is the name of one of the product's files."""
-        match = self._file_name.match(name) if self._file_name else None
+    def star_id_from_name(self, name: str) -> int | None:
+        """Returns the star's id from a file name, or None if the name is not one of this product's."""
+        match = self._file_name_pattern.match(name) if self._file_name_pattern else None
         return int(match[1]) if match else None
 
 
-def _cadence_seconds(file: FitsFile, usual: float) -> float:
+def _cadence_seconds(file: FitsFile, default: float) -> float:
     days = file.table_header.get("TIMEDEL")
-    return days * 86400 if isinstance(days, float) and days else usual
+    return days * 86400 if isinstance(days, float) and days else default
 
 
 def _is_short_cadence(file: FitsFile) -> bool:
     return file.says("OBSMODE", "short") or _cadence_seconds(file, 1800) < 300
 
 
-def _from_pipeline(mission: str, has_cadence: Callable[[FitsFile], bool], **fields: Any) -> Product:
-    """A mission's own product. The community's copy its headers and columns, so they take precedence."""
+def _official_product(mission: str, has_cadence: Callable[[FitsFile], bool], **fields: Any) -> Product:
+    """Describes a product of a mission's own pipeline.
+
+    It has the lowest precedence, because community products copy its headers and columns.
+    """
 
     def recognise(file: FitsFile) -> bool:
         has_flux = "PDCSAP_FLUX" in file.columns or "SAP_FLUX" in file.columns
@@ -98,18 +139,19 @@ def _from_pipeline(mission: str, has_cadence: Callable[[FitsFile], bool], **fiel
 
 
 CSV = "csv"
-# TESS's two flags for it. SPOC blanks these cadences itself, so lightkurve's default mask lets them pass.
+# TESS's two quality flags for scattered light. SPOC blanks these cadences itself, so lightkurve's default
+# mask does not reject them.
 _SCATTERED_LIGHT = 2**11 | 2**12
 
-# Best first: this order is the default of `light_curves.products`.
+# The products are in order of preference, which is the default of `light_curves.products`.
 PRODUCTS = {
-    "kepler-long": _from_pipeline(
+    "kepler-long": _official_product(
         "kepler",
         lambda file: not _is_short_cadence(file),
         file_name=r"kplr(\d{9})-.*_llc",
         archive_name=r"kplr{id:09d}-\d{{13}}_llc\.fits",
     ),
-    "kepler-short": _from_pipeline(
+    "kepler-short": _official_product(
         "kepler",
         _is_short_cadence,
         file_name=r"kplr(\d{9})-.*_slc",
@@ -132,25 +174,25 @@ PRODUCTS = {
         flux=("FCOR", "FLUX"),
         cadence=("CADN",),
     ),
-    "k2-long": _from_pipeline(
+    "k2-long": _official_product(
         "k2",
         lambda file: not _is_short_cadence(file),
         file_name=r"ktwo(\d{9})-.*_llc",
         archive_name=r"ktwo{id:09d}-c\d{{2,3}}_llc\.fits",
     ),
-    "k2-short": _from_pipeline(
+    "k2-short": _official_product(
         "k2",
         _is_short_cadence,
         file_name=r"ktwo(\d{9})-.*_slc",
         archive_name=r"ktwo{id:09d}-c\d{{2,3}}_slc\.fits",
     ),
-    "spoc": _from_pipeline(
+    "spoc": _official_product(
         "tess",
         lambda file: 60 < _cadence_seconds(file, 120) < 150,
         file_name=r"tess\d+-s\d+-(\d{16})-.*_lc",
         archive_name=r"tess\d{{13}}-s\d{{4}}-{id:016d}-\d{{4}}-s_lc\.fits",
     ),
-    "tess-spoc": _from_pipeline(
+    "tess-spoc": _official_product(
         "tess",
         lambda file: _cadence_seconds(file, 120) >= 150,
         file_name=r"hlsp_tess-spoc_tess_phot_(\d{16})-.*_lc",
@@ -162,7 +204,7 @@ PRODUCTS = {
         mission="tess",
         recognise=lambda file: file.says("ORIGIN", "QLP"),
         precedence=1,
-        # QLP's detrended columns have been through a spline already, and ours follows.
+        # SAP_FLUX comes first, because the other columns are detrended already and would be detrended twice.
         flux=("SAP_FLUX", "DET_FLUX", "KSPSAP_FLUX"),
         centroids=("SAP_X", "SAP_Y"),
         hard_bits=2**12 | 2**29 | 2**30,
@@ -192,16 +234,16 @@ PRODUCTS = {
         own_bits=_SCATTERED_LIGHT | 2**17 | 2**18,
         missing_value=0,
     ),
-    "spoc-fast": _from_pipeline(
+    "spoc-fast": _official_product(
         "tess",
         lambda file: _cadence_seconds(file, 120) <= 60,
         file_name=r"tess\d+-s\d+-(\d{16})-.*_fast-lc",
         archive_name=r"tess\d{{13}}-s\d{{4}}-{id:016d}-\d{{4}}-a_fast-lc\.fits",
     ),
-    # lightkurve saves any other product again, and keeps much of its header.
+    # A file that lightkurve saved keeps much of the original product's header, so this must outrank that.
     "lightkurve": Product(
         recognise=lambda file: file.says("CREATOR", "lightkurve"), precedence=2, flux=("FLUX",)
     ),
-    # Tables have no fixed layout, so `transforms.lightcurves.csv_piece` works it out from the header.
+    # Text files have no fixed layout, so `transforms.lightcurves.csv_piece` works it out from the header.
     CSV: Product(),
 }

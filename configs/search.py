@@ -1,42 +1,63 @@
-"""Settings for the transit search, and for what is done with its candidates."""
+"""Settings for the transit search, for measuring its completeness, and for the report."""
 
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from exobeam.configs.fields import AnyCase, Count, Days, Index, Listed, NonNegative, Positive, Section
+from exobeam.configs.dataset import Shards
+from exobeam.configs.fields import (
+    AnyCase,
+    Days,
+    Listed,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    Section,
+)
 
 RecordKind = Literal["light_curves", "periodograms", "top_results"]
 
 
 class SearchSettings(Section):
+    """The periods that the transit search tries, and what it accepts as a detection."""
+
     min_period_days: Annotated[Days, Field(ge=0.05)] = 0.2
-    """The shortest period tried."""
+    """The shortest period that is searched, in days."""
     max_period_days: Days = 400.0
-    """The longest period tried, if the star was observed for long enough."""
+    """The longest period that is searched, in days. It is lowered for a star whose data are too short to hold
+    `search.min_transits` transits."""
     grid: Annotated[Literal["cube_root", "frequency", "period", "log"], AnyCase] = "cube_root"
-    """What the periods are even in. The cube root of frequency resolves all periods equally well."""
-    oversampling: Annotated[Positive, Field(le=50)] = 3.0
-    """Steps of the grid while the last transit drifts by one duration."""
-    num_periods: Annotated[Count, Field(ge=2, le=50_000_000)] | None = None
-    """The size of the grid; what `oversampling` gives on the cube-root grid unless set."""
-    stellar_density: Positive | None = None
-    """In solar densities; from each star's FITS header unless set. It bounds the durations."""
-    max_detections: Annotated[Count, Field(le=100)] = 8
-    """The most events reported for a star."""
-    min_snr: NonNegative = 7.1
-    """The least signal-to-noise of a detection, against the star's own noise at that duration."""
-    min_sde: NonNegative = 0.0
-    """The least height of a peak over the periodogram's local level, in its local scatter. It is waived from
-    twice `min_snr`. A few transits cannot reach 8, so the default asks for none."""
-    min_single_snr: NonNegative = 9.0
-    """The least signal-to-noise of a single transit."""
-    min_transits: Annotated[Count, Field(ge=2)] | None = None
-    """The fewest transits with data; 3, or 2 for under 200 days of data, unless set."""
+    """What the trial periods are evenly spaced in: `cube_root` (of frequency), `frequency`, `period` or `log`
+    (of period). `cube_root` resolves all periods equally well."""
+    oversampling: Annotated[PositiveFloat, Field(le=50)] = 3.0
+    """How fine the period grid is: the number of grid steps that it takes to shift the last transit by one
+    duration."""
+    num_periods: Annotated[PositiveInt, Field(ge=2, le=50_000_000)] | None = None
+    """The number of trial periods. If not set, it is the number that `search.oversampling` gives on the
+    `cube_root` grid."""
+    stellar_density: PositiveFloat | None = None
+    """The density of every star, in solar units, which bounds the transit durations that are tried. If not
+    set, it comes from each star's FITS header."""
+    max_detections: Annotated[PositiveInt, Field(le=100)] = 8
+    """The most periodic events that are reported for one star."""
+    min_snr: NonNegativeFloat = 7.1
+    """The lowest signal-to-noise of a periodic detection, measured against the star's own noise at the
+    transit's duration."""
+    min_sde: NonNegativeFloat = 0.0
+    """The lowest signal detection efficiency of a detection: the height of its peak above the periodogram's
+    local level, in units of the local scatter. A signal with twice `search.min_snr` is exempt. A signal with
+    only a few transits cannot reach 8, so the default sets no limit."""
+    min_single_snr: NonNegativeFloat = 9.0
+    """The lowest signal-to-noise at which a single transit is reported."""
+    min_transits: Annotated[PositiveInt, Field(ge=2)] | None = None
+    """The fewest transits with data that a periodic detection needs. If not set, it is 3, or 2 for a star
+    with under 200 days of data."""
     records: Annotated[tuple[RecordKind, ...], Listed] = ()
-    """Also write these as sharded tf.Examples."""
-    record_shards: Annotated[Count, Field(le=99_999)] = 4
-    """Files for each kind of record."""
+    """Extra outputs to write as shards of tf.Examples: any of `light_curves` (as processed), `periodograms`
+    and `top_results` (every peak examined)."""
+    record_shards: Shards = 4
+    """The number of shard files for each output in `search.records`."""
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:
@@ -46,13 +67,17 @@ class SearchSettings(Section):
 
 
 class CompletenessSettings(Section):
-    """`injection` gives the planets a star (20 unless set), their periods and depths, and the seed."""
+    """How `exobeam completeness` draws and bins its simulated planets.
 
-    radius_earth: tuple[Positive, Positive] | None = None
-    """Draw planets from this range of radii, evenly in the logarithm, instead of from
-    `injection.depth_ppm`."""
-    bins: Annotated[Count, Field(le=100)] = 5
-    """Steps of period, and of depth or radius, in the table and the picture."""
+    The section `injection` gives the number of planets for each star (20 if not set), their periods and
+    depths, and the seed.
+    """
+
+    radius_earth: tuple[PositiveFloat, PositiveFloat] | None = None
+    """The range of the injected planets' radii, as [smallest, largest] in Earth radii, drawn uniformly in the
+    logarithm. If not set, depths are drawn from `injection.depth_ppm` instead."""
+    bins: Annotated[PositiveInt, Field(le=100)] = 5
+    """The number of bins in period, and in depth or radius, in the completeness table and its plot."""
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:
@@ -62,7 +87,10 @@ class CompletenessSettings(Section):
 
 
 class ReportSettings(Section):
-    sheets: Index = 10
-    """How many of the top candidates get a vetting sheet."""
-    samples: Index = 8
-    """How many sample views, and how many of a model's worst mistakes, are drawn."""
+    """How much the HTML report draws."""
+
+    sheets: NonNegativeInt = 10
+    """How many of the best candidates get a vetting sheet in the report. `exobeam find` draws 60 if this is
+    left at its default."""
+    samples: NonNegativeInt = 8
+    """How many sample views of a dataset, and how many of a model's worst mistakes, the report draws."""

@@ -1,4 +1,4 @@
-"""Every job's settings in one object."""
+"""The `Settings` class, which holds every job's settings."""
 
 import re
 from typing import Any, Self
@@ -22,12 +22,51 @@ from exobeam.configs.tuning import TuningSettings
 from exobeam.configs.vetting import VettingSettings
 from exobeam.configs.views import ViewSettings
 
+# The folder that holds the examples of all `sets` together.
 COMBINED = "combined"
 TRAINER_SECTIONS = {"labels", "task", "model", "training", "evaluation", "exporters"}
 
 
 class Settings(Section):
-    """The defaults here are the preset `default`."""
+    """The checked settings of every job. They are frozen, and their defaults are the preset `default`.
+
+    Make them with `load_settings`, and pass them as `config` to any function or transform. The manual's
+    settings reference describes every key.
+
+    Attributes:
+        paths: the files and folders that a job reads.
+        events: how the event table is read, and which of its rows are used.
+        validation: what makes a row bad, and how many bad rows are tolerated.
+        labels: which labels count as positive, negative or neither.
+        light_curves: which light-curve files, columns and cadences are read.
+        processing: how a light curve is detrended and cleaned.
+        views: which views and scalars are computed for each event.
+        split: how the events are divided into train, val and test.
+        output: how the output is sharded, and when it counts as complete.
+        sets: several datasets to prepare together, by name.
+        injection: the simulated signals that are injected into real light curves.
+        sequences: how whole light curves are clipped and scaled.
+        search: the transit search's periods and thresholds.
+        completeness: how the search's completeness is measured.
+        vetting: the vetting tests and their limits.
+        task: what the model predicts.
+        model: the model's inputs and architecture.
+        training: the length of training, the optimiser and the checkpoints.
+        evaluation: when and how a model is evaluated.
+        exporters: the exporters that save the model during training, by name.
+        tuning: the hyperparameter search.
+        report: how much the HTML report draws.
+        simulation: the simulated survey.
+        download: the archives' addresses, and how requests are retried.
+        dataflow: how pipelines run on Google Cloud Dataflow.
+        job: the batch job's stages and folder.
+        limits: the sizes above which an input is refused.
+
+    Example:
+        >>> settings = exobeam.load_settings("astronet")
+        >>> settings.views.global_view.bins
+        2001
+    """
 
     paths: PathSettings = PathSettings()
     events: EventSettings = EventSettings()
@@ -39,7 +78,8 @@ class Settings(Section):
     split: SplitSettings = SplitSettings()
     output: OutputSettings = OutputSettings()
     sets: dict[str, SetSettings] = Field(default_factory=dict)
-    """Sets to prepare together, each into a folder of its name, and all into combined/."""
+    """Several datasets for one `prepare` to make together, by name. Each is written to a subfolder of that
+    name, and all of them together to combined/."""
     injection: InjectionSettings = InjectionSettings()
     sequences: SequenceSettings = SequenceSettings()
     search: SearchSettings = SearchSettings()
@@ -50,7 +90,8 @@ class Settings(Section):
     training: TrainingSettings = TrainingSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
     exporters: dict[str, ExporterSettings | None] = Field(default_factory=dict)
-    """Exporters by the name of their folder. One named `final` is always there."""
+    """The exporters that save the model during training, by name. Each writes to the folder export/NAME in
+    the model's folder. One named `final` is always present."""
     tuning: TuningSettings = TuningSettings()
     report: ReportSettings = ReportSettings()
     simulation: SimulationSettings = SimulationSettings()
@@ -61,7 +102,7 @@ class Settings(Section):
 
     @field_validator("exporters", mode="before")
     @classmethod
-    def _type_follows_name(cls, exporters: Any) -> Any:
+    def _default_type_to_name(cls, exporters: Any) -> Any:
         if not isinstance(exporters, dict):
             return exporters
         return {
@@ -71,7 +112,7 @@ class Settings(Section):
 
     @field_validator("exporters", "sets")
     @classmethod
-    def _check_names(cls, named: dict[str, Any]) -> dict[str, Any]:
+    def _check_folder_names(cls, named: dict[str, Any]) -> dict[str, Any]:
         for name, options in named.items():
             if not re.fullmatch(r"\w[\w.-]*", name) or name == COMBINED:
                 raise ValueError(f"{name!r} cannot name a folder")
@@ -92,15 +133,15 @@ class Settings(Section):
         ):
             raise ValueError(f"a {task.type} task has no classes to calibrate, weight or sample")
         usable = TASKS[task.type].metrics
-        used: dict[str, Any] = {
+        sections_with_metric: dict[str, Any] = {
             f"exporters.{name}": options for name, options in self.exporters.items() if options
         }
-        used |= {
+        sections_with_metric |= {
             "training.early_stopping": self.training.early_stopping,
             "tuning": self.tuning,
             "job.gate": self.job.gate,
         }
-        for key, options in used.items():
+        for key, options in sections_with_metric.items():
             if options.metric not in usable:
                 raise ValueError(
                     f"{key}.metric: a {task.type} task has {', '.join(usable)}, not {options.metric}"
@@ -114,17 +155,23 @@ class Settings(Section):
         return self
 
     def preprocessing(self) -> dict[str, Any]:
-        """What turns light curves into a model's inputs, less what only picks or fakes the data."""
-        choices = {"segments", "injected_group", "scramble_type", "invert_light_curves", "csv_flux_unit"}
+        """Returns the settings that turn light curves into a model's inputs, as JSON values.
+
+        Those that only select, describe or simulate the data at hand are left out.
+        """
+        left_out = {"segments", "injected_group", "scramble_type", "invert_light_curves", "csv_flux_unit"}
         return self.model_dump(
-            mode="json", include={"light_curves", "processing", "views"}, exclude={"light_curves": choices}
+            mode="json", include={"light_curves", "processing", "views"}, exclude={"light_curves": left_out}
         )
 
-    def for_own_tables(self) -> "Settings":
-        """Without the mappings, filters and rules that are meant for the user's table."""
-        plain = Settings()
+    def for_exobeam_tables(self) -> "Settings":
+        """Returns settings for reading a table that exobeam itself wrote.
+
+        The column mappings, filters, rules and labels are reset, since they are meant for the user's table.
+        """
+        defaults = Settings()
         return self.model_copy(
-            update={"events": plain.events, "validation": plain.validation, "labels": plain.labels}
+            update={"events": defaults.events, "validation": defaults.validation, "labels": defaults.labels}
         )
 
     def to_json(self) -> bytes:
@@ -132,7 +179,7 @@ class Settings(Section):
 
 
 def differences(old: Any, new: Any, key: str = "") -> list[str]:
-    """One line for each dotted key at which two dumps of settings differ."""
+    """Returns one line for each dotted key at which two dumps of settings differ."""
     if isinstance(old, dict) and isinstance(new, dict):
         return [
             line

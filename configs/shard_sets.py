@@ -1,7 +1,8 @@
-"""Finding a folder's shards, ours or anyone's, and checking them against the manifest."""
+"""Finds the shards in a folder, from exobeam or from another tool, and checks them against the manifest."""
 
 import hashlib
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -18,31 +19,34 @@ DataArgument = storage.PathLike | Sequence[storage.PathLike]
 
 @dataclass(frozen=True)
 class ShardSet:
+    """The shards of one dataset.
+
+    Attributes:
+        folder: the dataset's folder.
+        manifest: its manifest, or None for shards from another tool.
+        paths: the paths of its shards, by split.
+    """
+
     folder: str
     manifest: Manifest | None
-    paths: dict[str, list[str]]  # By split.
+    paths: dict[str, list[str]]
 
     def settings(self) -> Settings | None:
-        """The settings that it was prepared with, if exobeam prepared it."""
+        """Returns the settings that the dataset was prepared with, or None if exobeam did not prepare it."""
         path = storage.join(self.folder, CONFIG)
-        return (
-            load_settings(path)
-            if self.manifest and not self.manifest.foreign and storage.exists(path)
-            else None
-        )
+        if self.manifest and not self.manifest.foreign and storage.exists(path):
+            return load_settings(path)
+        return None
 
     def checksum(self, splits: Sequence[str]) -> str:
-        """A hash of these splits' bytes. Raises if they are not what the manifest lists."""
-        listed = (
-            {x.name: x for split in self.manifest.splits.values() for x in split.shards}
-            if self.manifest
-            else {}
-        )
+        """Returns a hash of these splits' shards. Raises DatasetError if one differs from the manifest."""
+        listed_splits = self.manifest.splits.values() if self.manifest else ()
+        expected = {shard.name: shard.sha256 for split in listed_splits for shard in split.shards}
         total = hashlib.sha256()
         for path in (path for split in splits for path in self.paths.get(split, ())):
             with storage.open_for_reading(path) as file:
                 digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
-            if listed and digest != listed[os.path.basename(path)].sha256:
+            if expected and digest != expected[os.path.basename(path)]:
                 raise DatasetError(f"{path} is corrupt or was altered: its checksum is not the manifest's")
             total.update(digest.encode())
         return total.hexdigest()
@@ -54,7 +58,11 @@ def check_split(split: str) -> None:
 
 
 def open_shard_set(path: storage.PathLike) -> ShardSet:
-    """A dataset's shards. A folder of several sets stands for its combined one."""
+    """Finds a dataset's shards. For a folder of several sets, they are those of the combined set.
+
+    Raises:
+        DatasetError: the dataset is incomplete, or a shard is missing or does not belong to it.
+    """
     folder = storage.canonical(path)
     journal.complete_interrupted(folder)
     listing = storage.list_folder(folder)
@@ -63,29 +71,22 @@ def open_shard_set(path: storage.PathLike) -> ShardSet:
         return open_shard_set(storage.join(folder, COMBINED))
     manifest = read_manifest(folder)
     if manifest is None and (
-        INCOMPLETE in listing.files or ".work" in listing.folders or is_our_config(folder)
+        INCOMPLETE in listing.files or ".work" in listing.folders or has_exobeam_config(folder)
     ):
         raise DatasetError(
             f"{folder} is an incomplete dataset: it has no manifest.json. See its failures.csv, and "
             "run the command that makes it again."
         )
-    found = {match[0] for match in matches}
+    present = {match[0] for match in matches}
     if manifest:
         expected = {shard.name for split in manifest.splits.values() for shard in split.shards}
-        if extra := found - expected:
+        if extra := present - expected:
             raise DatasetError(f"{storage.join(folder, min(extra))} is not in the dataset's manifest")
     elif not matches:
         raise DatasetError(f"{folder} has no shards: expected files named like train-00000-of-00008")
     else:
-        expected = {
-            f"{x[1]}-{index:0{len(x[2])}d}-of-{x[3]}{x[4] or ''}"
-            for x in matches
-            for index in range(int(x[3]))
-        }
-        for split in {x[1] for x in matches}:
-            if len({x[3] for x in matches if x[1] == split}) > 1:
-                raise DatasetError(f"{folder} mixes {split} shards from runs with different shard counts")
-    if missing := expected - found:
+        expected = _implied_shard_names(folder, matches)
+    if missing := expected - present:
         raise DatasetError(f"the shard {storage.join(folder, min(missing))} is missing")
     paths: dict[str, list[str]] = {}
     for match in matches:
@@ -93,22 +94,42 @@ def open_shard_set(path: storage.PathLike) -> ShardSet:
     return ShardSet(folder, manifest, paths)
 
 
+def _implied_shard_names(folder: str, matches: Sequence[re.Match[str]]) -> set[str]:
+    """Returns all the shards that a folder without a manifest should have, going by `-of-N` in the names."""
+    names: set[str] = set()
+    count_by_split: dict[str, str] = {}
+    for match in matches:
+        split, number, count, extension = match.groups("")
+        if count_by_split.setdefault(split, count) != count:
+            raise DatasetError(f"{folder} mixes {split} shards from runs with different shard counts")
+        names.update(f"{split}-{index:0{len(number)}d}-of-{count}{extension}" for index in range(int(count)))
+    return names
+
+
 def shard_sets(data: DataArgument) -> list[ShardSet]:
+    """Opens one dataset or several. A dataset that is named twice is returned once."""
     folders = [data] if isinstance(data, str | os.PathLike) else list(data)
     if not folders:
         raise InputError("no dataset was given")
-    return list({one.folder: one for one in map(open_shard_set, folders)}.values())
+    by_folder = {dataset.folder: dataset for dataset in map(open_shard_set, folders)}
+    return list(by_folder.values())
 
 
 def default_training_config(data: DataArgument) -> Config:
-    """The settings that a dataset was prepared with, or a preset that suits it."""
-    first = shard_sets(data)[0]
-    own = first.settings()
-    if own and first.manifest and TASKS[own.task.type].reads != (kind := first.manifest.kind):
-        return next((x.architecture for x in TASKS.values() if x.reads == kind and x.architecture), own)
-    return own or "fast"
+    """Returns the settings that the first dataset was prepared with, or else a preset that suits it."""
+    dataset = shard_sets(data)[0]
+    stored = dataset.settings()
+    if stored is None or dataset.manifest is None:
+        return "fast"
+    if TASKS[stored.task.type].reads != dataset.manifest.kind:
+        # The stored task cannot read this kind of dataset, so use the preset of a task that can.
+        for task in TASKS.values():
+            if task.reads == dataset.manifest.kind and task.architecture:
+                return task.architecture
+    return stored
 
 
-def is_our_config(folder: str) -> bool:
+def has_exobeam_config(folder: str) -> bool:
+    """Whether the folder has a config.json that exobeam wrote, and not some other tool."""
     path = storage.join(folder, CONFIG)
     return storage.exists(path) and b'"light_curves"' in storage.read_bytes(path)

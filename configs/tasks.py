@@ -1,4 +1,4 @@
-"""The kinds of task that a model can learn. What the settings and the jobs need to know of each is here."""
+"""The kinds of task that a model can learn, with what the settings and the jobs need to know of each."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -8,13 +8,14 @@ DatasetKind = Literal["events", "sequences"]
 
 @dataclass(frozen=True)
 class Task:
-    """One value of `task.type`.
+    """Describes one value of `task.type`.
 
     Attributes:
-        metrics: what its exporters, early stopping, tuning and gate can go by.
+        metrics: the metrics that exporters, early stopping, tuning and the batch job's gate may use.
         has_classes: whether it learns labels, which can then be weighted, sampled and calibrated.
-        reads: the kind of dataset. `trainer.data.inputs` has a class for each.
-        architecture: the one network that serves it and no other task, and the preset of that name.
+        reads: the kind of dataset that it trains on. `trainer.data.inputs` has a class for each.
+        architecture: the `model.architecture` that this task requires and that no other task may use, if
+            there is one. A preset has the same name.
     """
 
     metrics: tuple[str, ...]

@@ -1,10 +1,10 @@
-"""Settings for the search over settings."""
+"""Settings for hyperparameter tuning."""
 
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from exobeam.configs.fields import Count, Index, Path, PositiveSeconds, Section, Seed
+from exobeam.configs.fields import NonNegativeInt, Path, PositiveInt, PositiveSeconds, Section, Seed
 from exobeam.configs.training import Metric
 
 
@@ -12,16 +12,17 @@ class SearchRange(Section):
     """The values one setting may take: `choices`, or `low` and `high`."""
 
     choices: Annotated[list[Any], Field(min_length=1)] | None = None
-    """Values of any type, lists included."""
+    """The values to try for this setting. They may be of any type, lists included. Give either this, or `low`
+    and `high`."""
     low: int | float | None = None
-    """The lowest value. If both ends are integers, so are the values."""
+    """The lowest value to try. If both `low` and `high` are integers, only integers are tried."""
     high: int | float | None = None
-    """The highest value."""
+    """The highest value to try."""
     log: bool = False
-    """Sample evenly in the logarithm."""
+    """Sample between `low` and `high` uniformly in the logarithm."""
 
     @model_validator(mode="after")
-    def _check(self) -> Self:
+    def _check_choices_or_range(self) -> Self:
         if self.choices is not None:
             if self.low is not None or self.high is not None:
                 raise ValueError("give choices, or low and high, not both")
@@ -33,27 +34,31 @@ class SearchRange(Section):
 
 
 class TuningSettings(Section):
+    """What `exobeam tune` searches, and for how long."""
+
     search_space: dict[str, SearchRange] = Field(default_factory=dict)
-    """The range of each setting to search, by its dotted key."""
+    """The settings to tune, by dotted key, each with the values that it may take."""
     metric: Metric = "loss"
-    """What to optimise, on val."""
-    max_trial_number: Count | None = 20
-    """Trials in all, over every run and machine."""
+    """The validation metric to optimise, such as loss, auc or average_precision."""
+    max_trial_number: PositiveInt | None = 20
+    """The total number of trials in the study, counted over every run and machine."""
     max_experiment_duration: PositiveSeconds | None = None
-    """Time after which this run stops its trials."""
-    trial_concurrency: Count = 1
-    """Trials at once on this machine."""
-    trial_gpu_number: Index | None = None
-    """GPUs for each trial alone; 0 for none. Unless set, every trial sees them all."""
+    """The time after which this run of `tune` stops its trials, in seconds or as text such as `2h`."""
+    trial_concurrency: PositiveInt = 1
+    """The number of trials that run at once on this machine."""
+    trial_gpu_number: NonNegativeInt | None = None
+    """The number of GPUs that each trial has to itself, or 0 to use none. If not set, every trial sees all
+    GPUs."""
     experiment_working_directory: Path | None = None
-    """Where the study, the trials and best.yaml go."""
+    """The folder for the study, its trials and best.yaml. The flag `--output-dir` sets it too."""
     trial_code_directory: Path | None = None
-    """A folder with your own model code."""
+    """A folder with the code of your own model, for the trials to import."""
     storage: str | None = None
-    """An Optuna database URL that several machines share; a file in the directory unless set."""
+    """The URL of an Optuna database, through which several machines can share one study. If not set, the
+    study is kept in a file in its folder."""
     study_name: str = "exobeam"
-    """The study's name in that storage."""
+    """The name of the study in its Optuna storage."""
     pruning: bool = True
-    """Stop a trial whose metric is worse than the median of earlier trials at the same step."""
+    """Stop a trial early if its metric is worse than the median of earlier trials at the same step."""
     seed: Seed = 0
-    """Seeds the sampler."""
+    """The random seed of the sampler that chooses each trial's values."""

@@ -4,84 +4,106 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from exobeam.configs.fields import Count, ImportPath, NonNegative, Positive, Section
+from exobeam.configs.fields import ImportPath, NonNegativeFloat, PositiveFloat, PositiveInt, Section
 
 Rejection = Literal["false_alarm", "eclipsing_binary", "off_target"]
 
 
 class VettingLimits(Section):
-    """Each test's limit. Null switches a test off, and it is then shown as not made."""
+    """The limit of each vetting test. Null switches a test off, and it is then reported as not made."""
 
     snr: float | None = 6.2
-    """False alarm below this signal-to-noise."""
+    """An event is a false alarm if its signal-to-noise is below this. As with every limit here, null switches
+    the test off."""
     transits: float | None = 2
-    """False alarm with fewer whole transits than this."""
+    """An event is a false alarm if fewer whole transits than this have data."""
     robust_snr: float | None = 5.5
-    """False alarm below this signal-to-noise, once glitches are dropped, the star's other dips are allowed
-    for, and 45% over the number of transits is taken off."""
+    """An event is a false alarm if a cautious signal-to-noise is below this. That leaves out transits that
+    look like glitches, allows for the star's other dips, and is then reduced by 45% divided by the number of
+    transits."""
     consistency: float | None = 0.55
-    """False alarm if, without the strongest transit or in the median one, the depth is less than this
-    share."""
+    """An event is a false alarm if its depth falls below this fraction of the mean depth, either when the
+    strongest transit is left out or in the median transit."""
     uniqueness: float | None = 1.4
-    """False alarm unless the dip is this many times the fold's highest bump and its third-deepest dip."""
+    """An event is a false alarm unless its dip is this many times as significant as both the highest bump and
+    the third-deepest dip of the folded light curve."""
     folded_snr: float | None = 5.5
-    """False alarm below this signal-to-noise, against the scatter of the rest of the fold."""
+    """An event is a false alarm if its signal-to-noise is below this when measured against the scatter of the
+    rest of the folded light curve."""
     sine: float | None = 0.3
-    """False alarm if a sine at half, once or twice the period gives more than this share of the dip."""
+    """An event is a false alarm if a sine wave at half, once or twice its period explains more than this
+    fraction of its depth."""
     asymmetry: float | None = 5.0
-    """False alarm if the dip's two halves differ by more sigma than this."""
+    """An event is a false alarm if the first and second halves of its dip differ by more than this many
+    sigma."""
     duty_cycle: float | None = 0.22
-    """False alarm if the dip takes more than this share of the orbit, which no planet's can."""
+    """An event is a false alarm if its duration is more than this fraction of its period, which no planet's
+    transit can be."""
     edges: float | None = 0.6
-    """False alarm if more than this share of the signal is in transits that a gap cuts off."""
+    """An event is a false alarm if more than this fraction of its signal comes from transits that are cut off
+    by a gap in the data."""
     near_gaps: float | None = 0.6
-    """False alarm if more than this share is in weak transits within two durations of a gap."""
+    """An event is a false alarm if more than this fraction of its signal comes from weak transits within two
+    durations of a gap in the data."""
     odd_even_depth: float | None = 3.0
-    """Binary if odd and even transits' depths differ by more sigma than this."""
+    """An event is an eclipsing binary if the depths of its odd and even transits differ by more than this
+    many sigma."""
     odd_even_timing: float | None = 5.0
-    """Binary if their times do."""
+    """An event is an eclipsing binary if the timing of its odd and even transits differs by more than this
+    many sigma."""
     secondary: float | None = 1.0
-    """Binary if a secondary eclipse, less what a planet could give, is more than this many times the
-    noise's highest."""
+    """An event is an eclipsing binary if its secondary eclipse exceeds this in two ratios: its significance
+    over the highest that noise gives by chance, and its depth beyond what a planet could give over twice the
+    depth's error."""
     ellipsoidal: float | None = 0.08
-    """Binary if the star's tidal distortion, less 4 sigma, is more than this share of the depth."""
+    """An event is an eclipsing binary if the star's ellipsoidal (tidal) variation, minus 4 sigma, is more
+    than this fraction of the transit's depth."""
     v_shape: float | None = 4.0
-    """Binary if a grazing eclipse by a large body fits better than any planet does, by more sigma than
-    this."""
+    """An event is an eclipsing binary if a grazing eclipse by a large body fits better than any planet does,
+    by more than this many sigma."""
     radius_earth: float | None = 25.0
-    """Binary if the radius, less its error, is over this. Without the star's radius, that of a small star
-    is taken."""
+    """An event is an eclipsing binary if the fitted radius, minus its error, is more than this many Earth
+    radii. If the star's radius is unknown, half the Sun's is assumed, and only a body of about half the
+    star's size or more is judged."""
     duration: float | None = 3.0
-    """Binary if the dip is more than this many times as long as a central transit of this star."""
+    """An event is an eclipsing binary if it lasts more than this many times as long as a central transit of
+    its star would."""
     centroid_pixels: float | None = 0.7
-    """Off target if the dip's source, less 3 sigma, is farther than this from the centre of light."""
+    """An event is off target if the source of its dip is more than this many pixels from the centre of light,
+    after 3 sigma is subtracted from that distance."""
     contamination: float | None = 1.0
-    """Off target if a matching signal on another star dims by more than this many times as much."""
+    """An event is off target if another star has a matching signal, and dims by more than this many times as
+    much."""
 
 
 class CustomTest(Section):
+    """A user's own vetting test."""
+
     function: ImportPath
-    """Your function, as `module:function`. It takes an `Evidence`, and gives a number, or None if it cannot
-    be made."""
+    """Your test function, as `module:function`. It takes an `Evidence` and returns a number, or None if the
+    test cannot be made."""
     limit: float
-    """The value past which the test fails."""
+    """The limit that your function's value is compared with."""
     fails: Literal["above", "below"] = "above"
-    """On which side of the limit it fails."""
+    """Whether the test fails when the value is `above` the limit or `below` it."""
     verdict: Rejection = "false_alarm"
-    """What a failure means."""
+    """The verdict for an event that fails the test: false_alarm, eclipsing_binary or off_target."""
     arguments: dict[str, Any] = Field(default_factory=dict)
-    """Keyword arguments for it."""
+    """Keyword arguments for your function."""
 
 
 class VettingSettings(Section):
+    """How `exobeam vet` and `exobeam find` test each event."""
+
     limits: VettingLimits = VettingLimits()
     custom: dict[str, CustomTest] = Field(default_factory=dict)
-    """Your own tests, by name."""
+    """Your own vetting tests, each under the name that it gets in the results."""
     score: bool = True
-    """Give each event a model's score: the built-in one's, unless another is named."""
-    period_drift: Annotated[NonNegative, Field(le=0.01)] = 1e-3
-    """How far off a catalogue's period may be, as a share of it. The ephemeris is recentred within that."""
-    next_transits: Annotated[Count, Field(le=100)] = 3
-    """How many coming transits are listed."""
-    after_bjd: Positive | None = None
-    """List those after this date; today unless set."""
+    """Also give each event a model's score. The built-in model is used unless `--model-dir` names another."""
+    period_drift: Annotated[NonNegativeFloat, Field(le=0.01)] = 1e-3
+    """How wrong a catalogue's period may be, as a fraction of the period. Recentring looks for the transits
+    within that range."""
+    next_transits: Annotated[PositiveInt, Field(le=100)] = 3
+    """How many upcoming transits are listed for each event in candidates.csv."""
+    after_bjd: PositiveFloat | None = None
+    """The date, as a full BJD, after which upcoming transits are listed. If not set, it is today."""

@@ -4,70 +4,81 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from exobeam.configs.fields import Count, ImportPath, Positive, Section
+from exobeam.configs.fields import ImportPath, PositiveFloat, PositiveInt, Section
 
-_MOST_BINS = 100_000
-Bins = Annotated[Count, Field(ge=2, le=_MOST_BINS)]
+_MAX_BINS = 100_000
+Bins = Annotated[PositiveInt, Field(ge=2, le=_MAX_BINS)]
 
 
 class GlobalView(Section):
+    """The view of the whole folded orbit."""
+
     bins: Bins = 2001
-    """Bins over the whole period."""
-    bin_width_factor: Annotated[Positive, Field(lt=1)] | None = None
-    """A bin's width in periods; 1 / bins unless set."""
+    """The number of bins in the global view, which spans the whole period."""
+    bin_width_factor: Annotated[PositiveFloat, Field(lt=1)] | None = None
+    """The width of each bin, as a fraction of the period. If not set, it is 1 / bins."""
 
 
 class LocalView(Section):
+    """A view of the folded light curve around the transit."""
+
     bins: Bins = 201
-    """Bins around the transit."""
-    bin_width_factor: Annotated[Positive, Field(le=1)] = 0.16
-    """A bin's width in durations."""
-    durations: Annotated[Positive, Field(gt=0.5)] = 4.0
-    """How far the view reaches on each side, in durations; at most half a period."""
+    """The number of bins in the local view, which is centred on the transit."""
+    bin_width_factor: Annotated[PositiveFloat, Field(le=1)] = 0.16
+    """The width of each bin, in transit durations. Bins may overlap."""
+    durations: Annotated[PositiveFloat, Field(gt=0.5)] = 4.0
+    """How far the view reaches on each side of its centre, in transit durations. It never reaches past half a
+    period."""
 
 
 class TransitView(LocalView):
+    """An optional diagnostic view that is binned like the local view."""
+
     enabled: bool = True
-    """Whether the view is made."""
+    """Whether this diagnostic view is made."""
     bins: Bins = 61
-    """Bins around the transit."""
+    """The number of bins in this view."""
 
 
 class DoublePeriodView(Section):
     enabled: bool = True
-    """Whether the view is made."""
+    """Whether the view of the light curve folded at twice the period is made."""
     bins: Bins = 201
-    """Bins over two periods."""
+    """The number of bins in this view, which spans two periods."""
 
 
 class SingleTransitViews(TransitView):
+    """Views of a few individual transits, without folding."""
+
     bins: Bins = 31
-    """Bins around each transit."""
-    bin_width_factor: Annotated[Positive, Field(le=1)] = 0.3
-    """A bin's width in durations."""
-    transits: Annotated[Count, Field(le=1000)] = 4
-    """How many transits, spread evenly over those that have data."""
+    """The number of bins in the view of each individual transit."""
+    bin_width_factor: Annotated[PositiveFloat, Field(le=1)] = 0.3
+    """The width of each bin, in transit durations. Bins may overlap."""
+    transits: Annotated[PositiveInt, Field(le=1000)] = 4
+    """How many individual transits get a view. They are spread evenly over those that have data."""
 
     @model_validator(mode="after")
     def _check_size(self) -> Self:
-        if self.bins * self.transits > _MOST_BINS:
-            raise ValueError(f"bins times transits may be at most {_MOST_BINS:,}")
+        if self.bins * self.transits > _MAX_BINS:
+            raise ValueError(f"bins times transits may be at most {_MAX_BINS:,}")
         return self
 
 
 class CustomScalar(Section):
     function: ImportPath
-    """Your function, as `module:function`."""
+    """Your function that computes the feature from a `FoldedEvent`, as `module:function`."""
     arguments: dict[str, Any] = Field(default_factory=dict)
-    """Keyword arguments for it."""
+    """Keyword arguments for your function."""
 
 
 class CustomView(CustomScalar):
     bins: Bins = 61
-    """The length of the view that it gives."""
+    """The number of bins in your view. Your function is given it, and must return that many values."""
 
 
 class ViewSettings(Section):
+    """Which views and scalars are computed for each event, and their sizes."""
+
     global_view: GlobalView = GlobalView()
     local_view: LocalView = LocalView()
     odd_even: TransitView = TransitView()
@@ -77,15 +88,17 @@ class ViewSettings(Section):
     double_period: DoublePeriodView = DoublePeriodView()
     single_transits: SingleTransitViews = SingleTransitViews()
     scatter: bool = True
-    """Per-bin scatter and an empty-bin mask for the global and the local view."""
+    """For the global and the local view, also write each bin's scatter, and a mask that says which bins have
+    data."""
     scalars: bool = True
-    """Depth, signal-to-noise, significances and the star's parameters."""
+    """Also write scalar features: the transit's depth and signal-to-noise, the significance of the odd-even,
+    secondary and centroid signals, and the star's parameters."""
     vetting: bool = False
-    """The values of the vetting tests and of the transit's fit, as scalars. It needs
-    `processing.recentre`."""
+    """Also write the values of the vetting tests and of the transit fit, as scalars named `vet_snr` and so
+    on. This needs `processing.recentre`."""
     require_transit_data: bool = True
-    """Fail an event that has no point within any of its transits."""
+    """Count an event as failed if none of its transits has any data."""
     custom: dict[str, CustomView] = Field(default_factory=dict)
-    """Your own views, by the name of the feature."""
+    """Your own views, each under the name that its feature gets in the examples."""
     custom_scalars: dict[str, CustomScalar] = Field(default_factory=dict)
-    """Your own scalars, by the name of the feature."""
+    """Your own scalars, each under the name that its feature gets in the examples."""

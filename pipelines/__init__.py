@@ -1,1 +1,1 @@
-"""The jobs: one module or subpackage each, over what `running` shares between them."""
+"""exobeam's jobs, one module or subpackage each. `running` holds the code that launches their pipelines."""

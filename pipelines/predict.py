@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from exobeam import storage
 from exobeam.configs import Config
-from exobeam.configs.loading import with_flags
+from exobeam.configs.loading import load_with_arguments
 from exobeam.configs.shard_sets import DataArgument
 from exobeam.errors import InputError
 from exobeam.pipelines.running.launcher import Launcher
@@ -26,7 +26,16 @@ from exobeam.transforms.outputs.staged import WorkFolder
 
 @dataclass(frozen=True)
 class Predictions:
-    """The counts are None for a job that was only submitted."""
+    """The result of `predict`.
+
+    Attributes:
+        output: the path of the CSV file of scores.
+        scored: how many events have a score; None for a job that was submitted and not waited for.
+        failed: how many events could not be scored; None in the same case.
+        simulated: whether the data, or the data that the model was trained on, were simulated.
+        counters: the pipeline's counters by name, such as `stars_read`. It is empty for a Dataflow job.
+        job_id: the id of the Dataflow job; None on any other runner.
+    """
 
     output: str
     scored: int | None
@@ -51,20 +60,45 @@ def predict(
     workers: int | None = None,
     beam_args: Sequence[str] = (),
 ) -> Predictions:
-    """Write a CSV of scores, best first. Events that failed follow, with the reason and no score.
+    """Score events with a model, and write the scores as a CSV file, best first.
+
+    The events come either from a table and light curves (`events` and `data_dir`) or from existing shards
+    (`data`). Events that failed are listed last, with the reason and no score.
 
     Args:
-        model_dir: a model's folder, or one export; the built-in model unless given.
-        output: the CSV file.
-        events: a table of events, prepared from `data_dir` with the settings stored in the model.
-        data: instead, one or more folders of shards.
-        split: with `data`, only this split.
-        config: says how to read the table and where to run; it cannot change the preprocessing.
-        any_preprocessing: with `data`, also score shards that were prepared otherwise than the model's.
+        output: the CSV file to write.
+        model_dir: a model's folder, or one export of it; the built-in model by default.
+        events: a table of events, which are prepared with the settings stored in the model; the setting
+            `paths.events` by default.
+        data_dir: the folder of light curves, in any layout; the setting `paths.data_dir` by default.
+        data: one or more folders of shards to score, instead of `events` and `data_dir`.
+        split: with `data`, the one split to score (train, val or test); all of them by default.
+        exporter: the name of the exporter whose newest export is used.
+        config: a preset's name, a config file or `Settings`. It says how to read the table and where to
+            run, and cannot change the model's preprocessing.
+        skip_missing: leave out stars that have no files, instead of counting them as failed.
+        any_preprocessing: with `data`, also accept shards that were prepared with other settings than the
+            model's training data.
+        workers: the number of local processes (one per core by default), or the most Dataflow workers.
+        beam_args: Beam's own flags, such as `--runner=DataflowRunner`.
+
+    Returns:
+        The path of the scores, and how many events were scored and how many failed.
+
+    Raises:
+        InputError: the model, the table, the shards or the settings cannot be used, or both or neither of
+            `events` and `data` were given.
+        IncompleteDatasetError: more stars failed than `output.max_failed_star_fraction` allows, or none
+            gave a result.
+        BusyError: another run is writing to the same output.
+
+    Example:
+        >>> exobeam.predict(events="tces.csv", data_dir="kepler", output="scores.csv")
     """
     score = ScoreExamples(model_dir, exporter=exporter, any_preprocessing=any_preprocessing)
     flags = {"paths.events": events, "paths.data_dir": data_dir, "events.skip_missing": skip_missing}
-    settings, path = with_flags(config, flags), storage.canonical(output)
+    settings = load_with_arguments(config, flags)
+    path = storage.canonical(output)
     if data and (events or data_dir):
         raise InputError("give --events and --data-dir, or --data, not both")
     if not data and not settings.paths.events:
@@ -87,5 +121,5 @@ def predict(
             )
         examples | score | WriteScores(path)
     scored, failed = count_scores(path) if launcher.finished else (None, None)
-    simulated = any(isinstance(x, ScoresOutput) and x.simulated for x in pipeline.outputs)
+    simulated = any(isinstance(staged, ScoresOutput) and staged.simulated for staged in pipeline.outputs)
     return Predictions(path, scored, failed, simulated, launcher.counters, launcher.job_id)

@@ -1,4 +1,4 @@
-"""Scoring one event, given as numbers."""
+"""Score one event from its star id and ephemeris, in this process and without Beam."""
 
 import itertools
 import logging
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from exobeam import storage
 from exobeam.configs import Config, Settings
-from exobeam.configs.loading import with_flags
+from exobeam.configs.loading import load_with_arguments
 from exobeam.configs.missions import MISSIONS, MODERN_BJD
 from exobeam.errors import InputError
 from exobeam.pipelines.report import figures
@@ -14,22 +14,20 @@ from exobeam.served_model import ServedModel
 from exobeam.text import simulated_note
 from exobeam.transforms import examples
 from exobeam.transforms.events.event import Ephemeris, Event
-from exobeam.transforms.lightcurves.finding import FileIndex
+from exobeam.transforms.lightcurves.file_index import FileIndex
 from exobeam.transforms.lightcurves.reading import usable_files
 from exobeam.transforms.outputs.scores import refuse_to_replace_inputs
-from exobeam.transforms.pictures.style import (
-    to_png,
-)
+from exobeam.transforms.pictures.style import to_png
 from exobeam.transforms.process_star import process_star
-from exobeam.transforms.processing.epoch_check import refuse_slipped_epoch
+from exobeam.transforms.processing.epoch_check import check_epoch_time_system
 from exobeam.transforms.processing.features import needs_centroids
 from exobeam.transforms.records.example import decode_example, encode_example
 from exobeam.transforms.scoring import rows
 from exobeam.transforms.scoring.model import (
     check_inputs,
-    event_model,
-    settings_for,
-    warn_of_outsiders,
+    find_event_model,
+    settings_for_card,
+    warn_of_events_outside_training,
     warn_of_user_steps,
 )
 from exobeam.transforms.star_ids import StarId, parse_star_id
@@ -41,6 +39,17 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class EventScore:
+    """The result of `predict_event`.
+
+    Attributes:
+        star: the star's name, such as KIC 757450.
+        score: the model's output. For a classifier, it is the probability of the positive class.
+        spread: the standard deviation of the score over the members of an ensemble.
+        simulated: whether the model was trained on simulated data.
+        picture: the path of the PNG file, if one was asked for.
+        output: the path of the CSV file, if one was asked for.
+    """
+
     star: str
     score: float
     spread: float
@@ -62,35 +71,60 @@ def predict_event(
     exporter: str = "final",
     config: Config = None,
 ) -> EventScore:
-    """Score one event, and on request draw its views to a PNG `picture` and write a CSV `output`.
+    """Score one event, given its star and its ephemeris.
 
-    `epoch` is a full BJD, or in the mission's own system (BKJD for Kepler and K2, BTJD for TESS).
+    Args:
+        model_dir: a model's folder, or one export of it; the built-in model by default.
+        star_id: the star, such as 757450, "KIC 757450" or "TIC 25155310".
+        period_days: the orbital period, in days.
+        epoch: the time of one mid-transit, in days. It is a full BJD, or in the mission's own system (BKJD
+            for Kepler and K2, BTJD for TESS).
+        duration_hours: the transit's duration, in hours.
+        data_dir: the folder of light curves, in any layout; the setting `paths.data_dir` by default.
+        picture: a PNG file in which to draw the event's views; none is drawn by default.
+        output: a CSV file to which to write the score; none is written by default.
+        exporter: the name of the exporter whose newest export is used.
+        config: a preset's name, a config file or `Settings`. It cannot change the model's preprocessing.
+
+    Returns:
+        The score and its spread, with the paths of any files that were written.
+
+    Raises:
+        InputError: the model, the star id or the ephemeris cannot be used, or the star has no files.
+        LightCurveError: the star's light curve cannot be used.
+
+    Example:
+        >>> result = exobeam.predict_event(
+        ...     star_id=757450, period_days=8.88492, epoch=134.452, duration_hours=2.078, data_dir="kepler"
+        ... )
+        >>> result.score
     """
-    export, card = event_model(model_dir, exporter)
-    settings = settings_for(card, with_flags(config, {"paths.data_dir": data_dir}))
+    export, card = find_event_model(model_dir, exporter)
+    settings = settings_for_card(card, load_with_arguments(config, {"paths.data_dir": data_dir}))
     warn_of_user_steps(card)
     check_inputs(card, examples.event_feature_specs(settings), "a single event")
-    task = _task(str(star_id), Ephemeris.checked(period_days, epoch, duration_hours), settings)
+    task = _plan_task(str(star_id), Ephemeris.checked(period_days, epoch, duration_hours), settings)
     star = examples.read_star(task, settings, centroids=needs_centroids(settings.views))
-    picture, output = (storage.canonical(path) if path else None for path in (picture, output))
+    picture = storage.canonical(picture) if picture else None
+    output = storage.canonical(output) if output else None
     for path, file in itertools.product(filter(None, (picture, output)), task.files):
         storage.refuse_to_replace(path, {"a light curve": file.path})
         refuse_to_replace_inputs(path, export, (), ())
     processed = process_star(star, settings)
     if epoch < FULL_BJD_ABOVE:
-        refuse_slipped_epoch(processed.detrended, task.events[0].ephemeris)
+        check_epoch_time_system(processed.detrended, task.events[0].ephemeris)
     for unused in star.curve.unused:
         _log.warning("Not used, or only in part: %s", unused)
     event = processed.task.events[0]
-    record = encode_example(examples.example_features(examples.fold_event(processed, event), event, settings))
+    folded = examples.fold_event(processed, event)
+    record = encode_example(examples.example_features(folded, event, settings))
 
     (scored,) = rows.score_records([rows.StoredExample("", record)], card, ServedModel(export).score_features)
-    warn_of_outsiders([scored.outside_training])
+    warn_of_events_outside_training([scored.outside_training])
     if picture:
         title = f"{task.star}, {period_days:g} d: score {scored.score:.3f}{simulated_note(card.simulated)}"
-        storage.write_bytes(
-            picture, to_png(figures.views_figure(decode_example(record), settings.views, title))
-        )
+        figure = figures.views_figure(decode_example(record), settings.views, title)
+        storage.write_bytes(picture, to_png(figure))
     if output:
         storage.write_bytes(output, rows.scores_csv([scored], (), card, card.simulated))
     return EventScore(
@@ -98,24 +132,26 @@ def predict_event(
     )
 
 
-def _task(star_id: str, given: Ephemeris, settings: Settings) -> StarTask:
+def _plan_task(star_id: str, ephemeris: Ephemeris, settings: Settings) -> StarTask:
+    """Find the star's files, and convert the user's epoch to the internal time scale."""
     if not (parsed := parse_star_id(star_id)):
         raise InputError(f"{star_id!r} is not a star id such as 757450, KIC 757450 or TIC 25155310")
-    index = FileIndex(settings.paths.require("data_dir"), {parsed[1]}, settings.light_curves)
-    star = StarId(parsed[0] or settings.events.mission or index.mission_of(parsed[1]), parsed[1])
-    if not (files := tuple(usable_files(index.files(star), settings.light_curves))):
+    named_mission, number = parsed
+    index = FileIndex(settings.paths.require("data_dir"), {number}, settings.light_curves)
+    star = StarId(named_mission or settings.events.mission or index.mission_of(number), number)
+    files = tuple(usable_files(index.files(star), settings.light_curves))
+    if not files:
         raise InputError(f"{index.folder} has no usable light-curve file of {star}")
-    own_system = settings.events.columns.epoch_system or MISSIONS[star.mission].time_system
-    system = "bjd" if given.epoch > FULL_BJD_ABOVE else own_system
+    mission = MISSIONS[star.mission]
+    default_system = settings.events.columns.epoch_system or mission.time_system
+    system = "bjd" if ephemeris.epoch > FULL_BJD_ABOVE else default_system
     if system is None:
         raise InputError(f"give the epoch of {star} as a full BJD")
-    event = Event(star, 1, replace(given, epoch=from_zero(given.epoch, ZERO_BJD[system])))
-    first, last = (
-        MISSIONS[star.mission].epochs_bjd if system == MISSIONS[star.mission].time_system else MODERN_BJD
-    )
-    if not first <= to_bjd(event.ephemeris.epoch) <= last:
+    event = Event(star, 1, replace(ephemeris, epoch=from_zero(ephemeris.epoch, ZERO_BJD[system])))
+    earliest, latest = mission.epochs_bjd if system == mission.time_system else MODERN_BJD
+    if not earliest <= to_bjd(event.ephemeris.epoch) <= latest:
         raise InputError(
-            f"the epoch, {given.epoch:.10g}, is not plausible as {system.upper()} for {star}: give it "
+            f"the epoch, {ephemeris.epoch:.10g}, is not plausible as {system.upper()} for {star}: give it "
             f"as a full BJD"
         )
     return StarTask(star, files, (event,), ("test",))

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from exobeam import storage
 from exobeam.configs import Config
-from exobeam.configs.loading import with_flags
+from exobeam.configs.loading import load_with_arguments
 from exobeam.configs.settings import COMBINED
-from exobeam.pipelines.running.datasets import DatasetResult
+from exobeam.pipelines.running.dataset_result import DatasetResult
 from exobeam.pipelines.running.launcher import Launcher
 from exobeam.transforms.beam import (
     ForEachStar,
@@ -33,21 +33,31 @@ def prepare(
     """Turn an event table and its stars' light curves into sharded TFRecords.
 
     Args:
-        output_dir: where the dataset goes. An earlier one there is replaced once this one is whole.
-        events: the event table; `paths.events` unless given.
-        data_dir: the light curves, in any layout; `paths.data_dir` unless given.
-        config: a preset's name, a config file, or `Settings`.
-        skip_missing: leave out stars without files instead of counting them as failed.
-        overwrite: also replace shards that exobeam did not write.
-        workers: cores to use, or the most Dataflow workers; all cores unless given.
+        output_dir: the dataset's folder. An earlier dataset there is replaced only once this one is
+            complete.
+        events: the event table; the setting `paths.events` by default.
+        data_dir: the folder of light curves, in any layout; the setting `paths.data_dir` by default.
+        config: a preset's name, a config file or `Settings`; the default settings if omitted.
+        skip_missing: leave out stars that have no files, instead of counting them as failed.
+        overwrite: also replace files in `output_dir` that another command or another program wrote.
+        workers: the number of local processes (one per core by default), or the most Dataflow workers.
         beam_args: Beam's own flags, such as `--runner=DataflowRunner`.
 
+    Returns:
+        The dataset's folder and its manifest.
+
     Raises:
-        InputError: the table or the settings cannot be used.
-        IncompleteDatasetError: too many stars failed.
+        InputError: the table, the output folder or the settings cannot be used.
+        IncompleteDatasetError: more stars failed than `output.max_failed_star_fraction` allows, or none
+            gave a result.
+        BusyError: another run is writing to the same output.
+
+    Example:
+        >>> result = exobeam.prepare(events="tces.csv", data_dir="kepler", output_dir="dataset")
+        >>> result.manifest.counts.examples
     """
     flags = {"paths.events": events, "paths.data_dir": data_dir, "events.skip_missing": skip_missing}
-    settings = with_flags(config, flags)
+    settings = load_with_arguments(config, flags)
     folder = storage.canonical(output_dir)
     launcher = Launcher("prepare", settings, WorkFolder.inside(folder), beam_args, workers)
     with launcher.pipeline() as pipeline:

@@ -7,7 +7,7 @@ from typing import Any
 
 from exobeam import storage
 from exobeam.configs import Config, Settings, load_settings
-from exobeam.configs.loading import with_flags
+from exobeam.configs.loading import load_with_arguments
 from exobeam.configs.manifest import MANIFEST, CandidatesManifest
 from exobeam.pipelines.report import report
 from exobeam.pipelines.running.launcher import Launcher
@@ -22,17 +22,26 @@ from exobeam.transforms.beam import (
 )
 from exobeam.transforms.outputs.candidates import CANDIDATES
 from exobeam.transforms.outputs.staged import WorkFolder
-from exobeam.transforms.scoring.model import EVERY_EVENT
+from exobeam.transforms.scoring.model import KEEP_EVERY_EVENT
 
-_MOST_SHEETS_UNASKED = 60
+# How many vetting sheets `find` draws if `report.sheets` has its default value.
+_FIND_SHEETS = 60
 Tables = storage.PathLike | Sequence[storage.PathLike] | None
 
 
 @dataclass(frozen=True)
 class VettingResult:
-    """`manifest` has the totals.
+    """The result of `vet` or `find`.
 
-    It is None for a job that was only submitted, which has no `report` either.
+    Attributes:
+        folder: the output folder.
+        candidates: the path of candidates.csv, which has a row for every event, best first.
+        manifest: the run's totals, such as the count of each verdict. It is None for a job that was
+            submitted and not waited for.
+        report: the path of the report.html that `find` writes. It is None for `vet`, and whenever
+            `manifest` is None.
+        counters: the pipeline's counters by name, such as `stars_read`. It is empty for a Dataflow job.
+        job_id: the id of the Dataflow job; None on any other runner.
     """
 
     folder: str
@@ -57,16 +66,37 @@ def vet(
     workers: int | None = None,
     beam_args: Sequence[str] = (),
 ) -> VettingResult:
-    """Recentre, fit and test every event of a table, and write candidates.csv.
+    """Recentre, fit, test and score every event of a table, and write candidates.csv.
 
     Args:
-        known: one or more tables of signals that are known already: TOI, KOI, TCE or your own.
-        stellar: a table of the stars' radius, temperature and log g.
-        model_dir: the model that gives each event's score; the built-in one unless given.
+        output_dir: the folder for candidates.csv.
+        events: the event table; the setting `paths.events` by default.
+        data_dir: the folder of light curves, in any layout; the setting `paths.data_dir` by default.
+        known: one or more tables of signals that are already known (TOI, KOI, TCE or your own), against
+            which events are matched; the setting `paths.known` by default.
+        stellar: a table of the stars' radius, temperature and log g, which overrides the values from other
+            sources; the setting `paths.stellar` by default.
+        model_dir: the model that gives each event's score; the built-in model by default.
+        config: a preset's name, a config file or `Settings`; the default settings if omitted.
+        skip_missing: leave out stars that have no files, instead of counting them as failed.
+        overwrite: also replace files in `output_dir` that another command or another program wrote.
+        workers: the number of local processes (one per core by default), or the most Dataflow workers.
+        beam_args: Beam's own flags, such as `--runner=DataflowRunner`.
 
-    The other arguments are those of `prepare`.
+    Returns:
+        The path of candidates.csv and the run's totals.
+
+    Raises:
+        InputError: a table, the model, the output folder or the settings cannot be used.
+        IncompleteDatasetError: more stars failed than `output.max_failed_star_fraction` allows, or none
+            gave a result.
+        BusyError: another run is writing to the same output.
+
+    Example:
+        >>> result = exobeam.vet(events="tces.csv", data_dir="kepler", output_dir="vetted")
+        >>> result.manifest.verdicts
     """
-    settings = _settings(
+    settings = _vetting_settings(
         config,
         known,
         {"paths.events": events, "paths.data_dir": data_dir, "paths.stellar": stellar},
@@ -92,7 +122,7 @@ def vet(
     return VettingResult(
         folder,
         storage.join(folder, CANDIDATES),
-        _manifest(launcher, folder),
+        _manifest_if_finished(launcher, folder),
         None,
         launcher.counters,
         launcher.job_id,
@@ -113,11 +143,38 @@ def find(
     workers: int | None = None,
     beam_args: Sequence[str] = (),
 ) -> VettingResult:
-    """Search the stars under `data_dir`, or only `stars`; vet and score what is found; write report.html.
+    """Search stars for transits, vet and score the detections, and write candidates.csv and report.html.
 
-    The other arguments are those of `vet`.
+    Args:
+        output_dir: the folder for the tables and the report.
+        data_dir: the folder of light curves, in any layout; the setting `paths.data_dir` by default.
+        stars: a file that lists star ids, or any table with a column of them; the setting `paths.stars` by
+            default. With neither, every star under `data_dir` is searched.
+        known: one or more tables of signals that are already known (TOI, KOI, TCE or your own), against
+            which events are matched; the setting `paths.known` by default.
+        stellar: a table of the stars' radius, temperature and log g, which overrides the values from other
+            sources; the setting `paths.stellar` by default.
+        model_dir: the model that gives each event's score; the built-in model by default.
+        config: a preset's name, a config file or `Settings`; the default settings if omitted.
+        skip_missing: leave out stars that have no files, instead of counting them as failed.
+        overwrite: also replace files in `output_dir` that another command or another program wrote.
+        workers: the number of local processes (one per core by default), or the most Dataflow workers.
+        beam_args: Beam's own flags, such as `--runner=DataflowRunner`.
+
+    Returns:
+        The paths of candidates.csv and report.html, and the run's totals.
+
+    Raises:
+        InputError: a table, the model, the output folder or the settings cannot be used.
+        IncompleteDatasetError: more stars failed than `output.max_failed_star_fraction` allows, or none
+            gave a result.
+        BusyError: another run is writing to the same output.
+
+    Example:
+        >>> result = exobeam.find(data_dir="tess", output_dir="found", known="toi.csv")
+        >>> result.report
     """
-    settings = _settings(
+    settings = _vetting_settings(
         config,
         known,
         {"paths.stars": stars, "paths.data_dir": data_dir, "paths.stellar": stellar},
@@ -140,28 +197,30 @@ def find(
             | ScoreCandidates()
             | WriteCandidates(folder, overwrite=overwrite)
         )
-    candidates, page = storage.join(folder, CANDIDATES), None
-    if manifest := _manifest(launcher, folder):
+    candidates = storage.join(folder, CANDIDATES)
+    page = None
+    if manifest := _manifest_if_finished(launcher, folder):
         if settings.report.sheets == Settings().report.sheets:
-            settings = load_settings(settings, {"report.sheets": _MOST_SHEETS_UNASKED})
+            settings = load_settings(settings, {"report.sheets": _FIND_SHEETS})
         page = report(
             output=storage.join(folder, "report.html"),
             candidates=candidates,
-            config=settings.for_own_tables(),
+            config=settings.for_exobeam_tables(),
             workers=launcher.workers,
         ).output
     return VettingResult(folder, candidates, manifest, page, launcher.counters, launcher.job_id)
 
 
-def _settings(config: Config, known: Tables, flags: dict[str, Any], skip_missing: bool) -> Settings:
+def _vetting_settings(config: Config, known: Tables, flags: dict[str, Any], skip_missing: bool) -> Settings:
+    """Apply the arguments to the config, and switch off the sets, labels and splits that drop events."""
     tables = [known] if isinstance(known, str | os.PathLike) else known or ()
     flags |= {
-        "paths.known": [storage.canonical(x) for x in tables] or None,
+        "paths.known": [storage.canonical(table) for table in tables] or None,
         "events.skip_missing": skip_missing,
     }
-    return load_settings(with_flags(config, flags).model_copy(update={"sets": {}}), EVERY_EVENT)
+    return load_settings(load_with_arguments(config, flags).model_copy(update={"sets": {}}), KEEP_EVERY_EVENT)
 
 
-def _manifest(launcher: Launcher, folder: str) -> CandidatesManifest | None:
+def _manifest_if_finished(launcher: Launcher, folder: str) -> CandidatesManifest | None:
     path = storage.join(folder, MANIFEST)
     return CandidatesManifest.model_validate_json(storage.read_bytes(path)) if launcher.finished else None

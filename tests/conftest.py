@@ -1,5 +1,7 @@
 import os
 import runpy
+import shutil
+import signal
 import uuid
 from pathlib import Path
 
@@ -8,6 +10,7 @@ from filelock import FileLock
 from hypothesis import settings
 
 import exobeam
+from support.preparing import prepare
 from support.servers import gcs_emulator
 from support.strict_bucket import strict_bucket
 
@@ -22,8 +25,18 @@ os.environ |= {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "TF_CPP_MIN_
 # pytest's own workers fill the cores. A test of several workers asks for them.
 os.environ |= {"LOKY_MAX_CPU_COUNT": "1", "TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "1"}
 
+# A shell starts background jobs with Ctrl-C ignored, and the commands that tests interrupt would inherit
+# that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"real", "survey", "emulator", "strict"} & set(item.fixturenames):
+            item.add_marker("slow")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -67,6 +80,18 @@ def survey(made_once):
     return made_once("survey", lambda folder: exobeam.simulate(output_dir=folder, stars=40, config=config))
 
 
+@pytest.fixture
+def own_survey(survey, tmp_path):
+    """A copy of the survey, for a test to change."""
+    return shutil.copytree(survey, tmp_path / "survey")
+
+
+@pytest.fixture(scope="session")
+def reference(survey, made_once):
+    """The survey as one worker prepares it with the preset astronet."""
+    return made_once("reference", lambda folder: prepare(survey, folder, workers=1))
+
+
 @pytest.fixture(scope="session")
 def dataset(survey, made_once):
     config = exobeam.load_settings(None, ["split.train=0.5", "split.val=0.3", "split.test=0.2"])
@@ -100,3 +125,16 @@ def strict():
     """Every gs:// path is in one bucket that enforces preconditions."""
     with strict_bucket() as stand_in:
         yield stand_in
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not path:
+        pytest.skip("Chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=path, args=["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"]
+        )

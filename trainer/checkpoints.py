@@ -1,4 +1,4 @@
-"""Checkpoints: one file each, so that one appears, and is uploaded, whole or not at all."""
+"""Saves and loads checkpoints. Each is a single file, so it is written and uploaded whole or not at all."""
 
 import json
 import os
@@ -19,8 +19,8 @@ _NAME = re.compile(r"step-(\d+)\.npz")
 
 
 @dataclass
-class Progress:
-    """What a checkpoint holds besides arrays."""
+class TrainingProgress:
+    """The state of the training loop, which a checkpoint stores along with the arrays."""
 
     step: int = 0
     final: bool = False
@@ -28,8 +28,8 @@ class Progress:
     best_metric: float | None = None
     checks_since_best: int = 0
     saved_at: float = 0.0
-    kept_for_good: bool = False
-    last_kept_at: float = 0.0  # When training began, or the last checkpoint was kept for good.
+    kept_for_good: bool = False  # Whether `keep_checkpoint_every_n_hours` exempts it from deletion.
+    last_kept_at: float = 0.0  # When the last such checkpoint was saved, or else when training began.
 
 
 class DamagedCheckpointError(ExobeamError):
@@ -37,7 +37,7 @@ class DamagedCheckpointError(ExobeamError):
 
 
 def list_checkpoints(folder: str) -> list[str]:
-    """Oldest first."""
+    """Returns the paths of the checkpoints in `folder`, oldest first."""
     matches = filter(None, map(_NAME.fullmatch, storage.list_folder(folder).files))
     return [os.path.join(folder, match[0]) for match in sorted(matches, key=lambda match: int(match[1]))]
 
@@ -47,51 +47,80 @@ def step_of(path: str) -> int:
 
 
 def save_checkpoint(
-    folder: str, progress: Progress, arrays: Mapping[str, Mapping[str, Any]], settings: TrainingSettings
+    folder: str,
+    progress: TrainingProgress,
+    arrays: Mapping[str, Mapping[str, Any]],
+    settings: TrainingSettings,
 ) -> str:
-    """Save groups of variables by name, and delete the checkpoints that are no longer wanted."""
+    """Saves groups of named arrays, deletes the checkpoints that have expired, and returns the new path."""
     progress.saved_at = time.time()
     hours = settings.keep_checkpoint_every_n_hours
     progress.kept_for_good = hours is not None and progress.saved_at - progress.last_kept_at >= 3600 * hours
     if progress.kept_for_good:
         progress.last_kept_at = progress.saved_at
-    named = {
-        f"{group}/{name}": np.asarray(x) for group, values in arrays.items() for name, x in values.items()
+    entries = {
+        f"{group}/{name}": np.asarray(value)
+        for group, values in arrays.items()
+        for name, value in values.items()
     }
     path = os.path.join(folder, f"step-{progress.step:09d}.npz")
     with storage.replacing(path) as partial, open(partial, "wb") as file:
-        np.savez(file, allow_pickle=False, progress=json.dumps(asdict(progress)), **named)
+        np.savez(file, allow_pickle=False, progress=json.dumps(asdict(progress)), **entries)
         file.flush()
         os.fsync(file.fileno())
     keep = settings.keep_checkpoint_max
-    for old in list_checkpoints(folder)[:-keep] if keep else ():
-        if hours is None or not load_checkpoint(old, ())[0].kept_for_good:
+    expired = list_checkpoints(folder)[:-keep] if keep else []
+    for old in expired:
+        if hours is None or not _is_kept_for_good(old):
             storage.remove(old)
     return path
 
 
-def load_checkpoint(path: str, groups: Sequence[str]) -> tuple[Progress, dict[str, dict[str, Any]]]:
+def _is_kept_for_good(path: str) -> bool:
+    try:
+        return load_progress(path).kept_for_good
+    except DamagedCheckpointError:
+        return False
+
+
+def load_checkpoint(path: str, groups: Sequence[str]) -> tuple[TrainingProgress, dict[str, dict[str, Any]]]:
+    """Returns a checkpoint's progress, and the arrays of each of `groups` by name."""
     try:
         with open(path, "rb") as stream, np.load(stream) as file:
             arrays = {
                 group: {key.partition("/")[2]: file[key] for key in file if key.startswith(f"{group}/")}
                 for group in groups
             }
-            return Progress(**json.loads(str(file["progress"]))), arrays
+            return TrainingProgress(**json.loads(str(file["progress"]))), arrays
     except (zipfile.BadZipFile, ValueError, KeyError, EOFError) as error:
         raise DamagedCheckpointError(f"the checkpoint {path} is damaged: {error}") from None
 
 
-def by_name(variables: Mapping[str, Any], stored: Mapping[str, Any]) -> dict[str, Any]:
-    """Format version 1 stored variables by their place in Keras's order, which `variables` has too."""
+def load_progress(path: str) -> TrainingProgress:
+    progress, _ = load_checkpoint(path, ())
+    return progress
+
+
+def load_model_weights(path: str) -> dict[str, Any]:
+    _, arrays = load_checkpoint(path, ("model",))
+    return arrays["model"]
+
+
+def keyed_by_name(variables: Mapping[str, Any], stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the stored arrays keyed by variable name, whichever format they were saved in.
+
+    Format version 1 keyed them by their position in Keras's order, which is also the order of `variables`.
+    """
     if len(stored) == len(variables) and all(map(str.isdecimal, stored)):
         return {name: stored[str(place)] for place, name in enumerate(variables)}
     return dict(stored)
 
 
-def matched(variables: Mapping[str, Any], stored: Mapping[str, Any], source: str) -> dict[str, Any]:
-    """The stored arrays by these variables' names. Raises if they are another network's."""
-    stored = by_name(variables, stored)
+def match_to_variables(
+    variables: Mapping[str, Any], stored: Mapping[str, Any], source: str
+) -> dict[str, Any]:
+    """Returns the stored arrays by variable name, and raises unless their names and shapes all match."""
+    stored = keyed_by_name(variables, stored)
     for name in (*variables, *stored):
         if name not in variables or name not in stored or tuple(variables[name].shape) != stored[name].shape:
             raise ExobeamError(
@@ -101,5 +130,6 @@ def matched(variables: Mapping[str, Any], stored: Mapping[str, Any], source: str
 
 
 def assign(variables: Mapping[str, Any], stored: Mapping[str, Any], source: str) -> None:
-    for name, value in matched(variables, stored, source).items():
+    """Copies the stored arrays into `variables`. `source` names their origin in error messages."""
+    for name, value in match_to_variables(variables, stored, source).items():
         variables[name].assign(value)

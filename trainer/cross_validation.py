@@ -16,15 +16,23 @@ from exobeam.errors import InputError
 from exobeam.trainer.data.folds import write_fold
 from exobeam.trainer.data.records import local_data
 from exobeam.trainer.evaluation import Evaluation, score_labelled, summarise
-from exobeam.trainer.loading import LoadedModel
-from exobeam.trainer.metrics import Scored
+from exobeam.trainer.loaded_model import LoadedModel
+from exobeam.trainer.metrics import ScoredSplit
 from exobeam.trainer.session import check_data, preprocessing_of
 from exobeam.trainer.training import train
 
 
 @dataclass(frozen=True)
 class CrossValidation:
-    pooled: Evaluation  # Every example, scored by the fold that did not train on its star.
+    """The outcome of a cross-validation.
+
+    Attributes:
+        pooled: The evaluation of the whole train split, in which each example is scored by the model that
+            was not trained on its star.
+        folds: For each fold, its model's metrics on its held-out stars, by name.
+    """
+
+    pooled: Evaluation
     folds: list[dict[str, float]]
 
 
@@ -36,7 +44,38 @@ def cross_validate(
     config: Config = None,
     overwrite: bool = False,
 ) -> CrossValidation:
-    """Train `folds` models under `model_dir`. Other arguments are as for `train`; the same call resumes."""
+    """Runs k-fold cross-validation on the train split, keeping each star's examples in one fold.
+
+    One model is trained for each fold and scored on the stars that were held out from it. The val and test
+    splits are not used. After an interruption, the same call resumes.
+
+    Args:
+        data: A folder of shards, or a list of such folders. Each may be local or on gs://.
+        model_dir: The folder for the models, which go in `fold-0`, `fold-1` and so on, and for the result,
+            which is saved as `cross_validation.json`.
+        folds: The number of folds, at least 2.
+        config: A preset's name, a config file or a `Settings`. The default is the settings that the first
+            dataset was prepared with, or the preset `fast` for shards that exobeam did not prepare.
+        overwrite: Whether to delete each fold's earlier training first.
+
+    Returns:
+        A `CrossValidation` with the pooled evaluation and each fold's metrics.
+
+    Raises:
+        SettingsError: The settings are invalid.
+        DatasetError: The shards are missing or damaged, or lack a feature or label that the model needs.
+        ModelError: Your own model or exporter failed.
+        InputError: There are fewer than 2 folds or fewer stars than folds; a record has no star id;
+            calibration or early stopping is on, which would fit each model to its held-out fold; or
+            `model_dir` holds trainings with other settings or data.
+        BusyError: Another run is training one of the folds.
+        StorageError: A file could not be written.
+        ExobeamError: The loss or the scores became NaN or infinite.
+
+    Example:
+        >>> result = exobeam.cross_validate(data="dataset", model_dir="folds", folds=5)
+        >>> auc = result.pooled.metrics["auc"]
+    """
     settings = load_settings(config or default_training_config(data))
     folder = storage.canonical(model_dir)
     if folds < 2:
@@ -49,9 +88,7 @@ def cross_validate(
         schema, annotations, (scan,) = check_data(settings, shards, ("train",))
         if not all(scan.stars):
             raise InputError(f"{shards} has records without a star id, so it cannot be folded by star")
-        stars = sorted(
-            set(scan.stars), key=lambda x: hashlib.sha256(f"{settings.training.seed}/{x}".encode()).digest()
-        )
+        stars = _shuffled_stars(scan.stars, settings.training.seed)
         if len(stars) < folds:
             raise InputError(
                 f"{shards} has {text.plural(len(stars), 'training star')}, too few for {folds} folds"
@@ -77,12 +114,22 @@ def cross_validate(
     return result
 
 
-def _pool(parts: Sequence[Scored]) -> Scored:
-    names = [x for x in parts[0].outputs if x != "probabilities" or parts[0].schema.task == "multiclass"]
-    if parts[0].schema.task == "multiclass" and len({part.schema.classes for part in parts}) > 1:
+def _shuffled_stars(stars: Sequence[str], seed: int) -> list[str]:
+    """Returns each star once, ordered by a seeded hash of its id."""
+    return sorted(set(stars), key=lambda star: hashlib.sha256(f"{seed}/{star}".encode()).digest())
+
+
+def _pool(folds: Sequence[ScoredSplit]) -> ScoredSplit:
+    """Joins the folds' held-out examples into one scored split."""
+    schema = folds[0].schema
+    is_multiclass = schema.task == "multiclass"
+    if is_multiclass and len({fold.schema.classes for fold in folds}) > 1:
         raise InputError("a label is missing from some folds: name the classes with task.classes")
-    outputs = {name: np.concatenate([part.outputs[name] for part in parts]) for name in names}
-    columns = (
-        np.concatenate([getattr(part, name) for part in parts]) for name in ("truth", "labels", "stars")
+    names = [name for name in folds[0].outputs if name != "probabilities" or is_multiclass]
+    return ScoredSplit(
+        schema=schema,
+        outputs={name: np.concatenate([fold.outputs[name] for fold in folds]) for name in names},
+        truth=np.concatenate([fold.truth for fold in folds]),
+        labels=np.concatenate([fold.labels for fold in folds]),
+        stars=np.concatenate([fold.stars for fold in folds]),
     )
-    return Scored(parts[0].schema, outputs, *columns)

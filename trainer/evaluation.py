@@ -1,25 +1,27 @@
-"""`exobeam evaluate`: an export's metrics on one split."""
+"""`exobeam evaluate`: measures an exported model on one split of a dataset."""
 
 import hashlib
 import logging
 import os
 from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 from exobeam import storage, text
 from exobeam.configs import Config, Settings, load_settings
 from exobeam.configs import model_layout as layout
 from exobeam.configs.model_card import Schema
 from exobeam.configs.plug_ins import changed_plug_ins
-from exobeam.configs.preparation import check_preparation
+from exobeam.configs.preprocessing_check import check_preparation
 from exobeam.configs.shard_sets import DataArgument, check_split, shard_sets
 from exobeam.errors import StorageError
-from exobeam.trainer.data import discovery
+from exobeam.trainer.data import feature_discovery
 from exobeam.trainer.data.classes import find_scheme
-from exobeam.trainer.data.records import Data, local_data
-from exobeam.trainer.data.scan import Scan, check_labels, scan_split
-from exobeam.trainer.loading import LoadedModel
-from exobeam.trainer.metrics import Array, Scored
-from exobeam.trainer.scoring import against_truth, score_split
+from exobeam.trainer.data.records import LocalDatasets, local_data
+from exobeam.trainer.data.scan import SplitScan, check_labels, scan_split
+from exobeam.trainer.loaded_model import LoadedModel
+from exobeam.trainer.metrics import Array, ScoredSplit
+from exobeam.trainer.model_folder import read_train_stars
+from exobeam.trainer.scoring import pair_with_truth, score_split
 from exobeam.trainer.session import warn_of_shared_stars
 
 _log = logging.getLogger(__name__)
@@ -27,6 +29,33 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Evaluation:
+    """How well a model does on one split of a dataset.
+
+    Attributes:
+        model: The path of the export that was evaluated. In a cross-validation, it is the folder that
+            holds the folds' models.
+        data: The datasets' folders, separated by commas.
+        split: The split that was scored: `train`, `val` or `test`.
+        simulated: Whether the model was trained, or is evaluated here, on simulated data.
+        examples: The number of examples behind the metrics. Those without a usable label or target are
+            left out.
+        stars: The number of different stars among those examples.
+        examples_on_training_stars: The number of the split's examples on stars that the model was trained
+            on, which make the metrics look too good. It is 0 for the train split itself.
+        metrics: Each metric by name. Classifiers have `auc`, `average_precision`, `accuracy`,
+            `calibration_error` and `loss`, and binary ones also `recall_at_precision_0.9` and
+            `recall_at_precision_0.99`. Regression has `mse`, `rmse`, `mae` and `loss`. The sequence model
+            has `loss` and the baselines `loss_of_last_value` and `loss_of_constant`, in nats per point.
+            A metric that is undefined, such as the AUC of a split with one class, is NaN.
+        intervals: Each metric's 95% confidence interval as (low, high), from a bootstrap over stars. It is
+            empty if `evaluation.bootstrap_samples` is 0 or there is only one star.
+        confusion: Counts of examples by true class, then by predicted class. A binary model predicts
+            `positive` for a score of 0.5 or more. It is empty for a task without classes.
+        recall_by_label: For each label in the data, the fraction of its examples that the model puts in the
+            right class. It is empty for a task without classes.
+        scores_file: The path of the CSV file with each example's score, or None if it was not saved.
+    """
+
     model: str
     data: str
     split: str
@@ -50,17 +79,35 @@ def evaluate(
     config: Config = None,
     save: bool = True,
 ) -> Evaluation:
-    """Score a split with an export, and save the scores and metrics under `model_dir`/metrics.
+    """Scores one split of a dataset with an exported model, and returns the metrics.
 
-    The first dataset's files are named for the split. Another's have a hash added to the name.
+    The metrics and the scores are also saved in the folder `metrics` of `model_dir`, as `SPLIT.json` and
+    `SPLIT_scores.csv`. If those names already hold the results for other data or another exporter, a hash
+    is added to the new names. Nothing is saved for the built-in model, or if `model_dir` is a single export.
 
     Args:
-        model_dir: a model's folder, or one export.
-        data: one folder of shards, or several.
-        split: train, val or test.
-        exporter: whose newest export to use.
-        config: supplies `evaluation` and `labels`; the model's own settings unless given.
-        save: with False, write nothing.
+        model_dir: A model's folder, the folder of one export, or `"built-in"`.
+        data: A folder of shards, or a list of such folders. Each may be local or on gs://.
+        split: The split to score: `train`, `val` or `test`.
+        exporter: The name of the exporter whose newest export is used. The default is the export made at
+            the end of training.
+        config: A preset's name, a config file or a `Settings`, of which the sections `evaluation` and
+            `labels` are used. The default is the settings that the model was trained with.
+        save: If False, nothing is written.
+
+    Returns:
+        An `Evaluation` with the metrics, their confidence intervals and the confusion matrix.
+
+    Raises:
+        SettingsError: The settings are invalid.
+        DatasetError: The shards are missing or damaged, lack one of the model's inputs, or have an unknown
+            label or no usable one.
+        InputError: `split` is not a split's name, or the export is missing or damaged.
+        ExobeamError: The model gives NaN for some examples.
+
+    Example:
+        >>> evaluation = exobeam.evaluate(model_dir="model", data="dataset", split="test")
+        >>> low, high = evaluation.intervals["auc"]
     """
     check_split(split)
     folder = layout.model_in_use(layout.model_path(model_dir))
@@ -69,67 +116,84 @@ def evaluate(
     model = LoadedModel(export)
     with local_data(shard_sets(data), (split,)) as shards:
         scan, outputs, scored = score_labelled(model, shards, split, settings)
-    stars_file = storage.join(folder, layout.TRAIN_STARS)
-    known = storage.read_bytes(stars_file).decode().split() if storage.exists(stars_file) else ()
-    shared = warn_of_shared_stars(scan, set(known)) if split != "train" else 0
+    train_stars = set(read_train_stars(folder))
+    on_training_stars = warn_of_shared_stars(scan, train_stars) if split != "train" else 0
     simulated = model.card.simulated or shards.simulated
-    result = summarise(scored, settings, export, str(shards), split, simulated, shared)
+    result = summarise(scored, settings, export, str(shards), split, simulated, on_training_stars)
     if save and folder != export and not layout.is_built_in(folder):
         try:
-            return _save(result, _free_prefix(folder, result), scan, outputs, scored.schema)
+            return _save(result, _output_prefix(folder, result), scan, outputs, scored.schema)
         except StorageError as error:  # Somebody else's model may be read-only.
             _log.warning("The metrics were not saved: %s", error)
     return result
 
 
-def _free_prefix(folder: str, result: Evaluation) -> str:
-    """The split's name, unless an evaluation of other data or of another exporter has that."""
+def _output_prefix(folder: str, result: Evaluation) -> str:
+    """Returns the path, without its ending, under which to save `result`.
+
+    It is named for the split. If an evaluation of other data or of another exporter already has that name,
+    a hash is added.
+    """
     prefix = storage.join(folder, layout.METRICS, result.split)
 
-    def subject(data: str, export: str) -> str:
-        return f"{data} {os.path.basename(os.path.dirname(export))}"
+    def identity_of(data: str, export: str) -> str:
+        exporter = os.path.basename(os.path.dirname(export))
+        return f"{data} {exporter}"
 
-    own, earlier = (
-        subject(result.data, result.model),
-        storage.read_json(f"{prefix}.json", data=str, model=str),
-    )
-    if not earlier or subject(earlier["data"], earlier["model"]) == own:
+    identity = identity_of(result.data, result.model)
+    earlier = storage.read_json(f"{prefix}.json", data=str, model=str)
+    if not earlier or identity_of(earlier["data"], earlier["model"]) == identity:
         return prefix
-    return f"{prefix}-{hashlib.sha256(own.encode(errors='backslashreplace')).hexdigest()[:8]}"
+    digest = hashlib.sha256(identity.encode(errors="backslashreplace")).hexdigest()
+    return f"{prefix}-{digest[:8]}"
 
 
 def score_labelled(
-    model: LoadedModel, data: Data, split: str, settings: Settings
-) -> tuple[Scan, dict[str, Array], Scored]:
-    """Check a split, score all of it, and set the labelled part against the truth."""
+    model: LoadedModel, data: LocalDatasets, split: str, settings: Settings
+) -> tuple[SplitScan, dict[str, Array], ScoredSplit]:
+    """Checks and scores a split.
+
+    Returns the split's scan, the model's outputs for every record, and the labelled examples' outputs
+    paired with their truth.
+    """
     schema = model.card.inputs
-    for one in data.sets:
-        one.checksum((split,))
-        check_preparation(one, model.card)
-        changed = changed_plug_ins(model.card.plug_ins, one.manifest.plug_ins if one.manifest else {})
-        for name in dict.fromkeys(x.partition(":")[0] for x in changed):
-            _log.warning("%s was prepared with other source for %s than the model was.", one.folder, name)
-    sample = discovery.Sample(data, split)
-    annotations = discovery.find_annotations(
+    for dataset in data.sets:
+        dataset.checksum((split,))  # This raises if a shard does not match the manifest.
+        check_preparation(dataset, model.card)
+        dataset_plug_ins = dataset.manifest.plug_ins if dataset.manifest else {}
+        changed = changed_plug_ins(model.card.plug_ins, dataset_plug_ins)
+        for module in dict.fromkeys(plug_in.partition(":")[0] for plug_in in changed):
+            _log.warning(
+                "%s was prepared with other source for %s than the model was.", dataset.folder, module
+            )
+    sample = feature_discovery.FeatureSample(data, split)
+    annotations = feature_discovery.find_annotations(
         sample, settings.labels.feature or model.card.label_feature, schema
     )
     if schema.task == "binary":
         # The data may be from another catalogue, whose labels mean what its manifest says.
         scheme = find_scheme(sample, annotations, settings, schema.scheme)
-        judged = schema.model_copy(
+        truth_schema = schema.model_copy(
             update={"scheme": scheme, "classes": (scheme.negative, scheme.positive), "positive": (1,)}
         )
     else:
-        judged = schema
+        truth_schema = schema
     scan = scan_split(data, split, schema, annotations)
-    check_labels(scan, data, judged, annotations, both_classes=False)
+    check_labels(scan, data, truth_schema, annotations, both_classes=False)
     outputs = score_split(model.serve, data, split, schema, settings.evaluation.batch_size)
-    return scan, outputs, against_truth(outputs, scan, judged)
+    return scan, outputs, pair_with_truth(outputs, scan, truth_schema)
 
 
 def summarise(
-    scored: Scored, settings: Settings, model: str, data: str, split: str, simulated: bool, shared: int
+    scored: ScoredSplit,
+    settings: Settings,
+    model: str,
+    data: str,
+    split: str,
+    simulated: bool,
+    on_training_stars: int,
 ) -> Evaluation:
+    """Computes the metrics of a scored split, and returns them as an `Evaluation`."""
     has_classes = bool(scored.schema.classes)
     return Evaluation(
         model=model,
@@ -138,7 +202,7 @@ def summarise(
         simulated=simulated,
         examples=len(scored.truth),
         stars=len(set(scored.stars) - {""}),
-        examples_on_training_stars=shared,
+        examples_on_training_stars=on_training_stars,
         metrics=scored.metrics(),
         intervals=scored.intervals(settings.evaluation.bootstrap_samples),
         confusion=scored.confusion() if has_classes else {},
@@ -147,25 +211,23 @@ def summarise(
 
 
 def _save(
-    result: Evaluation, prefix: str, scan: Scan, outputs: dict[str, Array], schema: Schema
+    result: Evaluation, prefix: str, scan: SplitScan, outputs: dict[str, Array], schema: Schema
 ) -> Evaluation:
-    classes = scan.classes(schema)
-    truth = (
-        scan.targets.tolist()
-        if schema.target
-        else ["" if x < 0 else int(x in schema.positive) for x in classes]
-    )
+    """Writes every record's score and the metrics, and returns `result` with its `scores_file` set."""
+    truth: list[Any]
+    if schema.target:
+        truth = scan.targets.tolist()
+    else:
+        truth = ["" if index < 0 else int(index in schema.positive) for index in scan.classes(schema)]
     columns = {"star_id": scan.stars, "event_id": scan.event_ids, "label": scan.labels, "truth": truth}
     columns |= {name: outputs[name].tolist() for name in ("score", "spread") if name in outputs}
     if schema.task == "multiclass":
-        columns |= {
-            f"probability_{x[0]}": outputs["probabilities"][:, at].tolist()
-            for at, x in enumerate(schema.classes)
-        }
+        for index, labels in enumerate(schema.classes):
+            columns[f"probability_{labels[0]}"] = outputs["probabilities"][:, index].tolist()
     columns["simulated"] = [int(result.simulated)] * len(scan)
-    storage.write_bytes(
-        f"{prefix}_scores.csv", text.to_csv(list(columns), zip(*columns.values(), strict=True))
-    )
-    result = replace(result, scores_file=f"{prefix}_scores.csv")
+    scores_file = f"{prefix}_scores.csv"
+    rows = zip(*columns.values(), strict=True)
+    storage.write_bytes(scores_file, text.to_csv(list(columns), rows))
+    result = replace(result, scores_file=scores_file)
     storage.write_bytes(f"{prefix}.json", text.to_json(asdict(result)))
     return result

@@ -1,8 +1,7 @@
-"""Starting a training from another model's weights."""
+"""Fine-tuning: starts a training from another model's weights."""
 
 import logging
 from dataclasses import dataclass
-from typing import Any
 
 from exobeam import storage
 from exobeam.configs import Settings, load_settings
@@ -10,20 +9,20 @@ from exobeam.configs import model_layout as layout
 from exobeam.configs.manifest import CONFIG
 from exobeam.configs.model import ModelSettings
 from exobeam.configs.model_card import CARD, ModelCard, Schema, read_card
-from exobeam.configs.preparation import check_preparation
+from exobeam.configs.preprocessing_check import check_preparation
 from exobeam.configs.settings import differences
 from exobeam.configs.tasks import TASKS
 from exobeam.errors import InputError
 from exobeam.trainer import checkpoints
 from exobeam.trainer.data.batches import TrainingData
-from exobeam.trainer.data.discovery import Sample
-from exobeam.trainer.model_folder import open_model_folder
+from exobeam.trainer.data.feature_discovery import FeatureSample
+from exobeam.trainer.model_folder import open_model_folder, read_train_stars
 from exobeam.trainer.networks.learner import Learner
 from exobeam.trainer.variable_names import model_variables
 
 _log = logging.getLogger(__name__)
-# These settings of `model` change no weight's shape or meaning, so a fine-tuning may have its own.
-_FREE = ("calibrate", "augmentation")
+# These settings of `model` change no weight's shape or meaning, so a fine-tuning may change them.
+_FREE_TO_CHANGE = ("calibrate", "augmentation")
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,8 @@ class StartingModel:
     card: ModelCard
 
     @classmethod
-    def of(cls, settings: Settings) -> "StartingModel | None":
+    def from_settings(cls, settings: Settings) -> "StartingModel | None":
+        """Finds and checks the model to fine-tune. Returns None if `training.start_from` is unset."""
         if settings.training.start_from is None:
             return None
         folder = layout.model_in_use(layout.model_path(settings.training.start_from))
@@ -49,9 +49,14 @@ class StartingModel:
         return cls(folder, card)
 
     def applied_to(self, settings: Settings) -> Settings:
-        """`settings` with this model's network, and with its preprocessing for shards that state none."""
-        own = load_settings(storage.join(self.folder, CONFIG)).model
-        model = own.model_copy(update={name: getattr(settings.model, name) for name in _FREE})
+        """Returns `settings` with this model's network and preprocessing.
+
+        The preprocessing matters only for shards that do not record their own.
+        """
+        trained_with = load_settings(storage.join(self.folder, CONFIG)).model
+        model = trained_with.model_copy(
+            update={name: getattr(settings.model, name) for name in _FREE_TO_CHANGE}
+        )
         changes = differences(settings.model.model_dump(mode="json"), model.model_dump(mode="json"))
         if changes and settings.model != ModelSettings():
             _log.warning(
@@ -59,11 +64,15 @@ class StartingModel:
             )
         return load_settings(settings.model_copy(update={"model": model}), self.card.preprocessing)
 
-    def schema_for(self, sample: Sample, settings: Settings) -> Schema:
-        """Its own inputs, for the task of `settings`. A scalar that the data lack counts as missing."""
+    def schema_for(self, sample: FeatureSample, settings: Settings) -> Schema:
+        """Returns a schema with this model's inputs and the task of `settings`.
+
+        Data that were prepared differently from this model's are refused. A scalar that the data lack only
+        gives a warning, and counts as missing.
+        """
         config = "built-in" if layout.is_built_in(self.folder) else storage.join(self.folder, CONFIG)
-        for one in sample.data.sets:
-            check_preparation(one, self.card, remedy=f"Prepare it with --config {config}.")
+        for dataset in sample.data.sets:
+            check_preparation(dataset, self.card, remedy=f"Prepare it with --config {config}.")
         inputs = self.card.inputs
         if absent := [name for name, spellings in inputs.scalars.items() if not sample.present(spellings)]:
             _log.warning("%s lacks %s, which will count as missing.", sample.data, ", ".join(absent))
@@ -71,36 +80,36 @@ class StartingModel:
             task=settings.task.type, views=inputs.views, scalars=inputs.scalars, target=settings.task.target
         )
 
-    def stars(self) -> list[str]:
-        path = storage.join(self.folder, layout.TRAIN_STARS)
-        return storage.read_bytes(path).decode().split() if storage.exists(path) else []
+    def train_stars(self) -> list[str]:
+        return read_train_stars(self.folder)
 
     def load_into(self, learner: Learner, data: TrainingData) -> None:
-        """Give `learner` these weights.
+        """Copies this model's weights into `learner`, and adapts it to `data`.
 
-        If it has other outputs, its last layer and its trees start afresh.
+        If the learner predicts something else than this model does, its last layer and trees start afresh.
         """
         with open_model_folder(self.folder) as folder:
-            path = checkpoints.list_checkpoints(folder.checkpoints)[-1]
-            stored: dict[str, Any] = checkpoints.load_checkpoint(path, ("model",))[1]["model"]
-        variables, same_outputs = (
-            model_variables(learner),
-            _outputs(self.card.inputs) == _outputs(learner.schema),
-        )
-        stored = checkpoints.by_name(variables, stored)
+            saved = checkpoints.list_checkpoints(folder.checkpoints)
+            if not saved:
+                raise InputError(f"cannot start from {self.folder}, which has no checkpoint")
+            stored = checkpoints.load_model_weights(saved[-1])
+        variables = model_variables(learner)
+        stored = checkpoints.keyed_by_name(variables, stored)
+        same_outputs = _output_meaning(self.card.inputs) == _output_meaning(learner.schema)
         if not same_outputs:
-            # In a network of the user's own, the last layer is told only by its other shape.
-            fresh = [
-                x
-                for x in variables
-                if "head.logits" in x or x not in stored or stored[x].shape != tuple(variables[x].shape)
-            ]
-            stored |= {name: variables[name].numpy() for name in fresh}
+            for name, variable in variables.items():
+                # In a user's own network, the last layer can be recognised only by its changed shape.
+                fits = name in stored and stored[name].shape == tuple(variable.shape)
+                if "head.logits" in name or not fits:
+                    stored[name] = variable.numpy()
         checkpoints.assign(variables, stored, self.folder)
         learner.adapt_to(data, same_outputs=same_outputs)
 
 
-def _outputs(schema: Schema) -> object:
-    """What a model's outputs mean. Two classes are negative and positive, whatever their labels."""
-    is_plain = schema.task == "binary" and len(schema.classes) == 2
-    return schema.task, schema.target, () if is_plain else schema.classes
+def _output_meaning(schema: Schema) -> object:
+    """Returns a value that is equal for two schemas if their models' outputs mean the same.
+
+    The two classes of a binary task always mean negative and positive, whatever their labels.
+    """
+    is_plain_binary = schema.task == "binary" and len(schema.classes) == 2
+    return schema.task, schema.target, () if is_plain_binary else schema.classes

@@ -1,4 +1,4 @@
-"""A model's folder: whose it is, and its status."""
+"""A model's folder: its status, and the check that a training may write to it."""
 
 import os
 import tempfile
@@ -20,12 +20,16 @@ from exobeam.trainer.model_mirror import ModelMirror
 State = Literal["pending", "running", "succeeded", "failed"]
 _SCRATCH = ".partial"
 _OUR_FOLDERS = (layout.EXPORTS, layout.CHECKPOINTS, layout.EVALUATIONS, layout.METRICS, layout.LOGS, _SCRATCH)
-# These change nothing that is learned or kept, and may differ from one machine to the next.
+# A resumed training may change these: they affect nothing that is learned or kept, and may differ by machine.
 _FREE_TO_CHANGE = {"training": {"log_level", "log_every_steps", "code_dir"}}
 
 
 class ModelFolder:
-    """All work is done in `local`. For a gs:// folder that is a copy, kept in step by push and pull."""
+    """The folder at `path`, whose files are read and written in the local folder `local`.
+
+    For a local `path`, the two are the same. For a gs:// one, `local` is a copy that `push` and `pull` keep
+    in sync. `folder / name` gives the local path of a file in it.
+    """
 
     def __init__(self, path: str, local: str) -> None:
         self.path, self.local = path, local
@@ -50,12 +54,15 @@ class ModelFolder:
     def settings(self) -> Settings:
         return load_settings(self / CONFIG)
 
-    def is_used(self) -> bool:
-        """Whether it holds any training that could be lost."""
+    def holds_training(self) -> bool:
+        """Returns whether the folder holds any checkpoint or export."""
         return bool(list_checkpoints(self.checkpoints) or storage.list_folder(self / layout.EXPORTS).folders)
 
     def claim(self, settings: Settings, data_checksum: str, *, overwrite: bool) -> None:
-        """Make sure that training here continues what is here, or replaces it on request."""
+        """Raises unless the folder is free for this training, or holds an earlier run of the same one.
+
+        With `overwrite`, an earlier training is deleted instead. A dataset's folder is always refused.
+        """
         listing = storage.list_folder(self.local)
         if MANIFEST in listing.files or FAILURES in listing.files:
             raise InputError(f"{self.path} holds a dataset: give the model a folder of its own")
@@ -70,25 +77,28 @@ class ModelFolder:
                     f"{self.path} holds {min(clashes)}, which this training did not write: choose another "
                     "folder, or pass --overwrite"
                 )
-        elif self.is_used():
-            old, new = (
-                x.model_dump(mode="json", include=TRAINER_SECTIONS, exclude=_FREE_TO_CHANGE)
-                for x in (self.settings(), settings)
+        elif self.holds_training():
+            self._check_same_training(settings, data_checksum)
+
+    def _check_same_training(self, settings: Settings, data_checksum: str) -> None:
+        """Raises if the settings, the data or the model's code differ from those of the training here."""
+        old = self.settings().model_dump(mode="json", include=TRAINER_SECTIONS, exclude=_FREE_TO_CHANGE)
+        new = settings.model_dump(mode="json", include=TRAINER_SECTIONS, exclude=_FREE_TO_CHANGE)
+        changes = differences(old, new)
+        card = self.card()
+        if card.data_checksum != data_checksum:
+            changes.append(
+                f"the data: its train or val shards are not those read from {', '.join(card.datasets)}"
             )
-            changes = differences(old, new)
-            if (card := self.card()).data_checksum != data_checksum:
-                changes.append(
-                    f"the data: its train or val shards are not those read from {', '.join(card.datasets)}"
-                )
-            # Format version 1 kept no hash of the model's code.
-            if card.model_code and card.model_code != model_code_hash(settings):
-                changes.append(f"the source of the model {self.settings().model.architecture}")
-            if changes:
-                heading = (
-                    f"{self.path} was trained with other settings or data. Choose another folder, or pass "
-                    "--overwrite."
-                )
-                raise InputError("\n  ".join([heading, *changes]))
+        # Format version 1 kept no hash of the model's code.
+        if card.model_code and card.model_code != model_code_hash(settings):
+            changes.append(f"the source of the model {self.settings().model.architecture}")
+        if changes:
+            heading = (
+                f"{self.path} was trained with other settings or data. Choose another folder, or pass "
+                "--overwrite."
+            )
+            raise InputError("\n  ".join([heading, *changes]))
 
     def pull(self) -> None:
         if self._mirror:
@@ -99,8 +109,15 @@ class ModelFolder:
             self._mirror.push()
 
 
+def read_train_stars(model_dir: str) -> list[str]:
+    """Returns the ids of the stars that a model was trained on, or none if its folder does not list them."""
+    path = storage.join(model_dir, layout.TRAIN_STARS)
+    return storage.read_bytes(path).decode().split() if storage.exists(path) else []
+
+
 @contextmanager
 def open_model_folder(path: str) -> Iterator[ModelFolder]:
+    """Yields the folder at `path`. A gs:// folder is first downloaded to a temporary copy."""
     if not storage.is_remote(path):
         yield ModelFolder(path, path)
         return

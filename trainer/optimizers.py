@@ -17,15 +17,18 @@ class Schedule(keras.optimizers.schedules.LearningRateSchedule):
 
     def __call__(self, step: Any) -> tf.Tensor:
         options, step = self.settings, tf.cast(step, tf.float32)
-        warm_up = options.warmup_fraction * self.total_steps
-        end = options.final_rate_fraction
-        through = tf.clip_by_value((step - warm_up) / (self.total_steps - warm_up), 0.0, 1.0)
+        warm_up_steps = options.warmup_fraction * self.total_steps
+        final_fraction = options.final_rate_fraction
+        decay_progress = tf.clip_by_value(
+            (step - warm_up_steps) / (self.total_steps - warm_up_steps), 0.0, 1.0
+        )
         decay = {
             "constant": 1.0,
-            "cosine": end + (1 - end) * (1 + tf.cos(math.pi * through)) / 2,
-            "exponential": end**through,
+            "cosine": final_fraction + (1 - final_fraction) * (1 + tf.cos(math.pi * decay_progress)) / 2,
+            "exponential": final_fraction**decay_progress,
         }[options.schedule]
-        return options.learning_rate * tf.minimum((step + 1) / max(warm_up, 1.0), 1.0) * decay
+        warm_up = tf.minimum((step + 1) / max(warm_up_steps, 1.0), 1.0)
+        return options.learning_rate * warm_up * decay
 
 
 def make_optimizer(settings: Optimizer, total_steps: int | None) -> keras.optimizers.Optimizer:

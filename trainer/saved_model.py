@@ -1,4 +1,4 @@
-"""Writing a SavedModel with both signatures."""
+"""Writes a SavedModel with two signatures: one takes serialized examples, the other feature tensors."""
 
 import os
 import shutil
@@ -19,7 +19,14 @@ from exobeam.trainer.networks.learner import Learner
 
 @dataclass(frozen=True)
 class Exportable:
-    """The model, at the weights just evaluated, as exporters receive it."""
+    """The model that an exporter receives, holding the weights that were just evaluated.
+
+    Attributes:
+        learner: The Keras layer that holds the whole model.
+        card: The description of the model that is written into each export: its inputs, its preprocessing
+            and its metrics on the val split.
+        scratch: A local folder in which an export is built before it is moved into place.
+    """
 
     learner: Learner
     card: ModelCard
@@ -28,7 +35,23 @@ class Exportable:
     def save(
         self, folder: str, *, assets_extra: Mapping[str, str] | None = None, as_text: bool = False
     ) -> str:
-        """Write a SavedModel to `folder`, which appears whole. If it is there already, it is kept."""
+        """Writes the model as a TensorFlow SavedModel, which appears whole or not at all.
+
+        The signature `serving_default` takes serialized `tf.Example`s, and `serve_features` takes a float32
+        tensor for each input.
+
+        Args:
+            folder: The local folder to create. If it already exists, it is left as it is.
+            assets_extra: Files to copy into the export's `assets.extra/`, as a mapping from each one's name
+                there to its path. The default is none.
+            as_text: Whether to write the graph as `saved_model.pbtxt` instead of `saved_model.pb`.
+
+        Returns:
+            The path `folder`.
+
+        Raises:
+            StorageError: The export could not be written.
+        """
         if os.path.isdir(folder):
             return folder
         archive = keras.export.ExportArchive()
@@ -59,8 +82,12 @@ class Exportable:
         return folder
 
     def discard(self, folder: str) -> None:
-        """Delete an export so that it vanishes at once."""
+        """Deletes an export. It is first moved away, so that no reader sees it partly deleted.
+
+        Args:
+            folder: The export's local folder.
+        """
         os.makedirs(self.scratch, exist_ok=True)
-        holder = tempfile.mkdtemp(dir=self.scratch)
-        os.rename(folder, os.path.join(holder, "export"))
-        shutil.rmtree(holder)
+        trash = tempfile.mkdtemp(dir=self.scratch)
+        os.rename(folder, os.path.join(trash, "export"))
+        shutil.rmtree(trash)

@@ -1,4 +1,4 @@
-"""`exobeam train`: train-and-evaluate."""
+"""`exobeam train`: trains a model, evaluates its checkpoints and exports it."""
 
 import logging
 from collections.abc import Iterator
@@ -9,19 +9,25 @@ import tensorflow as tf
 from exobeam import locks, storage, text
 from exobeam.configs import Config, Settings
 from exobeam.configs import model_layout as layout
-from exobeam.configs.loading import with_flags
+from exobeam.configs.loading import load_with_arguments
 from exobeam.configs.manifest import CONFIG
 from exobeam.configs.model_card import CARD
 from exobeam.configs.shard_sets import DataArgument, default_training_config, shard_sets
 from exobeam.errors import InputError
 from exobeam.text import plural
+from exobeam.trainer.checkpoint_evaluator import CheckpointEvaluator
 from exobeam.trainer.data.records import local_data
-from exobeam.trainer.ending import TrainingResult, final_exports, finish, read_result, reporting_failure
-from exobeam.trainer.evaluator import Evaluator
+from exobeam.trainer.final_export import (
+    TrainingResult,
+    final_exports,
+    finish_training,
+    read_result,
+    reporting_failure,
+)
 from exobeam.trainer.fine_tuning import StartingModel
 from exobeam.trainer.loop import TrainingLoop
 from exobeam.trainer.model_folder import ModelFolder, open_model_folder
-from exobeam.trainer.session import Session, data_checksum, open_session
+from exobeam.trainer.session import TrainingSession, data_checksum, open_session
 
 _log = logging.getLogger(__name__)
 
@@ -35,31 +41,58 @@ def train(
     overwrite: bool = False,
     evaluate: bool = True,
 ) -> TrainingResult:
-    """Train on the train shards, evaluate on val as it goes, and export. The same call resumes.
+    """Trains a model on the train split, evaluates it on the val split along the way, and exports it.
+
+    After an interruption, the same call resumes from the newest checkpoint. If the training has already
+    finished, the call returns its result and does nothing else.
 
     Args:
-        data: one folder of shards, or several.
-        model_dir: where checkpoints, logs and exports go.
-        config: a preset's name, a config file or `Settings`. Unless given, the settings that the
-            data were prepared with, or `fast` for other people's shards.
-        start_from: a model to fine-tune: its folder, or `built-in`. The network is then that model's.
-        overwrite: delete an earlier training in `model_dir` first.
-        evaluate: with False, leave evaluation and exporting to `follow_checkpoints`.
+        data: A folder of shards, or a list of such folders. Each may be local or on gs://.
+        model_dir: The folder for the checkpoints, logs and exports, local or on gs://.
+        config: A preset's name, a config file or a `Settings`. The default is the settings that the first
+            dataset was prepared with, or the preset `fast` for shards that exobeam did not prepare.
+        start_from: A model to fine-tune: its folder, or `"built-in"`. Its network replaces the one that
+            `config` describes. The default is the setting `training.start_from`; if that is unset too,
+            training starts from random weights.
+        overwrite: Whether to delete an earlier training in `model_dir` first.
+        evaluate: If False, this call only trains, and leaves evaluation and exporting to
+            `follow_checkpoints`.
+
+    Returns:
+        A `TrainingResult` with the path of the final export and its metrics on the val split.
+
+    Raises:
+        SettingsError: The settings are invalid.
+        DatasetError: The shards are missing or damaged, or lack a feature or label that the model needs.
+        ModelError: Your own model or exporter failed.
+        InputError: `model_dir` holds a dataset, or a training with other settings, data or model code;
+            or the model in `start_from` cannot be fine-tuned on these data.
+        BusyError: Another trainer or evaluator is using `model_dir`.
+        StorageError: A file could not be written.
+        ExobeamError: The loss or the scores became NaN or infinite.
+
+    Example:
+        >>> result = exobeam.train(data="dataset", model_dir="model", config="fast")
+        >>> auc = result.metrics["auc"]
     """
-    settings = with_flags(config or default_training_config(data), {"training.start_from": start_from})
-    path, sets = storage.canonical(model_dir), shard_sets(data)
-    if start := StartingModel.of(settings):
-        if storage.is_same(start.folder, path):
+    settings = load_with_arguments(
+        config or default_training_config(data), {"training.start_from": start_from}
+    )
+    path = storage.canonical(model_dir)
+    datasets = shard_sets(data)
+    if starting_model := StartingModel.from_settings(settings):
+        if storage.is_same(starting_model.folder, path):
             raise InputError(f"{path} is the model to start from: give the new one a folder of its own")
-        settings = start.applied_to(settings)
+        settings = starting_model.applied_to(settings)
     with ExitStack() as stack:
         stack.enter_context(_log_level(settings))
-        shards = stack.enter_context(local_data(sets, ("train", "val")))
+        shards = stack.enter_context(local_data(datasets, ("train", "val")))
         checksum = data_checksum(shards)
-        for role in ("trainer", "evaluator") if evaluate else ("trainer",):
+        roles = ("trainer", "evaluator") if evaluate else ("trainer",)
+        for role in roles:
             stack.enter_context(locks.exclusive(storage.join(path, f".{role}.lock"), f"another {role}"))
         folder = stack.enter_context(open_model_folder(path))
-        # Bad data must not cost the earlier training that --overwrite would delete.
+        # With --overwrite, the data are checked first, so that bad data do not cost the earlier training.
         session = open_session(settings, shards, checksum) if overwrite else None
         folder.claim(settings, checksum, overwrite=overwrite)
         if folder.status().get("state") == "succeeded" and final_exports(folder.local):
@@ -70,10 +103,12 @@ def train(
         return read_result(folder)
 
 
-def _train(session: Session, folder: ModelFolder, evaluate: bool) -> None:
-    evaluator = Evaluator(session, folder)
+def _train(session: TrainingSession, folder: ModelFolder, evaluate: bool) -> None:
+    """Starts or resumes the training loop and, if `evaluate` is set, makes the final export."""
+    evaluator = CheckpointEvaluator(session, folder)
     loop = TrainingLoop(session, folder)
     card = session.card
+    # A killed run may have left partly written exports and checkpoints.
     if evaluate:
         storage.remove_tree(folder.scratch)
     for name in storage.list_folder(folder.checkpoints).files:
@@ -82,8 +117,10 @@ def _train(session: Session, folder: ModelFolder, evaluate: bool) -> None:
     resumed = loop.restore()
     storage.write_bytes(folder / CONFIG, session.settings.to_json())
     storage.write_bytes(folder / CARD, text.to_json(card))
-    stars = {*session.training_data.scan.stars, *(session.start.stars() if session.start else ())}
-    storage.write_bytes(folder / layout.TRAIN_STARS, "\n".join(sorted(stars)).encode())
+    train_stars = set(session.training_data.scan.stars)
+    if session.starting_model:
+        train_stars.update(session.starting_model.train_stars())
+    storage.write_bytes(folder / layout.TRAIN_STARS, "\n".join(sorted(train_stars)).encode())
 
     def set_running(reason: str) -> None:
         folder.set_status("running", reason, step=loop.progress.step, total_steps=card.total_steps)
@@ -93,30 +130,31 @@ def _train(session: Session, folder: ModelFolder, evaluate: bool) -> None:
         if evaluate and evaluator.is_due():
             evaluator.evaluate(checkpoint, final=False)
 
-    ended = "training has ended; waiting for the final evaluation and export"
-    set_running(ended if loop.progress.final else "training")
+    ended_reason = "training has ended; waiting for the final evaluation and export"
+    set_running(ended_reason if loop.progress.final else "training")
     if not loop.progress.final:
         device = "GPU" if tf.config.list_physical_devices("GPU") else "CPU"
         opening = f"Resuming at step {loop.progress.step}:" if resumed else "Training"
         examples = plural(card.train_examples, "simulated example" if card.simulated else "example")
         _log.info("%s %s on %s, on the %s.", opening, plural(card.parameters, "parameter"), examples, device)
-        if not resumed and session.start:
-            session.start.load_into(session.learner, session.training_data)
+        if not resumed and session.starting_model:
+            session.starting_model.load_into(session.learner, session.training_data)
         elif not resumed:
             session.learner.fit_before_training(session.training_data)
-        elif evaluate and loop.checkpoint and evaluator.record(loop.checkpoint):
-            evaluator.evaluate(loop.checkpoint, final=False)  # Exporters that a kill cut short.
-        loop.run(on_checkpoint, before_final_checkpoint=lambda: set_running(ended))
+        elif evaluate and loop.checkpoint and evaluator.read_record(loop.checkpoint):
+            # The earlier run may have been killed before every exporter had run on this checkpoint.
+            evaluator.evaluate(loop.checkpoint, final=False)
+        loop.run(on_checkpoint, before_final_checkpoint=lambda: set_running(ended_reason))
     if evaluate and loop.checkpoint:
-        finish(evaluator, loop.checkpoint, loop.progress)
+        finish_training(evaluator, loop.checkpoint, loop.progress)
 
 
 @contextmanager
 def _log_level(settings: Settings) -> Iterator[None]:
     logger = logging.getLogger("exobeam.trainer")
-    before = logger.level
+    previous_level = logger.level
     logger.setLevel(settings.training.log_level.upper())
     try:
         yield
     finally:
-        logger.setLevel(before)
+        logger.setLevel(previous_level)

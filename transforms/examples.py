@@ -1,4 +1,4 @@
-"""What each job does with one star, as plain functions. The DoFns only call these."""
+"""Reads one star and turns it into tf.Examples. The Beam DoFns only wrap these plain functions."""
 
 import json
 from dataclasses import replace
@@ -13,7 +13,7 @@ from exobeam.transforms.events.event import Event
 from exobeam.transforms.lightcurves.reading import read_light_curve
 from exobeam.transforms.processing.features import event_features, feature_shapes
 from exobeam.transforms.processing.folded_event import FoldedEvent
-from exobeam.transforms.processing.sequence import whole_light_curve
+from exobeam.transforms.processing.sequence import to_cadence_sequence
 from exobeam.transforms.records.example import Value, encode_example
 from exobeam.transforms.stars import (
     FILTERED,
@@ -41,13 +41,14 @@ SEQUENCE_FEATURES = {
 
 
 def read_star(task: StarTask, settings: Settings, *, centroids: bool = False) -> Star:
-    options = settings.light_curves, settings.limits
-    curve = read_light_curve(task.star, task.files, *options, centroids=centroids)
+    curve = read_light_curve(
+        task.star, task.files, settings.light_curves, settings.limits, centroids=centroids
+    )
     return Star(task, replace(curve, listed=task.stellar))
 
 
 def event_feature_specs(settings: Settings) -> dict[str, FeatureSpec]:
-    """The features of an event's example, apart from its table's columns."""
+    """Returns the type and shape of each feature of an event's example, apart from its table's columns."""
     fixed = {
         **dict.fromkeys(("event_id", "mission", "label", "ephemeris"), _BYTES),
         **dict.fromkeys(("period_days", "duration_days"), _FLOAT),
@@ -58,37 +59,41 @@ def event_feature_specs(settings: Settings) -> dict[str, FeatureSpec]:
 
 
 def generate_examples(star: ProcessedStar, settings: Settings) -> StarExamples:
+    """Makes a record for each of a star's events, or a `Failure` that says why there is none."""
     # A user's step may have masked points with NaN.
-    task, star = star.task, replace(star, detrended=star.detrended.finite())
+    star = replace(star, detrended=star.detrended.finite())
+    task, star_id = star.task, str(star.task.star.id)
     records, without_transit = [], 0
     failures = list(skipped_files(star.curve))
-    failures += [Failure(str(task.star.id), x.id, FILTERED, "no_further_peak") for x in star.unfilled]
+    failures += [Failure(star_id, event.id, FILTERED, "no_further_peak") for event in star.unfilled]
     for event, split in zip(task.events, task.splits, strict=True):
         folded = fold_event(star, event)
         if event.is_positive and (problem := _why_no_transit(folded, settings.events.min_transit_snr)):
             without_transit += 1
             if settings.events.drop_positives_without_transit:
-                failures.append(Failure(str(task.star.id), event.id, "no_transit", problem))
+                failures.append(Failure(star_id, event.id, "no_transit", problem))
                 continue
         try:
             data = encode_example(example_features(folded, event, settings))
         except LightCurveError as error:
-            failures.append(Failure(str(task.star.id), event.id, "generate", str(error)))
+            failures.append(Failure(star_id, event.id, "generate", str(error)))
         else:
             records.append(Record(event.id, event.label, split, data))
     return StarExamples(task, tuple(records), tuple(failures), without_transit, unused=star.curve.unused)
 
 
 def fold_event(star: ProcessedStar, event: Event) -> FoldedEvent:
-    """`event` is one of `star.task.events`."""
-    others = [*star.task.known, *(x.ephemeris for x in star.task.events if x is not event)]
+    """Folds the detrended light curve on `event`, which must be one of `star.task.events`."""
+    others = [*star.task.known, *(other.ephemeris for other in star.task.events if other is not event)]
+    # Each stellar parameter comes from `paths.stellar`, or else the event's row, or else the files' headers.
     stellar = star.curve.listed.over(event.stellar).over(star.curve.stellar)
     return FoldedEvent(star.detrended, event.ephemeris, others, stellar, star.measured.get(event.number, {}))
 
 
-def _why_no_transit(event: FoldedEvent, least_snr: float) -> str:
+def _why_no_transit(event: FoldedEvent, min_snr: float) -> str:
+    """Returns why the data show no transit of this event, or an empty string if they show one."""
     snr = event.vetting["vet_snr"] if event.vetting else event.diagnostics.snr
-    if snr >= least_snr:
+    if snr >= min_snr:
         return ""
     if np.isnan(snr) or event.vetting.get("vet_transits") == 0:
         return "none of its transits has data"
@@ -96,11 +101,13 @@ def _why_no_transit(event: FoldedEvent, least_snr: float) -> str:
 
 
 def example_features(folded: FoldedEvent, event: Event, settings: Settings) -> dict[str, Value]:
-    own = event.ephemeris
-    exact = {
-        "period_days": own.period_days,
-        "epoch_bjd": to_bjd(own.epoch),
-        "duration_days": own.duration_days,
+    """Returns the features of an event's example: its table's columns, views, scalars, ids and ephemeris."""
+    ephemeris = event.ephemeris
+    # An example's floats have only 32 bits, so the ephemeris is also stored in full, as JSON.
+    exact_ephemeris = {
+        "period_days": ephemeris.period_days,
+        "epoch_bjd": to_bjd(ephemeris.epoch),
+        "duration_days": ephemeris.duration_days,
     }
     return {
         **dict(zip(event.columns, event.cells, strict=True)),
@@ -109,14 +116,15 @@ def example_features(folded: FoldedEvent, event: Event, settings: Settings) -> d
         "event_id": event.id,
         "mission": event.star.mission,
         "label": event.label,
-        "period_days": own.period_days,
-        "duration_days": own.duration_days,
-        "ephemeris": json.dumps(exact),
+        "period_days": ephemeris.period_days,
+        "duration_days": ephemeris.duration_days,
+        "ephemeris": json.dumps(exact_ephemeris),
     }
 
 
 def generate_sequence(star: Star, settings: Settings) -> StarExamples:
-    task, sequence = star.task, whole_light_curve(star.curve, settings)
+    """Makes one record of a star's whole light curve, with times in its mission's own time system."""
+    task, sequence = star.task, to_cadence_sequence(star.curve, settings)
     system = MISSIONS[task.star.mission].time_system or "bkjd"
     time = np.where(sequence.mask, to_system(sequence.time, system), 0.0)
     features: dict[str, Value] = {

@@ -1,6 +1,6 @@
-"""Each finished star's result on disk, so that shuffles move references and a stopped run loses no work.
+"""Saves each finished star's result, so that shuffles move only references and a stopped run loses no work.
 
-A file is a TFRecord: the star's records, and then the rest of the result.
+Each file is a TFRecord that holds the star's records, followed by a pickle of the rest of the result.
 """
 
 import hashlib
@@ -21,7 +21,18 @@ Result = TypeVar("Result", bound=StarResult)
 
 @dataclass(frozen=True)  # With slots it would pickle several times as slowly.
 class RecordRef:
-    """Where a saved `Record` is. Shuffles move these, so that memory does not grow with the records."""
+    """The location of a saved `Record`. Shuffles move these, so that memory does not grow with the records.
+
+    Attributes:
+        path: the file that holds the star's records.
+        start: the record's offset in that file, in bytes.
+        size: the record's length in bytes, including its TFRecord framing.
+        set_name: which of the config's `sets` it belongs to; empty if there are none.
+        star: the star's `mission` and `id`.
+        name: its event's id, or its star's.
+        label: its label in the event table; empty if it has none.
+        split: train, val or test. For a search's records, the kind of record instead.
+    """
 
     path: str
     start: int
@@ -35,52 +46,61 @@ class RecordRef:
 
 @dataclass(frozen=True)
 class SavedResults:
-    """A folder of results that a later run may use.
+    """A folder of stars' results that a later run may reuse.
 
     Attributes:
-        recipes: by the name of a set, a description of the steps, their settings and their code.
+        recipes: for each set's name, a description of the steps, their settings and their code.
     """
 
     folder: str
     recipes: Mapping[str, str]
 
     def path_of(self, task: StarTask) -> str:
-        """Named by everything that the result depends on. A task holds its files' sizes and dates."""
-        described = f"{self.recipes[task.set_name]}{task!r}".encode(errors="backslashreplace")
-        digest = hashlib.blake2b(described, digest_size=12).hexdigest()
+        """Returns the path for a task's result, named by a hash of everything that the result depends on.
+
+        The task holds its files' sizes and dates, so a changed file gives a new path.
+        """
+        description = f"{self.recipes[task.set_name]}{task!r}".encode(errors="backslashreplace")
+        digest = hashlib.blake2b(description, digest_size=12).hexdigest()
         return storage.join(self.folder, f"{task.star.id}-{digest}")
 
 
 def save_result(result: Result, path: str) -> Result:
-    rest = replace(result, records=tuple(replace(record, data=b"") for record in result.records))
-    frames = map(frame, (*(record.data for record in result.records), pickle.dumps(rest)))
-    # Checksums catch what a power cut damages, and the star is then done again.
+    """Writes a result to `path`, and returns a copy whose `saved_in` is that path."""
+    without_data = replace(result, records=tuple(replace(record, data=b"") for record in result.records))
+    frames = map(frame, (*(record.data for record in result.records), pickle.dumps(without_data)))
+    # The write need not be durable: checksums catch a file damaged by a power cut, and the star is redone.
     storage.write_bytes(path, frames, durable=False)
-    return _saved_in(path, replace(result))
+    return _mark_saved(path, replace(result))
 
 
 def load_result(path: str) -> StarResult | None:
-    """A saved result, or None if it is absent or damaged."""
+    """Returns a saved result, or None if its file is absent or damaged."""
     try:
-        *data, last = read_records(path)
-        rest: StarResult = pickle.loads(last)
-        records = tuple(replace(record, data=x) for record, x in zip(rest.records, data, strict=True))
+        *payloads, pickled = read_records(path)
+        without_data: StarResult = pickle.loads(pickled)
+        records = tuple(
+            replace(record, data=payload)
+            for record, payload in zip(without_data.records, payloads, strict=True)
+        )
     except (DatasetError, FileNotFoundError, ValueError, pickle.UnpicklingError):
         return None
-    return _saved_in(path, replace(rest, records=records))
+    return _mark_saved(path, replace(without_data, records=records))
 
 
-def _saved_in(path: str, result: Result) -> Result:
+def _mark_saved(path: str, result: Result) -> Result:
     object.__setattr__(result, "saved_in", path)
     return result
 
 
 def record_refs(result: StarResult) -> Iterator[RecordRef]:
-    """Where each record of a saved result is."""
+    """Yields the location of each record of a saved result."""
     task, start = result.task, 0
-    for x in result.records:
-        size = len(x.data) + FRAME_BYTES
-        yield RecordRef(result.saved_in, start, size, task.set_name, task.star, x.name, x.label, x.split)
+    for record in result.records:
+        size = len(record.data) + FRAME_BYTES
+        yield RecordRef(
+            result.saved_in, start, size, task.set_name, task.star, record.name, record.label, record.split
+        )
         start += size
 
 

@@ -1,4 +1,4 @@
-"""A star's identity, and reading it from text."""
+"""A star's identity, and how to parse one from text."""
 
 import re
 from dataclasses import dataclass
@@ -8,32 +8,46 @@ from exobeam.configs.missions import MISSION_BY_PREFIX, MISSIONS
 
 ID_PREFIXES = "|".join(MISSION_BY_PREFIX)
 GAIA_PREFIX = r"gaia(?:[ _-]?(?:e?dr[23]|id))?"
-# The missions' catalogues end far below this, and nearly all of Gaia's ids lie above it.
+# The ids in the missions' catalogues are all far below this, and nearly all of Gaia's are above it.
 FIRST_GAIA_ID = 10**11
+# An optional catalogue prefix, and then the number, which must not be negative.
 _STAR_ID = re.compile(rf"({ID_PREFIXES}|{GAIA_PREFIX})?[\s_:-]*(?<!^-)\+?(\d.*)", re.IGNORECASE)
+# A number with thousands separators, such as 11,442,793 or 11 442 793. Group 1 is the separator.
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,'\u2019\s])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]0*)?")
 
 
 @dataclass(frozen=True, order=True)
 class StarId:
-    """A star: its mission (kepler, k2, tess or other), and its id in that mission's catalogue or Gaia's."""
+    """A star's identity.
+
+    Attributes:
+        mission: kepler, k2, tess or other.
+        id: its number in that mission's catalogue (KIC, EPIC or TIC), or in Gaia's.
+    """
 
     mission: str
     id: int
 
     def __str__(self) -> str:
-        return f"{'Gaia' if self.id >= FIRST_GAIA_ID else MISSIONS[self.mission].catalogue} {self.id}"
+        catalogue = "Gaia" if self.id >= FIRST_GAIA_ID else MISSIONS[self.mission].catalogue
+        return f"{catalogue} {self.id}"
 
 
 def parse_star_id(text: str) -> tuple[str | None, int] | None:
-    """The mission, if a prefix gives it, and the id in `KIC 757450`, `757450.0` and the like."""
+    """Parses text such as `KIC 757450` or `757450.0`.
+
+    Returns:
+        The mission (None unless a prefix gives it) and the id; or None if the text is not a star's id.
+    """
     if text.isascii() and text.isdigit() and len(text) < 19:
         return None, int(text)
     if not (match := _STAR_ID.fullmatch(text.strip())):
         return None
     mission = MISSION_BY_PREFIX.get((match[1] or "").lower())
     digits = match[2]
-    if (grouped := _GROUPED.fullmatch(digits)) and not re.fullmatch(r"\d+\.000", digits):
+    grouped = _GROUPED.fullmatch(digits)
+    # `757.000` is taken for 757 with three decimals, not for 757,000.
+    if grouped and not re.fullmatch(r"\d+\.000", digits):
         digits = digits.replace(grouped[1], "")
     if not re.fullmatch(r"\d{1,19}([.,]\d*)?([eE]\+?\d{1,2})?", digits):
         return None

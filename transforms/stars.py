@@ -1,4 +1,4 @@
-"""The elements of a pipeline: a star to do, the star at each step, and what came of it.
+"""The elements of a pipeline: a star's task, the star after each step, and its results.
 
 They are frozen. A step of your own returns a changed copy, made with `dataclasses.replace`.
 """
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from exobeam.errors import InputError
 from exobeam.transforms.events.event import Ephemeris, Event
 from exobeam.transforms.lightcurves.curve import LightCurve, StellarParameters, UnusedFile
-from exobeam.transforms.lightcurves.finding import FoundFile
+from exobeam.transforms.lightcurves.file_index import FoundFile
 from exobeam.transforms.processing.detrending import Detrended
 from exobeam.transforms.records.example import Value, decode_example, encode_example
 from exobeam.transforms.simulation.signals import Signal
@@ -21,29 +21,31 @@ from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.vetting.verdicts import VettedEvent
 
 FAILURE_COLUMNS = ("star_id", "event_id", "stage", "reason")
-# The stage of a file that was left out of a star that otherwise worked.
+# Three values of `Failure.stage` have a special meaning. This one marks a file that was left out of a
+# star that otherwise worked.
 SKIPPED_FILE = "skipped_file"
-# The stage of a row that a user's own step left out.
+# This marks a row that a user's own step left out.
 DROPPED = "dropped"
-# The stage of a row that is only counted, as filtered out for its reason.
+# This marks a row that is not listed in failures.csv, but is counted as filtered out under its reason.
 FILTERED = "filtered"
 
 
 @dataclass(frozen=True)
 class StarTask:
-    """A star that is still to be read. Every later element carries its task.
+    """A star that is still to be read, and the work to do on it. Every later element carries its task.
 
     Attributes:
-        star: its `mission` and `id`.
+        star: the star's `mission` and `id`.
         files: its light-curve files, each with a `path`.
-        events: the table's rows that each get an example. Empty for a list of stars.
-        splits: train, val or test: one for each event, or one for the star.
-        known: the star's other events, which get no example but are masked.
-        injection: a simulated signal to put into the light curve.
-        set_name: which of the config's `sets` it belongs to, if there are any.
-        stellar: what `paths.stellar` says of the star.
-        catalogued: its signals in `paths.known`, which vetting takes out.
-        seeks_false_alarms: its events are to be the best peaks of a search of its inverted light curve.
+        events: its rows of the event table, each of which gets an example. Empty for a list of stars.
+        splits: train, val or test: one for each event or, for a list of stars, one for the star.
+        known: the ephemerides of the star's other events, which get no example but are masked.
+        injection: a simulated signal to inject into the light curve, or None.
+        set_name: which of the config's `sets` it belongs to; empty if there are none.
+        stellar: the star's parameters in the table `paths.stellar`; NaN where that gives none.
+        catalogued: the ephemerides of its signals in the tables `paths.known`, which vetting removes.
+        seeks_false_alarms: whether `events` are placeholders, to be filled with the best peaks from a
+            search of the inverted light curve.
     """
 
     star: StarId
@@ -59,17 +61,18 @@ class StarTask:
 
     @property
     def row_names(self) -> tuple[str, ...]:
-        """The input's rows that it stands for: its events' ids, or the star's."""
+        """The names of the input's rows that this task covers: its events' ids, or else the star's id."""
         return tuple(event.id for event in self.events) or (str(self.star.id),)
 
 
 @dataclass(frozen=True)
 class Star:
-    """A star as read.
+    """A star whose light curve has been read.
 
     Attributes:
-        task: what is to be done with it.
-        curve: its light curve, with one of `curve.pieces` for each quarter, campaign or sector.
+        task: the star's `StarTask`, with its id, files and events.
+        curve: its light curve, with one of `curve.pieces` for each quarter, campaign or sector. Times are
+            days since BJD 2454833.
     """
 
     task: StarTask
@@ -78,14 +81,16 @@ class Star:
 
 @dataclass(frozen=True)
 class ProcessedStar:
-    """A star with its trend divided out.
+    """A star whose light curve has been detrended.
 
     Attributes:
-        task: what is to be done with it.
-        curve: its light curve as read.
-        detrended: the `time` and `flux` that its views are made from.
-        measured: with `processing.recentre`, the vetting scalars of each event, by its number.
-        unfilled: the places for false alarms that were left over, since the star had too few peaks.
+        task: the star's `StarTask`, with its id, files and events.
+        curve: its light curve as it was read.
+        detrended: the `time` (days since BJD 2454833) and `flux` (near 1) that its views are made from.
+        measured: each event's vetting scalars, by the event's number. Empty unless `processing.recentre`
+            is set.
+        unfilled: the placeholder events for false alarms that were left over because the inverted light
+            curve had too few peaks.
     """
 
     task: StarTask
@@ -97,7 +102,14 @@ class ProcessedStar:
 
 @dataclass(frozen=True, order=True, slots=True)
 class Failure:
-    """One line of failures.csv."""
+    """One line of failures.csv.
+
+    Attributes:
+        star_id: the star's id; empty for a row whose id could not be read.
+        event_id: the event's id, such as `757450_1`; empty if the failure is not about one event.
+        stage: the step at which it failed, such as validate, find, read or generate.
+        reason: one line for a person to read.
+    """
 
     star_id: str
     event_id: str
@@ -107,20 +119,23 @@ class Failure:
 
 @dataclass(frozen=True)
 class Record:
-    """One tf.Example.
+    """One tf.Example, with the name and split that decide which shard it goes into.
 
     Attributes:
-        name: its event's id, or its star's. A hash of this decides its shard and its place there.
-        label: as in the table; empty if it has none.
-        split: train, val or test. In a search's records, their kind.
+        name: its event's id, or its star's. A hash of this decides its shard and its position there.
+        label: its label in the event table; empty if it has none. Changing it with `dataclasses.replace`
+            also changes the example's `label` feature.
+        split: train, val or test. For a search's records, the kind of record instead.
         data: the serialized example.
+        features: the decoded example, with each feature as a flat array.
     """
 
     name: str
     label: str
     split: str
     data: bytes = field(repr=False)
-    # `replace` copies this, which is how a new label is noticed and written into the example too.
+    # The label that `data` holds. `replace` copies it, so `__post_init__` can notice a changed `label` and
+    # write that into the example too.
     _label_in_data: str | None = field(default=None, repr=False, compare=False, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -134,9 +149,23 @@ class Record:
         return decode_example(self.data)
 
     def with_features(self, **features: Value) -> "Record":
-        """A copy with these features added or replaced.
+        """Returns a copy of the record with features added or replaced.
 
-        An example holds floats in 32 bits. A feature whose name ends in `_float64` keeps all 64.
+        An example holds floats in 32 bits. A feature whose name ends in `_float64` keeps all 64: it is
+        stored as bytes, in little-endian order.
+
+        Args:
+            **features: a number, array, string or bytes for each feature's name. A string for `label`
+                also becomes the record's `label`.
+
+        Returns:
+            The new `Record`.
+
+        Raises:
+            InputError: a value looks like a Julian date, and its name does not end in `_float64`.
+
+        Example:
+            >>> record = record.with_features(siblings=2, first_bjd_float64=2455002.5)
         """
         for name, value in features.items():
             values = np.asarray(value)
@@ -153,29 +182,33 @@ class Record:
 
 @dataclass(frozen=True)
 class StarResult:
-    """What a job made of one star.
+    """The base class of every job's result for one star.
 
     Attributes:
-        task: what was to be done.
+        task: the star's `StarTask`, with its id, files and events.
         records: its tf.Examples.
-        failures: its events that gave no record, and its faulty files that were left out.
-        unused: all its files that were left out, whole or in part.
+        failures: a `Failure` for each event that gave no record, and for each faulty file that was left out.
+        unused: all its files that were left out, whole or in part, each with the reason.
     """
 
     task: StarTask
     records: tuple[Record, ...] = ()
     failures: tuple[Failure, ...] = ()
     unused: tuple[UnusedFile, ...] = field(default=(), kw_only=True)
-    # The file that holds these very records. `replace` does not copy it, so a changed result is saved anew.
+    # The file that this result is saved in. `replace` does not copy it, so a changed result is saved anew.
     saved_in: str = field(default="", init=False, repr=False, compare=False)
 
 
 @dataclass(frozen=True)
 class StarExamples(StarResult):
-    """A star's `records`: one for each event, or one for its whole light curve.
+    """The tf.Examples made from one star.
 
     Attributes:
-        without_transit: how many of its positive events show no transit.
+        task: the star's `StarTask`, with its id, files and events.
+        records: a `Record` for each event, or one for the whole light curve.
+        failures: a `Failure` for each event that gave no record, and for each faulty file that was left out.
+        unused: all its files that were left out, whole or in part, each with the reason.
+        without_transit: how many of its events with a positive label show no transit in these data.
     """
 
     without_transit: int = 0
@@ -183,7 +216,25 @@ class StarExamples(StarResult):
 
 @dataclass(frozen=True)
 class DetectedEvent:
-    """A periodic signal that a search found: one row of events.csv, with that file's units."""
+    """A periodic signal that a search found: one row of events.csv.
+
+    Attributes:
+        star_id: the star's id in its catalogue.
+        mission: kepler, k2, tess or other.
+        planet_number: its number among the star's detections, counting from 1.
+        period_days: the period, in days.
+        epoch_bjd: the middle of a transit, as a full BJD.
+        duration_hours: the transit's duration, in hours.
+        depth_ppm: the transit's depth, in parts per million.
+        snr: the signal-to-noise of all its transits together.
+        sde: the signal detection efficiency: the peak's height over the periodogram's local level, in
+            units of the local scatter.
+        transits: how many of its transits have data.
+        impact: the fitted impact parameter, in stellar radii.
+        other_periods_days: the rival periods that the data also allow, in days.
+        timing_scatter_minutes: the standard deviation of the transits' times about the ephemeris, in
+            minutes. It is 0 unless the transits were found to come early and late.
+    """
 
     star_id: int
     mission: str
@@ -202,11 +253,18 @@ class DetectedEvent:
 
 @dataclass(frozen=True)
 class DetectedSingle:
-    """A transit that was seen once: one row of single_transits.csv.
+    """A transit that was seen only once: one row of single_transits.csv.
 
     Attributes:
-        min_period_days: the shortest period that the data allow.
-        periods_days: the ranges that they allow. The last one has no end.
+        star_id: the star's id in its catalogue.
+        mission: kepler, k2, tess or other.
+        epoch_bjd: the middle of the transit, as a full BJD.
+        duration_hours: the transit's duration, in hours.
+        depth_ppm: the transit's depth, in parts per million.
+        snr: the transit's signal-to-noise.
+        min_period_days: the shortest period that the data allow, in days.
+        periods_days: the ranges of period that the data allow, as (low, high) in days. The last range
+            ends at infinity.
     """
 
     star_id: int
@@ -221,7 +279,16 @@ class DetectedSingle:
 
 @dataclass(frozen=True)
 class SearchSummary:
-    """The periods that were searched on a star, and its highest peak that was not accepted."""
+    """The range of periods searched on one star, and the best peak that the search rejected.
+
+    Attributes:
+        min_period_days: the shortest period searched, in days.
+        max_period_days: the longest period searched, in days.
+        rejected_period_days: the period, in days, of the strongest peak that was rejected after the last
+            detection; None if there was none.
+        rejected_snr: that peak's signal-to-noise; None if there was none.
+        rejected_reason: why that peak was rejected; empty if there was none.
+    """
 
     min_period_days: float
     max_period_days: float
@@ -232,7 +299,17 @@ class SearchSummary:
 
 @dataclass(frozen=True)
 class StarDetections(StarResult):
-    """A star's `detections`, in the order found, its `single_transits`, and any `records`."""
+    """The result of searching one star for transits.
+
+    Attributes:
+        task: the star's `StarTask`, with its id, files and events.
+        records: the tf.Examples that `search.records` asks for, if any.
+        failures: a `Failure` for each faulty file that was left out.
+        unused: all its files that were left out, whole or in part, each with the reason.
+        detections: the periodic signals, in the order in which they were found.
+        single_transits: the transits that were seen only once.
+        summary: the range of periods searched, and the best peak that was rejected.
+    """
 
     detections: tuple[DetectedEvent, ...] = ()
     single_transits: tuple[DetectedSingle, ...] = ()
@@ -241,9 +318,18 @@ class StarDetections(StarResult):
 
 @dataclass(frozen=True)
 class StarCandidates(StarDetections):
-    """A star's vetted `candidates`.
+    """The result of vetting one star's events.
 
-    If it was searched, it has `detections` too; if it is to be scored, `records`.
+    Attributes:
+        task: the star's `StarTask`, with its id, files and events.
+        records: the candidates' tf.Examples for `ScoreCandidates`, which removes them. Empty if
+            `vetting.score` is off.
+        failures: a `Failure` for each faulty file that was left out.
+        unused: all its files that were left out, whole or in part, each with the reason.
+        detections: the periodic signals that `FindCandidates` found. Empty after `VetEvents`.
+        single_transits: the transits that `FindCandidates` saw only once. Empty after `VetEvents`.
+        summary: the range of periods searched, and the best peak rejected. None after `VetEvents`.
+        candidates: a `VettedEvent` for each event, whatever its verdict.
     """
 
     candidates: tuple[VettedEvent, ...] = ()
@@ -251,13 +337,22 @@ class StarCandidates(StarDetections):
 
 @dataclass(frozen=True)
 class Injection:
-    """A simulated planet, and what the search made of it: one row of injections.csv.
+    """A simulated planet, and whether the search recovered it: one row of injections.csv.
 
     Attributes:
-        radius_earth: None if the star's radius is unknown.
-        transits: how many have data.
-        expected_snr: against the star's own noise.
+        star_id: the star's id in its catalogue.
+        mission: kepler, k2, tess or other.
+        period_days: the injected period, in days.
+        epoch_bjd: the middle of a transit, as a full BJD.
+        duration_hours: the transit's duration, in hours.
+        depth_ppm: the transit's depth, in parts per million.
+        radius_earth: the planet's radius, in Earth radii; None if the star's radius is unknown.
+        impact: the impact parameter, in stellar radii.
+        transits: how many of its transits are mostly covered by data.
+        expected_snr: the signal-to-noise expected from the injected signal and the star's own noise.
         outcome: recovered, wrong period, single transit or missed.
+        found_period_days: the period of the matching detection, in days; None if there is none.
+        found_snr: the signal-to-noise of the matching detection or single transit; None if it was missed.
     """
 
     star_id: int
@@ -277,7 +372,17 @@ class Injection:
 
 @dataclass(frozen=True)
 class StarCompleteness(StarResult):
-    """A star's `injections`, its `false_alarms` once inverted, and the `detections` removed first."""
+    """The result of measuring the search's completeness and false alarms on one star.
+
+    Attributes:
+        task: the star's `StarTask`, with its id, files and events.
+        records: empty, since this job makes no tf.Examples.
+        failures: a `Failure` for each faulty file that was left out.
+        unused: all its files that were left out, whole or in part, each with the reason.
+        injections: each simulated planet, with its outcome.
+        false_alarms: what the search found in the inverted light curve.
+        detections: the star's own signals, which were removed before injecting and inverting.
+    """
 
     injections: tuple[Injection, ...] = ()
     false_alarms: tuple[DetectedEvent, ...] = ()
@@ -286,12 +391,14 @@ class StarCompleteness(StarResult):
 
 @dataclass(frozen=True)
 class FailedStar:
-    """A star that left the chain, and so reaches no later step.
+    """A star that failed or was dropped, and so reaches no later step.
 
     Attributes:
-        task: what was to be done with it.
-        stage: read, process, generate, search, worker, dropped, or the name of a step of your own.
+        task: the star's `StarTask`, with its id, files and events.
+        stage: where it left the chain: read, process, generate, search, vet, worker (its process died),
+            dropped, or the name of a step of your own.
         reason: one line for a person to read.
+        failures: its lines of failures.csv: one for each of its events, or one for the star.
     """
 
     task: StarTask
@@ -302,7 +409,9 @@ class FailedStar:
     def failures(self) -> tuple[Failure, ...]:
         """A line of failures.csv for each of its events, or one for the star."""
         event_ids = [event.id for event in self.task.events] or [""]
-        return tuple(Failure(str(self.task.star.id), x, self.stage, self.reason) for x in event_ids)
+        return tuple(
+            Failure(str(self.task.star.id), event_id, self.stage, self.reason) for event_id in event_ids
+        )
 
 
 def task_of(element: StarTask | Star | ProcessedStar | StarResult) -> StarTask:
@@ -310,4 +419,7 @@ def task_of(element: StarTask | Star | ProcessedStar | StarResult) -> StarTask:
 
 
 def skipped_files(curve: LightCurve) -> tuple[Failure, ...]:
-    return tuple(Failure(str(curve.star.id), "", SKIPPED_FILE, str(x)) for x in curve.unused if x.is_faulty)
+    """Returns a line of failures.csv for each faulty file that was left out of a light curve."""
+    return tuple(
+        Failure(str(curve.star.id), "", SKIPPED_FILE, str(file)) for file in curve.unused if file.is_faulty
+    )

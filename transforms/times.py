@@ -9,20 +9,22 @@ from exobeam.transforms.numerics.jit import Floats
 
 Time = TypeVar("Time", float, Floats)
 
+# The Julian date from which each time system counts.
 ZERO_BJD = {"bjd": 0.0, "bkjd": 2454833.0, "btjd": 2457000.0, "mjd": 2400000.5, "rjd": 2400000.0}
 UNIX_ZERO_JD = 2440587.5
-# No offset system reaches this, so a larger time is a full Julian date.
+# Times in the offset systems stay below this, so a larger time is a full Julian date.
 FULL_BJD_ABOVE = 1e6
-# From the first photographic plates to the year 2077. A time outside this was misread.
+# This range runs from the first photographic plates to the year 2077. A time outside it was misread.
 OBSERVED_BJD = (2410000.0, 2480000.0)
 
 
 def from_zero(time: Time, zero_bjd: float) -> Time:
-    """Times counted from `zero_bjd`, on the internal scale."""
+    """Converts days since `zero_bjd` to the internal time scale."""
     return time + (zero_bjd - ZERO_BJD["bkjd"])
 
 
 def to_system(time: Time, system: str) -> Time:
+    """Converts times on the internal scale to `system`, which is a key of `ZERO_BJD`."""
     return time + (ZERO_BJD["bkjd"] - ZERO_BJD[system])
 
 

@@ -5,7 +5,7 @@ from exoplanet_core import quad_limbdark_light_curve
 
 from exobeam.transforms.numerics.jit import Floats
 
-# Quadratic coefficients of a Sun-like star in Kepler's band.
+# The quadratic limb-darkening coefficients of a Sun-like star in Kepler's band.
 LIMB_DARKENING = (0.4, 0.26)
 # The orbit's radius, in stellar radii, at a period of one day around a star of the Sun's density.
 SOLAR_ORBIT_AT_ONE_DAY = 4.2083
@@ -22,7 +22,17 @@ def transit_flux(
     exposure_days: float = 0.0,
     darkening: tuple[float, float] = LIMB_DARKENING,
 ) -> Floats:
-    """Relative flux at these offsets from mid-transit, averaged over the exposure."""
+    """Returns the relative flux of a transit, averaged over the exposure.
+
+    Args:
+        phase_days: the times from mid-transit.
+        period_days: the orbital period.
+        radius_ratio: the planet's radius over the star's.
+        orbit_radii: the orbit's radius, in stellar radii.
+        impact: the impact parameter, in stellar radii.
+        exposure_days: the length of one exposure; 0 gives the instantaneous flux.
+        darkening: the two quadratic limb-darkening coefficients.
+    """
     samples = min(int(exposure_days / _LONGEST_SUBEXPOSURE_DAYS) + 1, 15)
     offsets = np.linspace(-exposure_days / 2, exposure_days / 2, samples) if samples > 1 else np.zeros(1)
     angle = 2 * np.pi * (phase_days[:, None] + offsets) / period_days

@@ -55,8 +55,8 @@ model:
   augmentation: {time_reversal: true, noise: 0}
   average_time_reversal: false
   ensemble_size: 1
-# The paper trains 50 epochs of 12,589 examples at a constant rate of 1e-5. This schedule gets there
-# in fewer steps, and also suits smaller sets.
+# The paper trains for 50 epochs of 12,589 examples at a constant learning rate of 1e-5. This schedule
+# reaches the same result in fewer steps, and also suits smaller datasets.
 training:
   num_epochs: 25
   batch_size: 64

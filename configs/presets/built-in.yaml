@@ -1,5 +1,6 @@
-# The built-in model's preprocessing and design. It reads only what exobeam computes from a light curve and
-# an ephemeris. Prepare your own labelled events with this, and `train --start-from built-in` can use them.
+# The preprocessing and architecture of the built-in model, which reads only what exobeam computes from a
+# light curve and an ephemeris. To fine-tune that model, prepare your own labelled events with this preset,
+# and then run `train --start-from built-in`.
 processing: {recentre: true}
 views: {vetting: true}
 model:

@@ -1,2 +1,2 @@
-# The defaults of the settings' types, as listed in docs/settings.md.
+# This preset changes nothing: every setting keeps the default that docs/reference/settings.md lists.
 {}

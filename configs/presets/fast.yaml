@@ -1,4 +1,4 @@
-# A small network on AstroNet's two views, of any length: it trains in under a minute.
+# A small network that trains in under a minute. It reads the global and local views, of any length.
 model:
   views:
     global_view: {filters: [8, 16, 16, 16], max_bins: 201, output_units: 16}

@@ -1,5 +1,5 @@
-# For AstroNet's DR24 records. It reads only the two views and the ephemeris, so it can score new
-# candidates from their FITS files, which it prepares exactly as AstroNet does.
+# A model for AstroNet's Kepler DR24 records. It reads only the global and local views and the ephemeris,
+# so it can also score new candidates from their FITS files, which are prepared exactly as AstroNet does.
 extends: astronet
 events: {include_unlabelled: true}
 task: {learn_labels_apart: true}

@@ -1,5 +1,5 @@
-# For the triage set of Yu et al. 2019: planet candidates and eclipsing binaries against junk.
-# Sectors and camera tie it to sectors 1 to 5; drop them from the scalars for other data.
+# A model for the triage set of Yu et al. 2019. It tells planet candidates and eclipsing binaries from junk.
+# The scalars `Sectors` and `camera` tie it to TESS sectors 1 to 5, so remove them for other data.
 labels: {feature: Disposition, positive: [PC, EB], negative: [J, O, IS, V]}
 task: {learn_labels_apart: true}
 views:

@@ -1,5 +1,5 @@
-# For the vetting set of Yu et al. 2019: planet candidates against all else. With under 400 of them
-# to learn from, trees do better than networks, and so get most of the weight.
+# A model for the vetting set of Yu et al. 2019. It tells planet candidates from everything else. With under
+# 400 candidates to learn from, trees do better than networks, so they get most of the weight.
 extends: tess-triage
 labels: {positive: [PC], negative: [EB, J, O, IS, V]}
 model:

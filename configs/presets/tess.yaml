@@ -1,6 +1,7 @@
-# A sound training set from a TOI table. Ephemerides are recentred, and confirmed planets whose transits are
-# not in the files are left out. The table has few negatives, and none that are noise, so more are made on the
-# same stars. Some planets are injected too, or a model would learn to tell what is simulated.
+# Makes a training set from a TOI table. Ephemerides are recentred, and confirmed planets whose transits do
+# not show in the light curves are left out. The table has few negatives, and none that are noise, so
+# simulated binaries and false alarms are added on the same stars. Some planets are injected too, because a
+# model would otherwise learn that whatever is simulated is negative.
 extends: built-in
 events: {drop_positives_without_transit: true}
 sets:

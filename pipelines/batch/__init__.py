@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from exobeam import locks, storage, text
 from exobeam.configs import Config
 from exobeam.configs.deployment import STAGES
-from exobeam.configs.loading import with_flags
+from exobeam.configs.loading import load_with_arguments
 from exobeam.errors import InputError
 from exobeam.pipelines.batch import data_stages, model_stages
 from exobeam.pipelines.batch.job import Job
@@ -17,8 +17,8 @@ from exobeam.pipelines.batch.status import StageStatus, read_stage, recording, r
 from exobeam.version import code_fingerprint
 
 _log = logging.getLogger(__name__)
-# A stage is described only when its turn comes, because it depends on the ones before.
-_DESCRIBE = {
+# A stage is built only when its turn comes, because its inputs are the outputs of the stages before it.
+_STAGE_BUILDERS = {
     "download": data_stages.download,
     "validate": data_stages.validate,
     "search": data_stages.search,
@@ -33,6 +33,15 @@ _DESCRIBE = {
 
 @dataclass(frozen=True)
 class JobResult:
+    """The result of `run`.
+
+    Attributes:
+        folder: the job's folder.
+        ran: the names of the stages that were run, in order.
+        skipped: the names of the stages that were skipped because nothing had changed.
+        stages: the status of every stage of the job, in order.
+    """
+
     folder: str
     ran: list[str]
     skipped: list[str]
@@ -46,35 +55,59 @@ def run(
     workers: int | None = None,
     beam_args: Sequence[str] = (),
 ) -> JobResult:
-    """Run `job.stages` in order, skipping each whose inputs, settings and code are as they were.
+    """Run the stages that the setting `job.stages` names, as one batch job.
+
+    The stages run in the order download, validate, search, prepare, train, evaluate, predict, vet, report.
+    One is skipped if its inputs, settings and code are unchanged since it last succeeded, and its output is
+    intact. If a stage fails, its error is recorded in its status and raised.
+
+    Args:
+        config: a preset's name, a config file or `Settings`, whose `job` section describes the job.
+        output_dir: the job's folder; the setting `job.output_dir` by default.
+        workers: the number of local processes (one per core by default), or the most Dataflow workers.
+        beam_args: Beam's own flags, which are passed to each of the job's pipelines.
+
+    Returns:
+        Which stages ran and which were skipped, with the status of each.
 
     Raises:
+        InputError: the job has no folder, or a stage lacks an input or cannot use it.
+        IncompleteDatasetError: too many stars failed in one of the stages.
         BusyError: another run holds the job's folder.
+
+    Example:
+        >>> exobeam.run(config="job.yaml").ran
     """
-    settings = with_flags(config, {"job.output_dir": output_dir})
+    settings = load_with_arguments(config, {"job.output_dir": output_dir})
     if (folder := settings.job.output_dir) is None:
         raise InputError("--output-dir is required (or job.output_dir in the config)")
     job = Job(settings, folder, workers, beam_args)
-    names = [x for x in STAGES if x in settings.job.stages]
+    names = [name for name in STAGES if name in settings.job.stages]
     code = code_fingerprint("configs", "pipelines", "trainer", "transforms")
     result = JobResult(folder, [], [], [])
-    with locks.outwaiting(settings.job.outwait_lease), job_lock(folder, settings.job.lock_lease_secs):
+    with locks.waiting_for_leases(settings.job.outwait_lease), job_lock(folder, settings.job.lock_lease_secs):
         for name in names:
             reset_stage(folder, name)
         for name in names:
-            last = read_stage(folder, name)
+            stage_status = read_stage(folder, name)
             try:
-                stage = _DESCRIBE[name](job)
+                stage = _STAGE_BUILDERS[name](job)
             except Exception:
+                # A stage that cannot even be built is recorded as failed.
                 with recording(folder, name, ""):
                     raise
             fingerprint = hashlib.sha256(text.to_json([code, stage.depends_on])).hexdigest()
-            if last and (last.state, last.fingerprint) == ("succeeded", fingerprint) and stage.is_whole():
+            if (
+                stage_status
+                and stage_status.state == "succeeded"
+                and stage_status.fingerprint == fingerprint
+                and stage.is_intact()
+            ):
                 _log.info("%s: unchanged", name, extra={"fields": {"stage": name, "state": "skipped"}})
                 result.skipped.append(name)
             else:
-                with recording(folder, name, fingerprint) as last:
-                    last.counts = stage.run()
+                with recording(folder, name, fingerprint) as stage_status:
+                    stage_status.counts = stage.run()
                 result.ran.append(name)
-            result.stages.append(last)
+            result.stages.append(stage_status)
     return result

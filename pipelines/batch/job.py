@@ -1,4 +1,4 @@
-"""A batch job's settings and places, which all of its stages share."""
+"""A batch job's settings and paths, which all of its stages share."""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -12,27 +12,42 @@ from exobeam.configs.settings import COMBINED
 from exobeam.errors import ExobeamError, InputError
 from exobeam.pipelines.batch.promotion import MODELS
 from exobeam.transforms.events.star_list import read_star_list
-from exobeam.transforms.lightcurves.finding import FileIndex
+from exobeam.transforms.lightcurves.file_index import FileIndex
 
 # The sections that say how tables and light curves are read.
-READING = ("events", "validation", "labels", "light_curves", "limits")
+READING_SECTIONS = ("events", "validation", "labels", "light_curves", "limits")
 Counts = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Stage:
-    """It is run if anything in `depends_on` has changed, or what it left is no longer whole."""
+    """One stage of a batch job. It is run if `depends_on` has changed, or its output is not intact.
+
+    Attributes:
+        depends_on: the settings and the hashes of inputs that determine the output, as JSON values.
+        is_intact: returns whether the last run's output is still all there.
+        run: does the work, and returns the counts for the stage's status.
+    """
 
     depends_on: list[Any]
-    is_whole: Callable[[], bool]
+    is_intact: Callable[[], bool]
     run: Callable[[], Counts]
 
 
-class PartlyDone(ExobeamError):
-    """A stage fell short, and the later ones can go on without what it lacks."""
+class StagePartlyDone(ExobeamError):
+    """A stage did only part of its work, and the later stages can go on without the rest."""
 
 
 class Job:
+    """A batch job's settings and paths, checked to give each of its stages the inputs that it needs.
+
+    Attributes:
+        search_events: the path of the search's events.csv; None if the job has no search stage.
+        dataset: the folder of the dataset to train on, which is the combined one if there are sets.
+        models: the folder of trained models.
+        pipeline_options: the keyword arguments to pass to every Beam job.
+    """
+
     def __init__(
         self, settings: Settings, folder: str, workers: int | None, beam_args: Sequence[str]
     ) -> None:
@@ -44,7 +59,7 @@ class Job:
             events = storage.join(data_dir, f"{settings.job.tables[0]}.csv")
         fixed = {"output.keep_star_results": True, "dataflow.wait": True}
         self.settings = load_settings(settings, fixed | {"paths.data_dir": data_dir, "paths.events": events})
-        self.found = self.path("search", "events.csv") if "search" in self.stages else None
+        self.search_events = self.path("search", "events.csv") if "search" in self.stages else None
         self.dataset = self.path("dataset", COMBINED) if settings.sets else self.path("dataset")
         self.models = self.path(MODELS)
         self.pipeline_options: dict[str, Any] = {"workers": workers, "beam_args": beam_args}
@@ -54,21 +69,25 @@ class Job:
         return storage.join(self.folder, *names)
 
     def sections(self, *names: str) -> dict[str, Any]:
+        """Return these sections of the settings as JSON values."""
         return self.settings.model_dump(mode="json", include=set(names))
 
-    def plug_in_source(self) -> list[str]:
+    def plug_in_hashes(self) -> list[str]:
         return [code.sha256 for code in load_plug_ins(self.settings)]
 
-    def training_source(self) -> list[str]:
-        """The hashes of the user's own model and exporters."""
-        names = (self.settings.model.architecture, *(x.type for x in self.settings.exporters.values() if x))
+    def training_code_hashes(self) -> list[str]:
+        """Return the hashes of the source of the user's own model and exporters."""
+        exporters = [exporter.type for exporter in self.settings.exporters.values() if exporter]
+        names = [self.settings.model.architecture, *exporters]
         return [find_training_code(name, self.settings).sha256 for name in names if ":" in name]
 
     def found_nothing(self) -> bool:
-        return self.found is not None and storage.read_bytes(self.found).count(b"\n") < 2
+        """Whether the job has a search stage, and its table of events has no rows."""
+        return self.search_events is not None and storage.read_bytes(self.search_events).count(b"\n") < 2
 
     def _check_inputs(self) -> None:
         paths, sets = self.settings.paths, self.settings.sets
+        # Each entry names an input, the stages that need it, and what supplies it, if anything does.
         needs = [
             (
                 "paths.data_dir, or the stage download",
@@ -79,15 +98,15 @@ class Job:
             (
                 "paths.events, or the stage search",
                 {"prepare", "predict", "vet"},
-                paths.events or sets or self.found,
+                paths.events or sets or self.search_events,
             ),
             ("paths.stars or paths.events", {"search", "download"}, paths.stars or paths.events),
         ]
-        problems = [
-            f"{' and '.join(lacking)} need {what}"
-            for what, users, have in needs
-            if not have and (lacking := sorted(users.intersection(self.stages)))
-        ]
+        problems = []
+        for input_name, needed_by, supplied in needs:
+            stages = sorted(needed_by.intersection(self.stages))
+            if stages and not supplied:
+                problems.append(f"{' and '.join(stages)} need {input_name}")
         if problems:
             raise InputError("\n  ".join(["The job lacks inputs:", *problems]))
 
@@ -96,8 +115,12 @@ def content_hash(path: str | None) -> str | None:
     return hashlib.sha256(storage.read_bytes(path)).hexdigest() if path and storage.exists(path) else None
 
 
-def table_and_files(path: str, settings: Settings) -> list[str | None]:
-    """Hashes of a table's content, and of the name, size and date of each of its stars' files."""
+def input_hashes(path: str, settings: Settings) -> list[str | None]:
+    """Return hashes that change when a table or the inputs that go with it do.
+
+    They cover the table's content, the name, size and date of each of its stars' files, and the content of
+    the KOI table, the drop list and the stellar table.
+    """
     load_plug_ins(settings)
     stars = read_star_list(path, settings)
     index = FileIndex(

@@ -1,4 +1,8 @@
-"""Which model is in use: the gate that a new one must pass, the pointer, and rollback."""
+"""Which of a batch job's models is in use: the gate that a new one must pass, and rollback.
+
+The pointer is the file current.json in the folder of models. It names the model in use, and the previous
+ones, newest first.
+"""
 
 import logging
 from contextlib import AbstractContextManager, suppress
@@ -8,11 +12,11 @@ from typing import Any
 from exobeam import locks, storage, text
 from exobeam.configs import Settings, load_settings
 from exobeam.configs.model_card import CARD, read_card
-from exobeam.configs.model_layout import CURRENT, model_config, read_pointer
+from exobeam.configs.model_layout import CURRENT, model_config, read_current_model
 from exobeam.configs.plug_ins import SourceRecord, changed_plug_ins
-from exobeam.configs.training import gain
+from exobeam.configs.training import improvement
 from exobeam.errors import InputError
-from exobeam.pipelines.batch.wholeness import is_usable_model
+from exobeam.pipelines.batch.output_checks import is_usable_model
 
 _log = logging.getLogger(__name__)
 MODELS = "models"
@@ -20,17 +24,22 @@ JOB_LOCK = ".job.lock"
 
 
 def _read_pointer(models: str) -> dict[str, Any]:
-    return read_pointer(models) or {"model": None, "previous": []}
+    return read_current_model(models) or {"model": None, "previous": []}
 
 
 def has_usable_model(models: str) -> bool:
+    """Whether the pointer names a model, and that model's files are intact."""
     with suppress(InputError):
-        return bool((name := _read_pointer(models)["model"]) and is_usable_model(storage.join(models, name)))
+        name = _read_pointer(models)["model"]
+        return bool(name and is_usable_model(storage.join(models, name)))
     return False
 
 
-def _mended_pointer(models: str) -> dict[str, Any]:
-    """The pointer, moved on from models whose files are gone. Otherwise every later gate would fail."""
+def _repair_pointer(models: str) -> dict[str, Any]:
+    """Return the pointer, after moving it past any model whose files are gone, or removing it if damaged.
+
+    Otherwise every later gate would fail when it measured the current model.
+    """
     try:
         pointer = _read_pointer(models)
     except InputError as error:
@@ -56,10 +65,16 @@ def job_lock(folder: str, lease_secs: float = 120) -> AbstractContextManager[Non
 
 
 def promote_if_better(models: str, candidate: str, data: str, settings: Settings) -> dict[str, Any]:
-    """Measure the candidate and the current model on the same data, and point at the better."""
+    """Measure the candidate and the current model on the same data, and use the candidate if it passes.
+
+    Returns:
+        The candidate's name, the gate's metric for each model that was measured, and whether the candidate
+        was `promoted`.
+    """
     from exobeam.trainer.evaluation import evaluate
 
-    gate, pointer = settings.job.gate, _mended_pointer(models)
+    gate = settings.job.gate
+    pointer = _repair_pointer(models)
 
     def measure(name: str, *, save: bool) -> float:
         folder = storage.join(models, name)
@@ -70,13 +85,15 @@ def promote_if_better(models: str, candidate: str, data: str, settings: Settings
     def plug_ins(name: str) -> dict[str, SourceRecord]:
         return read_card(storage.join(models, name, CARD)).plug_ins
 
-    value, current = measure(candidate, save=True), pointer["model"]
+    value = measure(candidate, save=True)
+    current = pointer["model"]
     outcome: dict[str, Any] = {"model": candidate, gate.metric: value}
-    passes = gate.threshold is None or gain(gate.metric, value, gate.threshold) >= 0
+    passes = gate.threshold is None or improvement(gate.metric, value, gate.threshold) >= 0
     # A model whose plug-ins have been edited since can no longer score, so there is nothing to beat.
     if current not in (None, candidate) and not changed_plug_ins(plug_ins(current), plug_ins(candidate)):
-        outcome[f"{gate.metric}_of_current"] = theirs = measure(current, save=False)
-        passes &= gain(gate.metric, value, theirs) >= gate.min_gain
+        current_value = measure(current, save=False)
+        outcome[f"{gate.metric}_of_current"] = current_value
+        passes &= improvement(gate.metric, value, current_value) >= gate.min_gain
     if passes and current != candidate:
         previous = [name for name in (current, *pointer["previous"]) if name not in (None, candidate)]
         _point_at(models, candidate, previous)
@@ -86,12 +103,25 @@ def promote_if_better(models: str, candidate: str, data: str, settings: Settings
 
 
 def rollback(folder: storage.PathLike) -> str:
-    """Point a batch job back at the model before its current one, and return that model's folder."""
-    place = storage.canonical(folder)
-    models = storage.join(place, MODELS)
+    """Make a batch job use the model that it used before its current one.
+
+    An earlier model whose files are gone is passed over, with a warning.
+
+    Args:
+        folder: the batch job's folder.
+
+    Returns:
+        The folder of the model that is now in use.
+
+    Raises:
+        InputError: the job has no earlier model whose files are intact.
+        BusyError: the job is running.
+    """
+    job_folder = storage.canonical(folder)
+    models = storage.join(job_folder, MODELS)
     if not _read_pointer(models)["previous"]:
-        raise InputError(f"{place} has no earlier model to go back to")
-    with job_lock(place):
+        raise InputError(f"{job_folder} has no earlier model to go back to")
+    with job_lock(job_folder):
         earlier = _read_pointer(models)["previous"]
         gone = list(takewhile(lambda name: not is_usable_model(storage.join(models, name)), earlier))
         if gone == earlier:

@@ -11,17 +11,17 @@ from exobeam.configs.fields import SPLITS
 from exobeam.configs.manifest import Manifest
 from exobeam.configs.model_card import STAR_FEATURES
 from exobeam.errors import InputError
-from exobeam.pipelines.convert.shuffling import Shuffled
+from exobeam.pipelines.convert.shuffling import ShuffledRecords
 from exobeam.transforms.records import recordio
-from exobeam.transforms.records.census import Example
 from exobeam.transforms.records.columns import target_of
+from exobeam.transforms.records.contents import Example
 from exobeam.transforms.records.example import Value, decode_example, encode_example, first_value
 
 _DEFAULT_FEATURES = ("global_view", "local_view")
 
 
 def find_recordio(source: str) -> dict[str, str]:
-    """The .rec files that `source` is or holds, by split. A file of another name counts as train."""
+    """Return the .rec files that `source` is or holds, by split. A lone file of another name is train."""
     if source.endswith(".rec") or storage.exists(source):
         stem = os.path.basename(source).removesuffix(".rec")
         return {stem if stem in SPLITS else "train": source}
@@ -29,22 +29,32 @@ def find_recordio(source: str) -> dict[str, str]:
     return {split: storage.join(source, f"{split}.rec") for split in SPLITS if f"{split}.rec" in files}
 
 
-def write_recordio(records: Shuffled, about: Manifest, path: str, *, features: Sequence[str] | None) -> int:
-    """Rows of joined float32 features with a 0 or 1 label, as SageMaker's algorithms take them.
+def write_recordio(
+    records: ShuffledRecords, manifest: Manifest, path: str, *, features: Sequence[str] | None
+) -> int:
+    """Write each example as one float32 row with a 0 or 1 label, as SageMaker's algorithms take them.
 
-    Where a split has labels, its unlabelled examples are left out. Each record's metadata holds the
-    features' names and lengths, so that converting back restores them.
+    The row is the features, concatenated. Each record's metadata holds their names and lengths, so that
+    converting back restores them. If a split has labels, its unlabelled examples are left out.
+
+    Returns:
+        The number of examples written.
     """
-    names = [x for x in features or () if about.features[x].type != "bytes" and x not in STAR_FEATURES]
+    names = [
+        name
+        for name in features or ()
+        if manifest.features[name].type != "bytes" and name not in STAR_FEATURES
+    ]
     if not names:
-        names = ["values"] if "values" in about.features and not features else list(_DEFAULT_FEATURES)
-    labelled = any(target_of(example, about.labels) >= 0 for example in map(decode_example, records))
+        names = ["values"] if "values" in manifest.features and not features else list(_DEFAULT_FEATURES)
+    labelled = any(target_of(example, manifest.labels) >= 0 for example in map(decode_example, records))
     count = 0
     with storage.writing(path), open(path, "wb") as file:
         for example in map(decode_example, records):
             if absent := [name for name in names if name not in example]:
                 raise InputError(f"an example lacks {absent[0]}: name the features to write with --features")
-            if (target := target_of(example, about.labels)) >= 0 or not labelled:
+            target = target_of(example, manifest.labels)
+            if target >= 0 or not labelled:
                 recordio.write_record(file, _as_record(example, names, target if labelled else None))
                 count += 1
     return count
@@ -59,6 +69,7 @@ def _as_record(example: Example, names: Sequence[str], target: int | None) -> re
 
 
 def read_as_examples(path: str) -> Iterator[bytes]:
+    """Yield the records of a .rec file as serialized tf.Examples."""
     try:
         with storage.open_for_reading(path) as file:
             yield from map(_as_example, recordio.read_records(file))
@@ -72,12 +83,18 @@ def _as_example(record: recordio.Record) -> bytes:
     dense = {name: tensor.dense() for name, tensor in record.features.items()}
     features: dict[str, Value] = dict(dense)
     if record.metadata.startswith('{"exobeam"'):
+        # exobeam wrote this record, so its row can be split into the original features.
         layout = json.loads(record.metadata)
-        parts = np.split(dense["values"], np.cumsum(list(layout["exobeam"].values()))[:-1])
-        features = dict(zip(layout["exobeam"], parts, strict=True))
-        features |= {"star_id": layout["star_id"]} if layout["star_id"] != "" else {}
+        lengths = layout["exobeam"]
+        parts = np.split(dense["values"], np.cumsum(list(lengths.values()))[:-1])
+        features = dict(zip(lengths, parts, strict=True))
+        if layout["star_id"] != "":
+            features["star_id"] = layout["star_id"]
     for name, tensor in record.label.items():
-        features["label_values" if name == "values" else f"label_{name}"] = values = tensor.dense()
+        values = tensor.dense()
+        features[f"label_{name}"] = values
         if name == "values" and values.size == 1:
             features["label"] = f"{values.item():g}" if values.dtype != object else values.item()
-    return encode_example(features | ({"event_id": record.uid} if record.uid else {}))
+    if record.uid:
+        features["event_id"] = record.uid
+    return encode_example(features)

@@ -7,19 +7,33 @@ from exobeam import storage
 from exobeam.transforms.records.example import keep_features
 
 
-class Shuffled:
-    """The order follows from the records' bytes, not from the shards that they came in."""
+class ShuffledRecords:
+    """Records that are copied to a scratch file, and read back in the order of their seeded hashes.
+
+    The order depends only on the records' bytes and the seed, and not on the shards that they came in.
+
+    Args:
+        records: serialized tf.Examples.
+        path: the local scratch file.
+        seed: the seed of the hash.
+        share: the share of the records to keep. At least one is kept, if there are any.
+        features: the features to keep in each record; None keeps all.
+    """
 
     def __init__(
         self, records: Iterable[bytes], path: str, seed: int, share: float, features: Sequence[str] | None
     ) -> None:
-        self._path, places = path, []
+        self._path = path
+        places = []
         with storage.writing(path), open(path, "wb") as file:
             for record in records:
                 key = hashlib.blake2b(record, digest_size=8, salt=seed.to_bytes(8)).digest()
                 kept = record if features is None else keep_features(record, features)
-                places.append((key, file.tell(), file.write(kept)))
-        self._places = sorted(places)[: max(round(share * len(places)), 1)]
+                offset = file.tell()
+                size = file.write(kept)
+                places.append((key, offset, size))
+        sample_size = max(round(share * len(places)), 1)
+        self._places = sorted(places)[:sample_size]
 
     def __len__(self) -> int:
         return len(self._places)
@@ -28,7 +42,7 @@ class Shuffled:
         return self.part(0, 1)
 
     def part(self, index: int, count: int) -> Iterator[bytes]:
-        """Every `count`th record, from `index`."""
+        """Yield every `count`th record, starting at `index`."""
         with open(self._path, "rb") as file:
             for _, offset, size in self._places[index::count]:
                 file.seek(offset)

@@ -9,52 +9,55 @@ from exobeam.configs.manifest import (
     CONFIG,
     EXACT_VALUES,
     FAILURES,
-    Counts,
     Manifest,
+    RunTotals,
     Shard,
     Source,
     shard_name,
 )
 from exobeam.configs.shard_sets import ShardSet
 from exobeam.errors import InputError, did_you_mean
-from exobeam.pipelines.convert.shuffling import Shuffled
+from exobeam.pipelines.convert.shuffling import ShuffledRecords
 from exobeam.transforms.outputs.accounting import failures_csv
 from exobeam.transforms.outputs.folders import claim_folder, publish_folder
 from exobeam.transforms.outputs.staged import StagedOutput, WorkFolder
-from exobeam.transforms.records.census import Census
+from exobeam.transforms.records.contents import RecordContents
 from exobeam.transforms.records.example import decode_example
 from exobeam.transforms.records.tfrecord import write_shard
 from exobeam.version import versions
 
 
 def describe(
-    splits: Mapping[str, Shuffled],
+    splits: Mapping[str, ShuffledRecords],
     original: Manifest | None,
     source: str,
     settings: Settings,
     wanted: Sequence[str] | None,
 ) -> Manifest:
-    """A manifest without shards. A feature whose type or length varies gets the widest."""
+    """Return a manifest of the records, which lists no shards yet.
+
+    A feature whose type or length varies gets a type and shape that hold all of its values.
+    """
     label_features = [settings.labels.feature] if settings.labels.feature else list(SCHEMES_BY_FEATURE)
-    census = Census(label_features)
-    described = {
-        split: census.count(decode_example(record, source) for record in records)
+    contents = RecordContents(label_features)
+    split_summaries = {
+        split: contents.count(decode_example(record, source) for record in records)
         for split, records in splits.items()
     }
     declared = original.features if original else {}
-    if absent := [name for name in wanted or () if name not in census.specs]:
+    if absent := [name for name in wanted or () if name not in contents.specs]:
         raise InputError(f"{source} has no feature {absent[0]}.{did_you_mean(absent[0], declared)}")
-    label_feature = next((name for name in label_features if name in census.specs), "")
-    usual = original.labels if original else SCHEMES_BY_FEATURE.get(label_feature, GENERIC)
-    records = Source(path=source, sha256="", table_kind="records", data_dir="")
+    label_feature = next((name for name in label_features if name in contents.specs), "")
+    default_labels = original.labels if original else SCHEMES_BY_FEATURE.get(label_feature, GENERIC)
+    records_source = Source(path=source, sha256="", table_kind="records", data_dir="")
     return Manifest(
         kind=original.kind if original else "events",
         simulated=bool(original and original.simulated),
-        features={name: declared.get(name) or census.widest(name) for name in sorted(census.specs)},
-        labels=settings.labels.over(usual),
-        splits=described,
-        counts=Counts.of_records(described.values()),
-        inputs=original.inputs if original else (records,),
+        features={name: declared.get(name) or contents.widest_spec(name) for name in sorted(contents.specs)},
+        labels=settings.labels.over(default_labels),
+        splits=split_summaries,
+        counts=RunTotals.of_records(split_summaries.values()),
+        inputs=original.inputs if original else (records_source,),
         plug_ins=original.plug_ins if original else {},
         user_steps=original.user_steps if original else (),
         versions=versions(),
@@ -62,21 +65,25 @@ def describe(
 
 
 def write_dataset(
-    splits: Mapping[str, Shuffled],
+    splits: Mapping[str, ShuffledRecords],
     description: Manifest,
     folder: str,
     source: ShardSet | None,
     settings: Settings,
     overwrite: bool,
 ) -> None:
-    """The source's settings are kept as config.json, so that a model trained here knows its preprocessing."""
+    """Write the records as shards, and publish them in `folder` with their manifest.
+
+    The settings that the source was prepared with are kept as config.json, so that a model trained on the
+    copy knows its preprocessing.
+    """
     prepared_with = source.settings() if source else None
     config = (prepared_with or settings).model_copy(update={"output": settings.output}).to_json()
-    foreign = {"foreign": prepared_with is None}
+    description = description.model_copy(update={"foreign": prepared_with is None})
     files = {CONFIG: config, FAILURES: failures_csv(())}
     if source and storage.exists(path := storage.join(source.folder, EXACT_VALUES)):
         files[EXACT_VALUES] = storage.read_bytes(path)
-    output = _ConvertedDataset(folder, files, description.model_copy(update=foreign), overwrite)
+    output = _ConvertedDataset(folder, files, description, overwrite)
     with output.lock():
         output.begin()
         written = []
@@ -98,10 +105,10 @@ class _ConvertedDataset(StagedOutput):
         claim_folder(self.folder, self.files[CONFIG], self.description.kind, overwrite=self.overwrite)
 
     def publish(self, items: list[tuple[str, Shard]]) -> str:
-        splits = {
-            name: split.model_copy(update={"shards": tuple(shard for own, shard in items if own == name)})
-            for name, split in self.description.splits.items()
-        }
+        splits = {}
+        for name, split in self.description.splits.items():
+            shards = tuple(shard for split_name, shard in items if split_name == name)
+            splits[name] = split.model_copy(update={"shards": shards})
         manifest = text.to_json(self.description.model_copy(update={"splits": splits}))
         sizes = {shard.name: shard.bytes for _, shard in items}
         return publish_folder(self.staging, self.folder, sizes, self.files, manifest)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from exobeam import storage
 from exobeam.configs import Config, Settings
-from exobeam.configs.loading import with_flags
+from exobeam.configs.loading import load_with_arguments
 from exobeam.configs.missions import mission_named
 from exobeam.errors import InputError
 from exobeam.pipelines.download.http import Client
-from exobeam.pipelines.download.stars import fetch_light_curves
-from exobeam.pipelines.download.tables import NAMES, fetch_table, query_for
+from exobeam.pipelines.download.light_curves import fetch_light_curves
+from exobeam.pipelines.download.tables import TABLE_NAMES, fetch_table, query_for
 from exobeam.transforms.events.star_list import read_star_list
 from exobeam.transforms.events.table import read_event_table, rows_filtered_out
 from exobeam.transforms.star_ids import StarId
@@ -21,7 +21,19 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Download:
-    """`files_needed` and `bytes_needed` are what was lacking at the start. MAST gives no sizes."""
+    """The result of `download`.
+
+    Attributes:
+        folder: the output folder.
+        tables: the paths of the tables that were fetched.
+        stars: how many stars' light curves were asked for.
+        downloaded: how many light-curve files this call fetched.
+        already_there: how many files were in the folder already.
+        stars_without_files: how many stars the archives list no suitable light curve for.
+        files_needed: how many files were missing when the call started.
+        bytes_needed: the size of those files, in bytes. It leaves out those that MAST listed, since MAST
+            gives no sizes.
+    """
 
     folder: str
     tables: list[str]
@@ -43,53 +55,75 @@ def download(
     dry_run: bool = False,
     config: Config = None,
 ) -> Download:
-    """Fetch into `output_dir`, in MAST's layout. The same call resumes.
+    """Fetch tables from the NASA Exoplanet Archive, and light curves from MAST or its public mirror.
+
+    The light curves are stored in MAST's folder layout. Repeating a call fetches only those that are still
+    missing.
 
     Args:
-        table: tables to fetch, by name; each is written as `<name>.csv`.
-        events: a table whose stars' light curves to fetch, less the rows that the settings filter out.
-        stars: or a list of stars.
-        light_curves: also fetch the light curves of the tables named in `table`.
-        dry_run: only say how much the light curves would be. Tables are still fetched.
+        output_dir: the folder for the tables and the light curves.
+        table: the names of tables to fetch: dr24-tce, dr25-tce, dr25-koi, koi or toi. Each is written as
+            `<name>.csv`.
+        events: an event table whose stars' light curves to fetch, except for the rows that the settings
+            filter out; the setting `paths.events` by default.
+        stars: a file that lists the stars to fetch; the setting `paths.stars` by
+            default.
+        light_curves: also fetch the light curves of the stars in the tables named in `table`.
+        dry_run: only count the light curves and their size. Tables are still fetched.
+        config: a preset's name, a config file or `Settings`; the default settings if omitted.
+
+    Returns:
+        The paths of the tables, and the counts of stars and files.
+
+    Raises:
+        InputError: nothing was asked for, a table is unknown or unusable, or a star's mission is not known.
+        StorageError: the disk has too little room for the files.
+        ExobeamError: a table or some light curves could not be fetched. The stars that failed are listed in
+            download_failures.csv.
+
+    Example:
+        >>> exobeam.download(table=["dr24-tce"], light_curves=True, output_dir="kepler")
     """
-    settings = with_flags(config, {"paths.events": events, "paths.stars": stars})
+    settings = load_with_arguments(config, {"paths.events": events, "paths.stars": stars})
     names = [table] if isinstance(table, str) else list(table)
     folder = storage.canonical(output_dir)
     queries = {name: query_for(name, sort=settings.download.sort_tables) for name in names}
     if not (names or settings.paths.events or settings.paths.stars):
-        raise InputError(f"say what to fetch: --table ({', '.join(NAMES)}), --events or --stars")
+        raise InputError(f"say what to fetch: --table ({', '.join(TABLE_NAMES)}), --events or --stars")
     if names and settings.split.method == "paper" and settings.download.sort_tables:
         _log.warning(
             "The paper's split needs the archive's own order of rows: set download.sort_tables=false."
         )
     client = Client(settings.download, settings.limits.max_file_bytes)
-    fetched = [storage.join(folder, f"{name}.csv") for name in queries]
-    for path, (name, query) in zip(fetched, queries.items(), strict=True):
+    table_paths = [storage.join(folder, f"{name}.csv") for name in queries]
+    for path, (name, query) in zip(table_paths, queries.items(), strict=True):
         storage.write_bytes(path, fetch_table(client, settings.download.tables_url, name, query))
-    event_tables = [settings.paths.events] if settings.paths.events and not stars else []
+    # An argument replaces the other kind of list in the config, but two arguments are both fetched.
+    event_tables = [settings.paths.events] if settings.paths.events and (events or not stars) else []
     if light_curves:
-        event_tables += fetched
+        event_tables += table_paths
     wanted = [star for path in event_tables for star in _stars_of_table(path, settings)]
-    if settings.paths.stars and not events:
+    if settings.paths.stars and (stars or not events):
         listed = read_star_list(settings.paths.stars, settings)
         listed.report.enforce(settings.validation)
         wanted += listed.stars
     if not wanted:
-        return Download(folder, fetched)
-    known = _with_missions(wanted)
-    return Download(
-        folder, fetched, len(known), **fetch_light_curves(known, client, settings, folder, dry_run=dry_run)
-    )
+        return Download(folder, table_paths)
+    star_ids = _unique_star_ids(wanted)
+    counts = fetch_light_curves(star_ids, client, settings, folder, dry_run=dry_run)
+    return Download(folder, table_paths, len(star_ids), **counts)
 
 
 def _stars_of_table(path: str, settings: Settings) -> list[tuple[str, int]]:
+    """Return the (mission, star id) of each row that is valid and is not filtered out."""
     table = read_event_table(path, settings)
     table.report.enforce(settings.validation)
     left_out = rows_filtered_out(table, settings).keys() | table.report.reasons.keys()
     return [(table.missions[row], table.star_ids[row]) for row in range(len(table)) if row not in left_out]
 
 
-def _with_missions(stars: list[tuple[str, int]]) -> list[StarId]:
+def _unique_star_ids(stars: list[tuple[str, int]]) -> list[StarId]:
+    """Drop repeated stars, and refuse any whose mission is unknown or has no archive."""
     for mission, star_id in stars:
         if not mission_named(mission).archive:
             raise InputError(

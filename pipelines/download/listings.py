@@ -1,4 +1,4 @@
-"""What the archives have listed before, so that a run asks only about new stars and new sectors."""
+"""A cache of the archives' folder listings, so that a run asks only about new stars and new sectors."""
 
 import gzip
 import logging
@@ -11,18 +11,18 @@ from exobeam import storage
 
 _log = logging.getLogger(__name__)
 LISTINGS = ".listings.json.gz"
-# The newest sector's folder appears before all of its files do, so it is asked about again.
+# The newest sector's folder appears before all of its files do, so its listing expires after this long.
 _NEWEST_IS_TRUSTED_SECONDS = 7 * 86400
 _SECONDS_BETWEEN_SAVES = 60
 
 
 class StarListing(BaseModel):
-    """One star in one tree of one archive.
+    """The cached listings of one star in one tree of one archive. A segment is a campaign or a sector.
 
     Attributes:
-        listed: a bit for each segment that has been asked about, in hexadecimal.
-        unsettled: by segment, when it was asked about, if it was the newest then.
-        files: by segment, each file's size by its name.
+        listed: a bit mask in hexadecimal, with a bit set for each segment that has been listed.
+        unsettled: for each segment that was the newest when it was listed, the Unix time of that listing.
+        files: for each segment, the size of each file by its name.
     """
 
     listed: str = "0"
@@ -30,10 +30,11 @@ class StarListing(BaseModel):
     files: dict[int, dict[str, int | None]] = {}
 
     def knows(self, segment: int) -> bool:
+        """Whether the segment has been listed, and the listing has not expired."""
         is_stale = time.time() - self.unsettled.get(segment, time.time()) > _NEWEST_IS_TRUSTED_SECONDS
         return bool(int(self.listed, 16) >> segment & 1) and not is_stale
 
-    def note(self, segment: int, files: dict[str, int | None], *, is_newest: bool) -> None:
+    def record(self, segment: int, files: dict[str, int | None], *, is_newest: bool) -> None:
         self.forget(segment)
         self.listed = f"{int(self.listed, 16) | 1 << segment:x}"
         if is_newest:
@@ -47,24 +48,25 @@ class StarListing(BaseModel):
         self.files.pop(segment, None)
 
 
-class _Stored(BaseModel):
+class _ListingsFile(BaseModel):
     trees: dict[str, dict[int, StarListing]] = {}
 
 
 class Listings:
-    """They are kept in a hidden file in the download folder. Deleting it costs only requests."""
+    """The cache, kept in a hidden file in the download folder. Deleting it only costs more requests."""
 
     def __init__(self, folder: str) -> None:
-        self._path, self._stored = storage.join(folder, LISTINGS), _Stored()
+        self._path, self._stored = storage.join(folder, LISTINGS), _ListingsFile()
         self._saved_at = time.monotonic()
         try:
-            self._stored = _Stored.model_validate_json(gzip.decompress(storage.read_bytes(self._path)))
+            self._stored = _ListingsFile.model_validate_json(gzip.decompress(storage.read_bytes(self._path)))
         except (FileNotFoundError, NotADirectoryError):
             pass
         except (OSError, EOFError, ValueError, zlib.error):
             _log.warning("%s is damaged, so the archives will be asked about everything again.", self._path)
 
     def of(self, tree: str, star_id: int) -> StarListing:
+        """Return a star's listing in a tree, adding an empty one if the cache has none."""
         stars = self._stored.trees.setdefault(tree, {})
         return stars.get(star_id) or stars.setdefault(star_id, StarListing())
 

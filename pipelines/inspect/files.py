@@ -11,7 +11,7 @@ from exobeam.configs import Settings
 from exobeam.configs.plug_ins import load_plug_ins
 from exobeam.errors import LightCurveError
 from exobeam.transforms.events.table import read_event_table
-from exobeam.transforms.lightcurves.finding import mission_in_name
+from exobeam.transforms.lightcurves.file_index import mission_in_name
 from exobeam.transforms.lightcurves.merging import in_time_order
 from exobeam.transforms.lightcurves.reading import check_units, read_piece
 from exobeam.transforms.times import to_bjd
@@ -21,29 +21,32 @@ def table_summary(path: str, settings: Settings) -> dict[str, Any]:
     table = read_event_table(path, settings)
     table.report.enforce(settings.validation)
     columns = table.columns
-    good = [row for rows in table.usable_rows_by_star().values() for row in rows]
+    usable_rows = [row for rows in table.usable_rows_by_star().values() for row in rows]
 
-    def spread(values: Any) -> dict[str, float]:
-        ends = np.percentile(values[good], [0, 50, 100]).round(6).tolist() if good else []
-        return dict(zip(("min", "median", "max"), ends, strict=False))
+    def min_median_max(values: Any) -> dict[str, float]:
+        percentiles = (
+            np.percentile(values[usable_rows], [0, 50, 100]).round(6).tolist() if usable_rows else []
+        )
+        return dict(zip(("min", "median", "max"), percentiles, strict=False))
 
     return {
         "type": "event table",
         "kind": columns.kind.name,
-        "missions": dict(Counter(table.missions[row] or "from the files" for row in good)),
+        "missions": dict(Counter(table.missions[row] or "from the files" for row in usable_rows)),
         "rows": len(table),
-        "usable_rows": len(good),
-        "stars": len({table.star_ids[row] for row in good}),
+        "usable_rows": len(usable_rows),
+        "stars": len({table.star_ids[row] for row in usable_rows}),
         "columns": len(table.raw.columns),
         "roles": {
-            x: getattr(columns, x) for x in ("star", "period", "epoch", "epoch_system", "duration", "label")
+            role: getattr(columns, role)
+            for role in ("star", "period", "epoch", "epoch_system", "duration", "label")
         },
-        "period_days": spread(table.period_days),
-        "epoch_bjd": spread(to_bjd(table.epoch)),
-        "duration_hours": spread(24 * table.duration_days),
+        "period_days": min_median_max(table.period_days),
+        "epoch_bjd": min_median_max(to_bjd(table.epoch)),
+        "duration_hours": min_median_max(24 * table.duration_days),
         "labels": dict(sorted(Counter(table.labels).items())),
         "classes": str(table.scheme),
-        "violations": {found.condition: found.count for found in table.report.violations},
+        "violations": {violation.condition: violation.count for violation in table.report.violations},
     }
 
 
@@ -57,6 +60,9 @@ def light_curve_summary(path: str, settings: Settings) -> dict[str, Any]:
     if not finite.time.size:
         raise LightCurveError(f"{path} has no usable point: {piece.flux_column} is all NaN or flagged")
     check_units([piece])
+    cadence_minutes = None
+    if finite.time.size > 1:
+        cadence_minutes = round(1440 * float(np.median(np.diff(finite.time))), 3)
     return {
         "type": "light curve",
         "file": os.path.basename(path),
@@ -69,9 +75,7 @@ def light_curve_summary(path: str, settings: Settings) -> dict[str, Any]:
         "usable_points": finite.time.size,
         "first_bjd": float(to_bjd(finite.time[0])),
         "last_bjd": float(to_bjd(finite.time[-1])),
-        "cadence_minutes": round(1440 * float(np.median(np.diff(finite.time))), 3)
-        if finite.time.size > 1
-        else None,
+        "cadence_minutes": cadence_minutes,
         "median_flux": float(np.median(finite.flux)),
         "centroids": piece.centroids is not None,
         "stellar": {name: value for name, value in asdict(piece.stellar).items() if np.isfinite(value)},

@@ -8,22 +8,23 @@ from exobeam.configs.plug_ins import load_plug_ins
 from exobeam.errors import InputError
 from exobeam.text import first_few
 from exobeam.transforms.lightcurves.curve import LightCurve
-from exobeam.transforms.lightcurves.finding import FileIndex
+from exobeam.transforms.lightcurves.file_index import FileIndex
 from exobeam.transforms.lightcurves.reading import read_light_curve
 from exobeam.transforms.times import to_bjd
 
 # Reading a whole survey would take as long as preparing it.
-_STARS_READ = 200
+_MAX_STARS_READ = 200
 
 
 def light_curves_summary(folder: str, settings: Settings) -> dict[str, Any]:
     load_plug_ins(settings)
     index = FileIndex(folder, None, settings.light_curves)
     if not (stars := index.stars(settings.events.mission)):
-        strays = first_few(index.unrecognised, 5, separator="; ")
-        raise InputError(f"{folder} holds no light curves, shards or model. {strays}".rstrip())
-    unused, described = list(index.unrecognised), {}
-    for star in stars[:_STARS_READ]:
+        unrecognised = first_few(index.unrecognised, 5, separator="; ")
+        raise InputError(f"{folder} holds no light curves, shards or model. {unrecognised}".rstrip())
+    unused = list(index.unrecognised)
+    described = {}
+    for star in stars[:_MAX_STARS_READ]:
         try:
             curve = read_light_curve(star, index.files(star), settings.light_curves, settings.limits)
         except InputError as error:
@@ -38,7 +39,7 @@ def light_curves_summary(folder: str, settings: Settings) -> dict[str, Any]:
         "files": len({file.path for star in stars for file in index.files(star)}),
         "stars_read": len(described),
         "by_star": described,
-        "unused_files": {x.path.removeprefix(f"{folder}/"): x.reason for x in sorted(unused)},
+        "unused_files": {file.path.removeprefix(f"{folder}/"): file.reason for file in sorted(unused)},
     }
 
 
@@ -46,4 +47,5 @@ def _describe(curve: LightCurve) -> str:
     pieces = [piece.finite() for piece in curve.pieces]
     products = ", ".join(dict.fromkeys(piece.product for piece in pieces))
     first, last = to_bjd(pieces[0].time[0]), to_bjd(pieces[-1].time[-1])
-    return f"{sum(x.time.size for x in pieces):,} points of {products}, BJD {first:.2f} to {last:.2f}"
+    points = sum(piece.time.size for piece in pieces)
+    return f"{points:,} points of {products}, BJD {first:.2f} to {last:.2f}"

@@ -8,13 +8,21 @@ import jinja2
 
 from exobeam import storage
 from exobeam.configs import Config
-from exobeam.configs.loading import with_flags
+from exobeam.configs.loading import load_with_arguments
 from exobeam.errors import InputError
 from exobeam.version import versions
 
 
 @dataclass(frozen=True)
 class Report:
+    """The result of `report`.
+
+    Attributes:
+        output: the path of the HTML file.
+        sections: the sections that it has, out of candidates, model and dataset.
+        sheets: how many vetting sheets it has.
+    """
+
     output: str
     sections: list[str]
     sheets: int
@@ -31,22 +39,39 @@ def report(
     config: Config = None,
     workers: int | None = None,
 ) -> Report:
-    """Write a report with a section for each input that is given.
+    """Write a self-contained HTML report, with a section on each of `candidates`, `model_dir` and `data`.
+
+    At least one of the three must be given.
 
     Args:
-        output: the HTML file.
-        data: a dataset. With `model_dir`, it also supplies the views of the worst mistakes.
-        model_dir: a model. Its curves come from the last `evaluate` of test, or else from val.
-        candidates: the CSV from `vet`, `find`, `predict` or `search`, or any event table.
-        data_dir: the candidates' light curves, for the vetting sheets.
-        previous: an earlier run's candidates. What is new since then, or has another verdict, is marked.
-        workers: how many processes draw the sheets; one for each core unless given.
+        output: the HTML file to write.
+        data: a dataset's folder. With `model_dir`, the model's evaluation on this dataset is preferred, and
+            supplies the views of its worst mistakes.
+        model_dir: a model's folder. Its curves come from the last `evaluate` of the test split, or else
+            from the val split, which is evaluated now if need be.
+        candidates: the CSV file from `vet`, `find`, `predict` or `search`, or any event table.
+        data_dir: the folder of the candidates' light curves; the setting `paths.data_dir` by default. With
+            neither, no vetting sheets are drawn.
+        previous: an earlier run's table of candidates. Events that are new since then, or have another
+            verdict, are marked.
+        config: a preset's name, a config file or `Settings`; the default settings if omitted.
+        workers: how many processes draw the vetting sheets; one per core by default.
+
+    Returns:
+        The report's path, its sections and its number of vetting sheets.
+
+    Raises:
+        InputError: there is nothing to report on, an input cannot be read, or `output` is not named as an
+            HTML file.
+
+    Example:
+        >>> exobeam.report(candidates="vetted/candidates.csv", data_dir="kepler", output="report.html")
     """
     from exobeam.pipelines.report.candidates import candidates_section
     from exobeam.pipelines.report.dataset import dataset_section
     from exobeam.pipelines.report.model import model_section
 
-    settings = with_flags(config, {"paths.data_dir": data_dir})
+    settings = load_with_arguments(config, {"paths.data_dir": data_dir})
     path = storage.canonical(output)
     if not (data or model_dir or candidates):
         raise InputError("say what to report on: --data, --model-dir or --candidates")
@@ -57,8 +82,10 @@ def report(
     )
     sections: dict[str, dict[str, Any]] = {}
     if candidates:
-        earlier = storage.canonical(previous) if previous else None
-        sections["candidates"] = candidates_section(storage.canonical(candidates), earlier, settings, workers)
+        previous_path = storage.canonical(previous) if previous else None
+        sections["candidates"] = candidates_section(
+            storage.canonical(candidates), previous_path, settings, workers
+        )
     if model_dir:
         sections["model"] = model_section(storage.canonical(model_dir), data, settings.report.samples)
     if data:
@@ -73,4 +100,5 @@ def report(
         sections=sections, simulated=simulated, version=versions()["exobeam"]
     )
     storage.write_bytes(path, page.encode())
-    return Report(path, list(sections), len(sections["candidates"]["sheets"]) if candidates else 0)
+    sheet_count = len(sections["candidates"]["sheets"]) if candidates else 0
+    return Report(path, list(sections), sheet_count)

@@ -13,7 +13,7 @@ from exobeam.configs.model_card import STAR_FEATURES
 from exobeam.configs.shard_sets import open_shard_set
 from exobeam.pipelines.inspect import inspect
 from exobeam.pipelines.report import figures
-from exobeam.transforms.records.census import read_examples
+from exobeam.transforms.records.contents import read_examples
 from exobeam.transforms.records.example import first_value
 
 _FAILURES_SHOWN = 100
@@ -21,23 +21,29 @@ _RECORDS_SAMPLED = 300
 
 
 def read_csv(path: str) -> list[dict[str, str]]:
-    return (
-        list(csv.DictReader(io.StringIO(storage.read_bytes(path).decode()))) if storage.exists(path) else []
-    )
+    """Return a CSV file's rows, or none if the file does not exist."""
+    if not storage.exists(path):
+        return []
+    return list(csv.DictReader(io.StringIO(storage.read_bytes(path).decode())))
 
 
 def dataset_section(data: storage.PathLike, samples: int) -> dict[str, Any]:
+    """Return the values that the page's template needs for a dataset, with `samples` examples drawn."""
     shards = open_shard_set(data)
     summary = inspect(shards.folder)
     failures = read_csv(storage.join(shards.folder, FAILURES))
     by_label = defaultdict(list)
-    sampled = _RECORDS_SAMPLED if not shards.manifest or shards.manifest.kind == "events" else samples
-    for example in islice(read_examples(chain(*shards.paths.values())), sampled):
+    records_to_read = _RECORDS_SAMPLED if not shards.manifest or shards.manifest.kind == "events" else samples
+    for example in islice(read_examples(chain(*shards.paths.values())), records_to_read):
         label = str(first_value(example, *SCHEMES_BY_FEATURE))
-        by_label[label].append((f"{first_value(example, 'event_id', *STAR_FEATURES)} {label}", example))
-    # One of each label in turn, so that a rare one is seen too.
-    shown = [x for x in chain(*zip_longest(*(by_label[label] for label in sorted(by_label)))) if x][:samples]
-    totals = sum((Counter(split["labels"]) for split in summary["splits"].values()), Counter[str]())
+        title = f"{first_value(example, 'event_id', *STAR_FEATURES)} {label}"
+        by_label[label].append((title, example))
+    # The labels take turns, so that a rare one is shown too.
+    turns = zip_longest(*(by_label[label] for label in sorted(by_label)))
+    shown = [titled for turn in turns for titled in turn if titled][:samples]
+    totals: Counter[str] = Counter()
+    for split in summary["splits"].values():
+        totals += Counter(split["labels"])
     return {
         "folder": shards.folder,
         "simulated": summary.get("simulated", False),

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from exobeam.configs.views import ViewSettings
-from exobeam.transforms.pictures.style import ACCENT, INK, SECOND, grid, style, to_data_url
+from exobeam.transforms.pictures.style import ACCENT, INK, SECOND_ACCENT, grid, style, to_data_url
 from exobeam.transforms.processing.features import SCALAR, chosen_features
 
 Features = Mapping[str, Any]
@@ -20,35 +20,48 @@ def draw_view(axes: Axes, features: Features, name: str, title: str = "") -> Non
     x = np.arange(view.size)
     if name == "odd_view" and "even_view" in features:
         axes.plot(x, view, ".-", color=ACCENT, markersize=3, linewidth=0.8, label="odd")
-        axes.plot(x, features["even_view"], ".-", color=SECOND, markersize=3, linewidth=0.8, label="even")
+        axes.plot(
+            x, features["even_view"], ".-", color=SECOND_ACCENT, markersize=3, linewidth=0.8, label="even"
+        )
         axes.legend(fontsize=8, frameon=False, loc="lower right")
         title = title or "odd and even"
     else:
         axes.plot(x, view, ".", color=INK, markersize=1.5 if view.size > 300 else 3.5)
-    if name in ("secondary_view", "centroid_view"):  # On a fixed scale, so that noise looks like noise.
+    if name in ("secondary_view", "centroid_view"):
+        # The axis has a minimum range, so that noise is not magnified to look like a signal.
         low, high = (-1.1, 0.3) if name == "secondary_view" else (-0.6, 1.3)
         axes.set_ylim(min(low, 1.1 * view.min()), max(high, 1.1 * view.max()))
     style(axes, title or name.replace("_", " "), "bin")
 
 
 def views_figure(features: Features, settings: ViewSettings, title: str) -> Figure:
-    """Every view of one event. The even transits are drawn with the odd ones."""
-    firsts = (next(iter(group.shapes().items())) for group in chosen_features(settings))
-    names = [name for name, shape in firsts if len(shape) == 1 and shape != SCALAR]
+    """Draw every view of one event. The even transits share a panel with the odd ones."""
+    # Each group of features gets one panel, which shows its first feature.
+    first_features = (next(iter(group.shapes().items())) for group in chosen_features(settings))
+    names = [name for name, shape in first_features if len(shape) == 1 and shape != SCALAR]
     figure, axes = grid(len(names), min(len(names), 3), 2.8)
-    for one, name in zip(axes, names, strict=True):
-        draw_view(one, features, name)
+    for panel, name in zip(axes, names, strict=True):
+        draw_view(panel, features, name)
     figure.suptitle(title, parse_math=False)
     return figure
 
 
 def examples_figure(examples: Sequence[tuple[str, Features]]) -> str | None:
-    """The global and local views, or the light curve, of each titled example, as a data URL."""
-    names = [name for name in ("global_view", "local_view", "flux") if all(name in x for _, x in examples)]
+    """Draw the global and local views, or the light curve, of each (title, features) pair.
+
+    Returns:
+        The picture as a data URL, or None if there is nothing to draw.
+    """
+    names = [
+        name
+        for name in ("global_view", "local_view", "flux")
+        if all(name in features for _, features in examples)
+    ]
     if not examples or not names:
         return None
     figure, axes = grid(len(examples) * len(names), 2 * len(names), 1.9)
-    for index, one in enumerate(axes):
-        title, features = examples[index // len(names)]
-        draw_view(one, features, names[index % len(names)], "" if index % len(names) else title)
+    for index, panel in enumerate(axes):
+        example_index, view_index = divmod(index, len(names))
+        title, features = examples[example_index]
+        draw_view(panel, features, names[view_index], title if view_index == 0 else "")
     return to_data_url(figure)

@@ -20,34 +20,41 @@ from exobeam.transforms.pictures.style import (
     ACCENT,
     FAINT,
     INK,
-    SECOND,
+    SECOND_ACCENT,
     grid,
     style,
     to_data_url,
 )
-from exobeam.transforms.records.census import read_examples
+from exobeam.transforms.records.contents import read_examples
 
 
 def model_section(model_dir: str, data: storage.PathLike | None, samples: int) -> dict[str, Any]:
+    """Return the values that the page's template needs for a model, with its `samples` worst mistakes."""
     folder = layout.model_in_use(model_dir)
-    layout.find_export(folder)
+    layout.find_export(folder)  # It raises if the folder holds no finished model.
     card = read_card(storage.join(folder, CARD))
-    evaluation, rows = _evaluation(folder, data, card)
-    judged = [(at, row) for at, row in enumerate(rows) if row["truth"] not in ("", "nan")]
-    truth, score = (np.array([float(row[name]) for _, row in judged]) for name in ("truth", "score"))
-    ranks = card.inputs.task in ("binary", "multiclass") and np.unique(truth).size == 2
-    figure, axes = grid(4 if ranks else 2 if card.inputs.target else 1, 4 if ranks else 2, 2.9)
-    _draw_learning(axes[0], folder)
-    if ranks:
-        _draw_ranking(axes[1:], truth, score)
+    evaluation, rows = _load_evaluation(folder, data, card)
+    labelled = [(position, row) for position, row in enumerate(rows) if row["truth"] not in ("", "nan")]
+    truth = np.array([float(row["truth"]) for _, row in labelled])
+    score = np.array([float(row["score"]) for _, row in labelled])
+    is_classifier = card.inputs.task in ("binary", "multiclass")
+    has_both_classes = is_classifier and np.unique(truth).size == 2
+    if has_both_classes:
+        figure, axes = grid(4, 4, 2.9)
+    else:
+        figure, axes = grid(2 if card.inputs.target else 1, 2, 2.9)
+    _draw_learning_curves(axes[0], folder)
+    if has_both_classes:
+        _draw_classifier_curves(axes[1:], truth, score)
     elif card.inputs.target:
         axes[1].plot(truth, score, ".", color=INK, markersize=3)
         style(axes[1], card.inputs.target, "true", "predicted")
 
     errors = np.abs(truth - score)
-    # A score on the right side of one half is no mistake, however few mistakes there are.
-    least = 0.5 if card.inputs.task in ("binary", "multiclass") else 0.0
-    worst = [judged[at] for at in np.argsort(-errors, kind="stable")[:samples] if errors[at] > least]
+    # A classifier's score on the right side of 0.5 is never listed, however few mistakes there are.
+    tolerance = 0.5 if is_classifier else 0.0
+    largest_errors = np.argsort(-errors, kind="stable")[:samples]
+    worst = [labelled[index] for index in largest_errors if errors[index] > tolerance]
     return {
         "folder": folder,
         "simulated": evaluation["simulated"],
@@ -55,29 +62,30 @@ def model_section(model_dir: str, data: storage.PathLike | None, samples: int) -
         "evaluation": evaluation,
         "curves": to_data_url(figure),
         "mistakes": [row | {"score": f"{float(row['score']):.3f}"} for _, row in worst],
-        "mistake_views": _views_of(dict(worst), evaluation, len(rows)),
+        "mistake_views": _mistakes_figure(dict(worst), evaluation, len(rows)),
     }
 
 
-def _evaluation(
+def _load_evaluation(
     folder: str, data: storage.PathLike | None, card: ModelCard
 ) -> tuple[dict[str, Any], list[dict[str, str]]]:
-    """A saved evaluation of test or else val: that of `data`, if it has one.
+    """Return a saved evaluation of the model, and the rows of its file of scores.
 
-    If there is none, val's is made.
+    An evaluation on `data` is preferred to any other, and then one of test to one of val. If none is saved,
+    the model is evaluated on val now.
     """
     metrics_folder = storage.join(folder, layout.METRICS)
 
     def saved() -> dict[str, dict[str, Any]]:
-        names = [
-            x
-            for x in storage.list_folder(metrics_folder).files
-            if re.fullmatch(r"(test|val)(-\w+)?\.json", x)
-        ]
-        prefixes = sorted(storage.join(metrics_folder, x.removesuffix(".json")) for x in names)
+        """Return the evaluations by their paths without `.json`. Sorting puts test before val."""
+        prefixes = sorted(
+            storage.join(metrics_folder, name.removesuffix(".json"))
+            for name in storage.list_folder(metrics_folder).files
+            if re.fullmatch(r"(test|val)(-\w+)?\.json", name)
+        )
         return {
-            x: storage.read_json(f"{x}.json", metrics=dict, intervals=dict, data=str, split=str)
-            for x in prefixes
+            prefix: storage.read_json(f"{prefix}.json", metrics=dict, intervals=dict, data=str, split=str)
+            for prefix in prefixes
         }
 
     if not saved():
@@ -90,39 +98,47 @@ def _evaluation(
     return evaluation, read_csv(f"{prefix}_scores.csv")
 
 
-def _views_of(rows: dict[int, dict[str, str]], evaluation: dict[str, Any], total: int) -> str | None:
-    """Scores are saved in the shards' order, so a row's place finds its record."""
+def _mistakes_figure(rows: dict[int, dict[str, str]], evaluation: dict[str, Any], total: int) -> str | None:
+    """Draw the views of some scored examples, as a data URL. Return None if they cannot be found.
+
+    Scores are saved in the shards' order, so the keys of `rows`, their positions in the file of scores,
+    also find their records. That holds only if the shards still have `total` records.
+    """
     try:
         paths = open_shard_set(evaluation["data"]).paths[evaluation["split"]]
     except (InputError, KeyError):  # The data have moved, or were several datasets.
         return None
-    found, count = {}, 0
-    for count, example in enumerate(read_examples(paths), 1):
-        if count - 1 in rows:
-            found[count - 1] = example
+    examples = {}
+    count = 0
+    for position, example in enumerate(read_examples(paths)):
+        count += 1
+        if position in rows:
+            examples[position] = example
     titled = [
-        (f"{x['event_id'] or x['star_id']} {x['label']}: {float(x['score']):.2f}", found[at])
-        for at, x in rows.items()
-        if at in found
+        (f"{row['event_id'] or row['star_id']} {row['label']}: {float(row['score']):.2f}", examples[position])
+        for position, row in rows.items()
+        if position in examples
     ]
     return figures.examples_figure(titled) if count == total else None
 
 
-def _draw_learning(axes: Axes, folder: str) -> None:
+def _draw_learning_curves(axes: Axes, folder: str) -> None:
     log = storage.join(folder, layout.LOGS, layout.TRAINING_LOG)
     lines = storage.read_bytes(log).splitlines() if storage.exists(log) else []
-    records = (
-        storage.join(folder, layout.EVALUATIONS, x)
-        for x in storage.list_folder(storage.join(folder, layout.EVALUATIONS)).files
-        if x.startswith("step")
-    )
+    evaluations_folder = storage.join(folder, layout.EVALUATIONS)
+    evaluation_paths = [
+        storage.join(evaluations_folder, name)
+        for name in storage.list_folder(evaluations_folder).files
+        if name.startswith("step")
+    ]
     series = {
+        # A killed training can leave a line that is cut short, or that runs into the next one.
         "train": [
             json.loads(line)
             for line in lines
             if line.startswith(b"{") and line.count(b"{") == 1 and line.endswith(b"}")
         ],
-        "val": [storage.read_json(path, metrics=dict)["metrics"] for path in records],
+        "val": [storage.read_json(path, metrics=dict)["metrics"] for path in evaluation_paths],
     }
     for (name, points), colour in zip(series.items(), (FAINT, ACCENT), strict=True):
         by_step = dict(sorted({point["step"]: point["loss"] for point in points}.items()))
@@ -131,18 +147,18 @@ def _draw_learning(axes: Axes, folder: str) -> None:
     style(axes, "Learning", "step", "loss")
 
 
-def _draw_ranking(axes: list[Axes], truth: NDArray[np.float64], score: NDArray[np.float64]) -> None:
+def _draw_classifier_curves(axes: list[Axes], truth: NDArray[np.float64], score: NDArray[np.float64]) -> None:
     precision, recall, _ = metrics.precision_recall_curve(truth, score)
     observed, predicted = calibration.calibration_curve(truth, score, n_bins=10)
-    axes[0].plot(*metrics.roc_curve(truth, score)[:2], color=SECOND)
-    axes[1].plot(recall, precision, color=SECOND, drawstyle="steps-post")
+    axes[0].plot(*metrics.roc_curve(truth, score)[:2], color=SECOND_ACCENT)
+    axes[1].plot(recall, precision, color=SECOND_ACCENT, drawstyle="steps-post")
     axes[2].plot([0, 1], [0, 1], ":", color=FAINT)
-    axes[2].plot(predicted, observed, ".-", color=SECOND)
+    axes[2].plot(predicted, observed, ".-", color=SECOND_ACCENT)
     labels = (
         ("ROC", "false positive rate", "true positive rate"),
         ("Precision and recall", "recall", "precision"),
         ("Calibration", "score", "share positive"),
     )
-    for one, words in zip(axes, labels, strict=True):
-        one.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
-        style(one, *words)
+    for panel, (title, x_label, y_label) in zip(axes, labels, strict=True):
+        panel.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+        style(panel, title, x_label, y_label)

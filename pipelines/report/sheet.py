@@ -10,9 +10,9 @@ from exobeam.configs.plug_ins import load_plug_ins
 from exobeam.errors import LightCurveError
 from exobeam.transforms.events.event import Ephemeris
 from exobeam.transforms.lightcurves.curve import StellarParameters
-from exobeam.transforms.lightcurves.finding import FoundFile
+from exobeam.transforms.lightcurves.file_index import FoundFile
+from exobeam.transforms.lightcurves.invert_and_scramble import finite_pieces
 from exobeam.transforms.lightcurves.reading import read_light_curve, usable_files
-from exobeam.transforms.lightcurves.transforming import finite_pieces
 from exobeam.transforms.pictures.style import to_data_url
 from exobeam.transforms.pictures.vetting import VettingSheet
 from exobeam.transforms.star_ids import StarId
@@ -20,8 +20,8 @@ from exobeam.transforms.times import to_system
 from exobeam.transforms.vetting.rows import candidate_row
 from exobeam.transforms.vetting.star import StarVetting
 
-# Each fact's words, its column, its error's column, and its decimals.
-_NUMBERS = (
+# Each entry has a heading, the column of candidates.csv, the column of its error, and the decimals shown.
+_NUMERIC_FACTS = (
     ("score", "score", "", 3),
     ("period (d)", "period_days", "period_error_days", 6),
     ("epoch (BJD)", "epoch_bjd", "epoch_error_days", 4),
@@ -38,7 +38,7 @@ _NUMBERS = (
     ("star's radius (Sun)", "star_radius_solar", "", 2),
     ("star's temperature (K)", "star_teff_k", "", 0),
 )
-_WORDS = {
+_TEXT_FACTS = {
     "known as": "known_as",
     "catalogue's label": "known_label",
     "same signal as": "same_signal_as",
@@ -51,9 +51,12 @@ _WORDS = {
 
 @dataclass(frozen=True)
 class SheetRequest:
-    """`events` are the star's, with the sheet's own first.
+    """What a worker needs to draw one candidate's sheet.
 
-    What the table has `stated` outranks what is measured.
+    Attributes:
+        events: all of the star's events, with the candidate first.
+        table_values: the candidate's values in its table, by column. They replace those that are measured
+            while the sheet is drawn.
     """
 
     rank: int
@@ -62,12 +65,12 @@ class SheetRequest:
     files: tuple[FoundFile, ...]
     events: tuple[Ephemeris, ...]
     stellar: StellarParameters
-    stated: Mapping[str, Any]
+    table_values: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """`picture` is a data URL. If there is none, `error` says why."""
+    """A drawn vetting sheet. `picture` is a data URL; if it is empty, `error` says why."""
 
     rank: int
     title: str
@@ -78,6 +81,7 @@ class Sheet:
 
 
 def make_sheet(request: SheetRequest, settings: Settings) -> Sheet:
+    """Read the star's light curve, vet the candidate, and draw its sheet."""
     load_plug_ins(settings)
     star, options = request.star, settings.light_curves
     try:
@@ -89,19 +93,22 @@ def make_sheet(request: SheetRequest, settings: Settings) -> Sheet:
         evidence = vetting.evidence(0)
     except LightCurveError as error:
         return Sheet(request.rank, request.title, error=str(error))
-    row = candidate_row(star, vetting.vet(0, evidence), settings.vetting) | dict(request.stated)
+    row = candidate_row(star, vetting.vet(0, evidence), settings.vetting) | dict(request.table_values)
     system = MISSIONS[star.mission].time_system or "bjd"
     figure = VettingSheet(evidence, row, (system.upper(), to_system(0.0, system))).figure(settings.search)
     return Sheet(request.rank, request.title, to_data_url(figure), row["reasons"], _facts(row))
 
 
 def _facts(row: Mapping[str, Any]) -> dict[str, str]:
+    """Format the values that are listed with the picture, by their headings."""
     facts = {"verdict": row["verdict"].replace("_", " ")}
-    for words, name, error, decimals in _NUMBERS:
-        if row.get(name) is not None:
-            facts[words] = f"{row[name]:.{decimals}f}"
-            if row.get(error):
-                facts[words] += f" \N{PLUS-MINUS SIGN} {max(row[error], 10.0**-decimals):.{decimals}f}"
-    return facts | {
-        words: " ".join(str(row[name]).split()[:12]) for words, name in _WORDS.items() if row.get(name)
-    }
+    for heading, column, error_column, decimals in _NUMERIC_FACTS:
+        if row.get(column) is not None:
+            facts[heading] = f"{row[column]:.{decimals}f}"
+            if row.get(error_column):
+                error = max(row[error_column], 10.0**-decimals)  # It must not round to zero.
+                facts[heading] += f" \N{PLUS-MINUS SIGN} {error:.{decimals}f}"
+    for heading, column in _TEXT_FACTS.items():
+        if row.get(column):
+            facts[heading] = " ".join(str(row[column]).split()[:12])
+    return facts

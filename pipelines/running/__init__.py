@@ -1,1 +1,1 @@
-"""What every pipeline shares: the runner, the work folder, and publishing the output."""
+"""The code that every job shares to choose a Beam runner, submit its pipeline and wait for it."""

@@ -19,7 +19,8 @@ from exobeam.pipelines.running.worker_package import shipping_exobeam
 from exobeam.transforms.beam.runners import JobPipeline
 
 _log = logging.getLogger(__name__)
-_FORMS = {
+# For each required option, the pattern that it must match and how an error describes it.
+_OPTION_FORMATS = {
     "project": (r"([a-z0-9.-]+:)?[a-z][a-z0-9-]*[a-z0-9]", "a project id such as my-project"),
     "region": (r"[a-z]+-[a-z]+\d+", "a region such as us-central1"),
     "temp_location": (r"gs://[^/]+/.+", "a folder such as gs://bucket/temp"),
@@ -31,30 +32,35 @@ _FORMS = {
 def checked_options(
     job: str, settings: DataflowSettings, flags: Mapping[str, Any], workers: int | None
 ) -> dict[str, Any]:
-    """Beam's options from the `dataflow:` block and the flags, which win.
+    """Return Beam's options from the `dataflow:` settings and the flags, which override them.
 
-    Left to itself, Beam would ask gcloud for a region and create a bucket.
+    Missing options are an error, because Beam would otherwise ask gcloud for a region and create a bucket.
     """
     options = settings.options | settings.model_dump(exclude={"options", "wait"}, exclude_none=True)
-    options |= {"max_num_workers": workers} if workers else {}
+    if workers:
+        options["max_num_workers"] = workers
     options |= flags
     options.setdefault("job_name", f"exobeam-{job}-{uuid.uuid4().hex[:8]}")
     if temp := options.get("temp_location"):
         options.setdefault("staging_location", f"{temp.rstrip('/')}/staging")
-    problems = [
-        f"{key}: expected {expected}, got {options[key]!r}"
-        if key in options
-        else f"{key}: missing; give --{key} or dataflow.{key}"
-        for key, (pattern, expected) in _FORMS.items()
-        if not re.fullmatch(pattern, str(options.get(key, ""))) and (temp or key != "staging_location")
-    ]
+    problems = []
+    for key, (pattern, expected) in _OPTION_FORMATS.items():
+        if key == "staging_location" and not temp:
+            continue  # Its default comes from temp_location, whose absence is reported.
+        if key not in options:
+            problems.append(f"{key}: missing; give --{key} or dataflow.{key}")
+        elif not re.fullmatch(pattern, str(options[key])):
+            problems.append(f"{key}: expected {expected}, got {options[key]!r}")
     if problems:
         raise InputError("\n  ".join(["Dataflow cannot be used with these options:", *problems]))
     return options
 
 
 def check_credentials() -> None:
-    """Without any, Beam would look for half a minute and then submit anonymously, which Google refuses."""
+    """Raise InputError if there are no Google credentials.
+
+    Beam would look for them for half a minute and then submit anonymously, which Google refuses.
+    """
     try:
         google.auth.default()
     except GoogleAuthError as error:
@@ -65,22 +71,27 @@ def check_credentials() -> None:
 
 
 @contextmanager
-def errors_reported(doing: str = "the job could not be submitted to Dataflow") -> Iterator[None]:
-    """Turn what Beam and Google's clients raise into one line."""
+def errors_reported(message: str = "the job could not be submitted to Dataflow") -> Iterator[None]:
+    """Turn the errors of Beam and of Google's clients into a one-line ExobeamError."""
     try:
         yield
     except DataflowRuntimeException as error:
         raise ExobeamError(str(error).removesuffix(", Error:\nNone")) from None
-    # Beam asserts that a job has ended once it can no longer ask.
+    # When Beam can no longer poll a job, it asserts that the job has ended, which raises AssertionError.
     except (AssertionError, GoogleAPIError, GoogleAuthError, OSError, RuntimeError, ValueError) as error:
-        raise ExobeamError(f"{doing}: {error}") from error
+        raise ExobeamError(f"{message}: {error}") from error
 
 
 def submit(pipeline: JobPipeline, *, scores: bool, wait: bool) -> tuple[str | None, bool]:
-    """Stage and submit. Returns the job's id, and whether it has ended. Ctrl-C and SIGTERM cancel it."""
-    job, job_id = DataflowJob.of(pipeline.options), None
+    """Stage and submit the pipeline. Ctrl-C and SIGTERM cancel the job.
+
+    Returns:
+        The job's id, or None if only the graph was built, and whether the job has ended.
+    """
+    job = DataflowJob.of(pipeline.options)
+    job_id = None
     for output in pipeline.outputs:
-        job.note_in(output.staging)
+        job.record_in(output.staging)
     try:
         with errors_reported(), shipping_exobeam(pipeline.options, scores=scores):
             result = pipeline.run()

@@ -1,4 +1,4 @@
-"""Finding and cancelling the Dataflow job in a folder, which outlives the command that submitted it."""
+"""Finding and cancelling a folder's Dataflow job, which can outlive the command that submitted it."""
 
 import logging
 from dataclasses import asdict, dataclass
@@ -16,15 +16,15 @@ from exobeam.errors import BusyError, ExobeamError
 from exobeam.transforms.outputs.staged import WorkFolder
 
 _log = logging.getLogger(__name__)
-_NOTE = ".dataflow.json"
+_JOB_FILE = ".dataflow.json"
 _TIMEOUT_SECONDS = 20
 _SERVICE_ERRORS = (GoogleAPIError, GoogleAuthError, OSError)
-_ENDED = {f"JOB_STATE_{state}" for state in ("DONE", "FAILED", "CANCELLED", "UPDATED", "DRAINED")}
+_ENDED_STATES = {f"JOB_STATE_{state}" for state in ("DONE", "FAILED", "CANCELLED", "UPDATED", "DRAINED")}
 
 
 @dataclass(frozen=True)
 class DataflowJob:
-    """A job by its name, which unlike its id is known before it is submitted."""
+    """A Dataflow job, identified by its name, which unlike its id is known before it is submitted."""
 
     project: str
     region: str
@@ -35,21 +35,30 @@ class DataflowJob:
         cloud = options.view_as(GoogleCloudOptions)
         return cls(cloud.project, cloud.region, cloud.job_name)
 
-    def note_in(self, staging: str) -> None:
-        storage.write_bytes(storage.join(staging, _NOTE), text.to_json(asdict(self)))
+    def record_in(self, staging: str) -> None:
+        """Name this job in a staging folder, so that a later run can check whether it has ended."""
+        storage.write_bytes(storage.join(staging, _JOB_FILE), text.to_json(asdict(self)))
 
     def how_to_cancel(self, job_id: str) -> str:
         return f"gcloud dataflow jobs cancel {job_id} --project {self.project} --region {self.region}"
 
-    def live_id(self, options: PipelineOptions) -> str | None:
+    def running_id(self, options: PipelineOptions) -> str | None:
+        """Return the job's id if it is still running, and otherwise None."""
         request = {"project_id": self.project, "location": self.region, "filter": "ACTIVE"}
         jobs = _client(options).list_jobs(request, timeout=_TIMEOUT_SECONDS)
-        return next((x.id for x in jobs if x.name == self.name and x.current_state.name not in _ENDED), None)
+        for job in jobs:
+            if job.name == self.name and job.current_state.name not in _ENDED_STATES:
+                return job.id
+        return None
 
     def cancel(self, options: PipelineOptions, job_id: str | None) -> None:
-        """Without an id, the command was stopped as it submitted, and the job may or may not exist."""
+        """Cancel the job, or log how to do so if Dataflow cannot be reached.
+
+        `job_id` is None if the command was stopped while submitting. The job may or may not exist then, so
+        it is looked up by name.
+        """
         try:
-            if job_id := job_id or self.live_id(options):
+            if job_id := job_id or self.running_id(options):
                 request = {"project_id": self.project, "location": self.region, "job_id": job_id}
                 request_to_cancel = request | {"job": {"requested_state": "JOB_STATE_CANCELLED"}}
                 _client(options).update_job(request_to_cancel, timeout=_TIMEOUT_SECONDS)
@@ -64,17 +73,18 @@ class DataflowJob:
 
 
 def refuse_live_job(work: WorkFolder, options: PipelineOptions) -> None:
-    """A new run clears the earlier one's staging, which would fail a job that is still at work."""
-    for staging in work.stagings():
-        if not (
-            noted := storage.read_json(
-                path := storage.join(staging, _NOTE), project=str, region=str, name=str
-            )
-        ):
+    """Raise BusyError if an earlier run's Dataflow job is still writing to this work folder.
+
+    A new run clears the earlier run's staging folder, which would make that job fail.
+    """
+    for staging in work.staging_folders():
+        path = storage.join(staging, _JOB_FILE)
+        recorded = storage.read_json(path, project=str, region=str, name=str)
+        if not recorded:
             continue
-        job = DataflowJob(noted["project"], noted["region"], noted["name"])
+        job = DataflowJob(recorded["project"], recorded["region"], recorded["name"])
         try:
-            job_id = job.live_id(options)
+            job_id = job.running_id(options)
         except _SERVICE_ERRORS as error:
             raise ExobeamError(
                 f"cannot tell whether the Dataflow job {job.name} is still writing here ({error}). If it has "
@@ -88,9 +98,11 @@ def refuse_live_job(work: WorkFolder, options: PipelineOptions) -> None:
 
 
 def _client(options: PipelineOptions) -> Any:
-    """With the credentials and the endpoint that Beam submits with."""
+    """Return a Dataflow client with the same credentials and endpoint that Beam submits with."""
     cloud = options.view_as(GoogleCloudOptions)
-    found = None if cloud.no_auth else get_service_credentials(options)
-    credentials = found.get_google_auth_credentials() if found else AnonymousCredentials()
+    beam_credentials = None if cloud.no_auth else get_service_credentials(options)
+    credentials = (
+        beam_credentials.get_google_auth_credentials() if beam_credentials else AnonymousCredentials()
+    )
     endpoint = {"api_endpoint": cloud.dataflow_endpoint.rstrip("/")} if cloud.dataflow_endpoint else None
     return service.JobsV1Beta3Client(credentials=credentials, client_options=endpoint, transport="rest")

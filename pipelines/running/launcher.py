@@ -21,23 +21,29 @@ from exobeam.transforms.beam.runners import JobPipeline, refuse_local_paths, run
 from exobeam.transforms.beam.star_step import COUNTER_NAMESPACE
 from exobeam.transforms.outputs.staged import WorkFolder
 
-# Beam's own DirectRunner first tries to download the Prism binary.
-_LOCAL = ("direct", "fnapi", "switchingdirect", "bundlebaseddirect")
-_OTHERS = ("dataflow", "flink", "spark", "portable", "prism")
+# All of these run as FnApiRunner, because Beam's DirectRunner first tries to download the Prism binary.
+_LOCAL_RUNNERS = ("direct", "fnapi", "switchingdirect", "bundlebaseddirect")
+_OTHER_RUNNERS = ("dataflow", "flink", "spark", "portable", "prism")
 
 
 class Launcher:
-    """A checked choice of runner. Build the job inside `with launcher.pipeline()`, and it runs at the end.
+    """Chooses a job's runner, checks its options, and runs the job's pipeline on it.
+
+    Build the pipeline inside `with launcher.pipeline()`. It runs when the block ends.
 
     Args:
-        job: the command's name.
+        job: the command's name, which goes into a Dataflow job's name.
+        settings: the job's settings, of which the `dataflow` section is used.
         work: the output's work folder.
-        scores: whether remote workers need TensorFlow.
+        beam_args: Beam's own flags.
+        workers: the number of local processes, the most Dataflow workers, or Flink's parallelism.
+        scores: whether the job scores events, so that remote workers need TensorFlow.
 
     Attributes:
         workers: how many local processes to use.
-        finished: whether the job has ended. It has not if it was only submitted.
-        counters: our counters, by name. Dataflow's are not fetched.
+        finished: whether the job has ended. It is False for a job that was only submitted.
+        counters: exobeam's counters, by name. Dataflow's are not fetched.
+        job_id: the Dataflow job's id, once it is submitted.
     """
 
     def __init__(
@@ -52,41 +58,45 @@ class Launcher:
     ) -> None:
         if workers is not None and workers < 1:
             raise InputError(f"workers must be at least 1, got {workers}")
-        self.work, self._scores, self._wait = work, scores, settings.dataflow.wait
+        self.work = work
+        self._scores = scores
+        self._wait = settings.dataflow.wait
         self.finished = False
         self.counters: dict[str, int] = {}
         self.job_id: str | None = None
         self._args = list(beam_args)
-        given = _parse_flags(self._args)
-        runner = given.get("runner") or ("DataflowRunner" if settings.dataflow.project else "direct")
-        self._name = _runner_name(runner)
-        self.workers = workers or given.get("direct_num_workers") or loky.cpu_count()
+        flags = _parse_flags(self._args)
+        runner = flags.get("runner") or ("DataflowRunner" if settings.dataflow.project else "direct")
+        self._runner = _runner_name(runner)
+        self.workers = workers or flags.get("direct_num_workers") or loky.cpu_count()
         self._options: dict[str, Any] = {"runner": runner, "pipeline_type_check": False}
-        if self._name in _LOCAL:
-            # In memory, `ForEachStar` uses the cores. Beam's own workers would be threads.
-            in_memory = given.get("direct_running_mode", "in_memory") == "in_memory"
+        if self._runner in _LOCAL_RUNNERS:
+            # In the in-memory mode Beam's workers would only be threads, so it gets one, and
+            # `ForEachStar` spreads the stars over processes.
+            in_memory = flags.get("direct_running_mode", "in_memory") == "in_memory"
             self._options |= {"runner": "FnApiRunner", "direct_num_workers": 1 if in_memory else self.workers}
-        elif self._name == "dataflow":
-            self._options |= dataflow.checked_options(job, settings.dataflow, given, workers)
-            # Before any word to Google, which would only delay the message.
+        elif self._runner == "dataflow":
+            self._options |= dataflow.checked_options(job, settings.dataflow, flags, workers)
+            # Paths are checked before credentials, because contacting Google would delay this error.
             refuse_local_paths(os.path.dirname(work.path))
             if not self._options.get("no_auth"):
                 dataflow.check_credentials()
         else:
-            clusters.check_flags(self._name, given)
-            if (
-                workers
-                and self._name == "flink"
-                and not any(x.startswith("--parallelism") for x in beam_args)
-            ):
+            clusters.check_flags(self._runner, flags)
+            sets_parallelism = any(arg.startswith("--parallelism") for arg in beam_args)
+            if workers and self._runner == "flink" and not sets_parallelism:
                 self._options["parallelism"] = workers
 
     @contextmanager
     def pipeline(self) -> Iterator[JobPipeline]:
-        """Raises IncompleteDatasetError, after the run, if too many stars failed."""
+        """Yield an empty pipeline, and run it when the block ends.
+
+        Raises:
+            IncompleteDatasetError: the run ended, and too many stars failed.
+        """
         options = PipelineOptions(self._args, **self._options)
         with ExitStack() as locks:
-            with dataflow.errors_reported() if self._name == "dataflow" else nullcontext():
+            with dataflow.errors_reported() if self._runner == "dataflow" else nullcontext():
                 pipeline = JobPipeline(
                     options, self.work, locks, partial(refuse_live_job, self.work, options)
                 )
@@ -94,20 +104,24 @@ class Launcher:
             try:
                 self._run(pipeline)
             except ExobeamError:
-                _raise_if_incomplete(pipeline)  # Its own words are better than a cluster's report of them.
+                # If too many stars failed, the output's own message is clearer than a cluster's report.
+                _raise_if_incomplete(pipeline)
                 raise
             _raise_if_incomplete(pipeline)
 
     def _run(self, pipeline: JobPipeline) -> None:
-        if self._name == "dataflow":
+        if self._runner == "dataflow":
             self.job_id, self.finished = dataflow.submit(pipeline, scores=self._scores, wait=self._wait)
             return
-        is_local = self._name in _LOCAL
-        result = _run_here(pipeline) if is_local else clusters.run(pipeline, self._name, scores=self._scores)
+        if self._runner in _LOCAL_RUNNERS:
+            result = _run_locally(pipeline)
+        else:
+            result = clusters.run(pipeline, self._runner, scores=self._scores)
         counters: Counter[str] = Counter()
-        for found in result.metrics().query(MetricsFilter().with_namespace(COUNTER_NAMESPACE))["counters"]:
-            counters[found.key.metric.name] += found.result
-        self.counters, self.finished = dict(sorted(counters.items())), True
+        for counter in result.metrics().query(MetricsFilter().with_namespace(COUNTER_NAMESPACE))["counters"]:
+            counters[counter.key.metric.name] += counter.result
+        self.counters = dict(sorted(counters.items()))
+        self.finished = True
 
 
 def _raise_if_incomplete(pipeline: JobPipeline) -> None:
@@ -115,7 +129,7 @@ def _raise_if_incomplete(pipeline: JobPipeline) -> None:
         output.raise_if_incomplete()
 
 
-def _run_here(pipeline: JobPipeline) -> Any:
+def _run_locally(pipeline: JobPipeline) -> Any:
     """Run to the end, and turn what Beam raises back into our errors."""
     try:
         return pipeline.run()
@@ -132,32 +146,33 @@ def _run_here(pipeline: JobPipeline) -> Any:
 
 
 def _parse_flags(args: list[str]) -> dict[str, Any]:
-    """The Beam options that `args` set. A flag that Beam does not know is most likely a typo."""
+    """Return the Beam options that `args` set. An unknown flag is refused, since it is likely a typo."""
     if not args:
         return {}
     try:
         options = PipelineOptions(args)
         logging.getLogger("apache_beam.options.pipeline_options").setLevel(logging.ERROR)
-        given = options.get_all_options(drop_default=True)
-        everything = options.get_all_options(retain_unknown_options=True)
+        flags = options.get_all_options(drop_default=True)
+        all_options = options.get_all_options(retain_unknown_options=True)
     except SystemExit:
         raise InputError(f"Beam cannot parse its flags: {' '.join(args)}") from None
     known = PipelineOptions([]).get_all_options()
     # A portable runner's job server defines more flags, which only it can check.
-    portable = _runner_name(given.get("runner") or "direct") not in (*_LOCAL, "dataflow")
-    if not portable and (unknown := everything.keys() - known.keys()):
+    portable = _runner_name(flags.get("runner") or "direct") not in (*_LOCAL_RUNNERS, "dataflow")
+    if not portable and (unknown := all_options.keys() - known.keys()):
         flag = f"--{min(unknown)}"
         raise InputError(f"no such option: {flag}.{did_you_mean(flag, (f'--{name}' for name in known))}")
     if not args[0].startswith("-"):
         raise InputError(f"unexpected argument {args[0]!r}")
-    return everything if portable else given
+    return all_options if portable else flags
 
 
 def _runner_name(runner: str) -> str:
+    """Return a supported runner's short name, such as `flink` for FlinkRunner."""
     name = runner.rpartition(".")[2].lower().removesuffix("runner")
     if name == "dask":
         raise InputError("DaskRunner is refused: its Partition sends every record to every split")
-    if name not in (*_LOCAL, *_OTHERS):
-        choices = [f"{x.title()}Runner" for x in ("direct", *_OTHERS)]
+    if name not in (*_LOCAL_RUNNERS, *_OTHER_RUNNERS):
+        choices = [f"{choice.title()}Runner" for choice in ("direct", *_OTHER_RUNNERS)]
         raise InputError(f"unknown runner {runner}; use one of {', '.join(choices)}")
     return name

@@ -10,13 +10,13 @@ import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib import metadata, resources
-from pathlib import Path
+from importlib import metadata
 
 from apache_beam.options.pipeline_options import PipelineOptions, SetupOptions
 from packaging.requirements import Requirement
 
 from exobeam.configs.model_layout import is_built_in
+from exobeam.version import package_folder
 
 _SUBPACKAGES = ("configs", "pipelines", "trainer", "transforms")
 # Beam is in the worker's image. The rest is used only where a job is launched or a model trained.
@@ -28,7 +28,10 @@ _NOT_ON_WORKERS = {
 
 
 def worker_requirements(*, scores: bool) -> list[str]:
-    """Pinned to the versions installed here, so that pickles and numbers agree with a local run."""
+    """Return the requirements that a remote worker must install.
+
+    They are pinned to the versions installed here, so that pickles and numbers agree with a local run.
+    """
     left_out = _NOT_ON_WORKERS | (set() if scores else {"tensorflow"})
     pinned = []
     for requirement in map(Requirement, metadata.requires("exobeam") or ()):
@@ -42,7 +45,7 @@ def worker_requirements(*, scores: bool) -> list[str]:
 
 @contextmanager
 def shipping_exobeam(options: PipelineOptions, *, scores: bool) -> Iterator[None]:
-    """A pipeline that is run within the block stages the wheel, unless the user gave a `--setup_file`."""
+    """Make a pipeline that is run in the block stage exobeam's wheel, unless `--setup_file` is given."""
     setup = options.view_as(SetupOptions)
     with tempfile.TemporaryDirectory() as folder:
         if not setup.setup_file:
@@ -51,10 +54,11 @@ def shipping_exobeam(options: PipelineOptions, *, scores: bool) -> Iterator[None
 
 
 def build_worker_wheel(folder: str, *, scores: bool) -> str:
+    """Write the wheel into `folder` and return its path. With `scores`, it includes the built-in model."""
     version = metadata.version("exobeam")
     files = {}
     for package in ("exobeam", *(f"exobeam.{name}" for name in _SUBPACKAGES)):
-        root = Path(str(resources.files(package)))
+        root = package_folder(package)
         for path in sorted(root.rglob("*")):
             is_model = scores and path.is_file() and is_built_in(str(path))
             if is_model or path.suffix in (".py", ".yaml", ".html", ".css", ".js"):
@@ -66,7 +70,7 @@ def build_worker_wheel(folder: str, *, scores: bool) -> str:
     files[f"{info}/WHEEL"] = (
         b"Wheel-Version: 1.0\nGenerator: exobeam\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
     )
-    record = [f"{name},sha256={_digest(data)},{len(data)}" for name, data in files.items()]
+    record = [f"{name},sha256={_record_hash(data)},{len(data)}" for name, data in files.items()]
     files[f"{info}/RECORD"] = "\n".join([*record, f"{info}/RECORD,,", ""]).encode()
 
     wheel = os.path.join(folder, f"exobeam-{version}-py3-none-any.whl")
@@ -76,5 +80,5 @@ def build_worker_wheel(folder: str, *, scores: bool) -> str:
     return wheel
 
 
-def _digest(data: bytes) -> str:
+def _record_hash(data: bytes) -> str:
     return base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()

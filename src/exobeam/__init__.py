@@ -1,7 +1,7 @@
-"""Light curves to sharded TFRecords to a trained planet classifier.
+"""Turns light curves into sharded TFRecords, trains classifiers on them, and finds planet candidates.
 
-Each command is a function here, and so is the notebook API. They are imported on first use, because
-Beam and TensorFlow take seconds to load.
+Every command is available here as a function, and so are the functions for one light curve in a notebook.
+They are imported on first use, because Beam and TensorFlow take seconds to load.
 """
 
 from importlib import import_module
@@ -36,12 +36,13 @@ if TYPE_CHECKING:  # For editors and type checkers.
     from exobeam.pipelines.validate import validate as validate
     from exobeam.pipelines.vet import find as find
     from exobeam.pipelines.vet import vet as vet
+    from exobeam.trainer.checkpoint_watcher import follow_checkpoints as follow_checkpoints
     from exobeam.trainer.cross_validation import cross_validate as cross_validate
     from exobeam.trainer.evaluation import evaluate as evaluate
-    from exobeam.trainer.following import follow_checkpoints as follow_checkpoints
     from exobeam.trainer.training import train as train
     from exobeam.trainer.tuning import tune as tune
 
+# The module under `exobeam` that defines each public name.
 _MODULES = {
     "Settings": "configs",
     "load_settings": "configs",
@@ -65,7 +66,7 @@ _MODULES = {
     "validate": "pipelines.validate",
     "cross_validate": "trainer.cross_validation",
     "evaluate": "trainer.evaluation",
-    "follow_checkpoints": "trainer.following",
+    "follow_checkpoints": "trainer.checkpoint_watcher",
     "train": "trainer.training",
     "tune": "trainer.tuning",
     "detrend": "notebook",

@@ -1,6 +1,6 @@
-"""The calls to Cloud Storage behind `storage`. Its client library is loaded on first use.
+"""The Cloud Storage calls that `storage` uses for gs:// paths. Google's library is imported on first use.
 
-A missing object raises FileNotFoundError. Any other error that outlasts the library's own retries
+A missing object raises FileNotFoundError. Any other error that persists after the library's own retries
 raises StorageError.
 """
 
@@ -41,18 +41,18 @@ def download(path: str, file: IO[bytes]) -> None:
 
 
 def upload(path: str, file: IO[bytes]) -> None:
-    """Upload `file` from its start to its present position."""
+    """Uploads `file` from its start up to its current position."""
     with _blob(path) as blob:
         blob.upload_from_file(file, rewind=True, size=file.tell())
 
 
 def copy(source: str, target: str) -> None:
-    """Copy within one bucket."""
+    """Copies an object within one bucket."""
     from google.cloud.storage.retry import DEFAULT_RETRY
 
     with _blob(source) as blob:
         # The library does not retry a copy unless told that it is safe to repeat.
-        blob.bucket.copy_blob(blob, blob.bucket, _split(target)[1], retry=DEFAULT_RETRY)
+        blob.bucket.copy_blob(blob, blob.bucket, _bucket_and_name(target)[1], retry=DEFAULT_RETRY)
 
 
 def remove(path: str) -> None:
@@ -61,54 +61,59 @@ def remove(path: str) -> None:
 
 
 def remove_many(paths: Sequence[str]) -> None:
-    """Remove objects of one bucket, a hundred to a request. Those that are absent do not matter."""
+    """Removes objects of one bucket, a hundred per request. Objects that do not exist are ignored."""
     batches = [paths[at : at + _DELETES_PER_BATCH] for at in range(0, len(paths), _DELETES_PER_BATCH)]
     with ThreadPoolExecutor(_BATCHES_AT_ONCE) as pool:
         list(pool.map(_remove_batch, batches))
 
 
 def _remove_batch(paths: Sequence[str]) -> None:
-    with suppress(FileNotFoundError, StorageError), _our_errors(paths[0]):
+    with suppress(FileNotFoundError, StorageError), _translated_errors(paths[0]):
         with _client().batch():
             for path in paths:
                 remove(path)
         return
-    # The library does not retry a batch, nor say which of its parts failed.
+    # The batch failed. The library neither retries it nor says which part failed, so go one by one.
     for path in paths:
         with suppress(FileNotFoundError):
             remove(path)
 
 
 def list_all(folder: str, max_pages: int | None = None) -> dict[str, str] | None:
-    """Every object below a folder with its stamp, a thousand to a request; None if that takes more pages."""
-    bucket, prefix = _split(f"{folder}/")
+    """Maps the relative name of every object under a folder to its stamp.
+
+    Each request returns a page of a thousand objects. The result is None if there are more than `max_pages`.
+    """
+    bucket, prefix = _bucket_and_name(f"{folder}/")
     stamps: dict[str, str] = {}
-    with suppress(FileNotFoundError), _our_errors(folder):
+    with suppress(FileNotFoundError), _translated_errors(folder):
         listing = _client().list_blobs(bucket, prefix=prefix, fields=_LISTED_FIELDS)
         for page in listing.pages:
-            stamps |= {x.name[len(prefix) :]: _stamp(x) for x in page if not x.name.endswith("/")}
+            stamps |= {blob.name[len(prefix) :]: _stamp(blob) for blob in page if not blob.name.endswith("/")}
             if listing.next_page_token and listing.page_number == max_pages:
                 return None
     return stamps
 
 
-def size_in(stamp: str) -> int:
+def size_from_stamp(stamp: str) -> int:
+    """Returns the object's size in bytes, which is the first part of its stamp."""
     return int(stamp.partition("-")[0])
 
 
 def _stamp(blob: Any) -> str:
+    """Returns a string that changes when the object does, from its size and its checksum or generation."""
     return f"{blob.size}-{blob.crc32c or blob.generation}"
 
 
 def list_folder(folder: str) -> tuple[list[str], dict[str, str]]:
-    """The subfolders, and for each file a stamp that changes when it does."""
-    bucket, prefix = _split(f"{folder}/")
-    with suppress(FileNotFoundError), _our_errors(folder):
-        pages = _client().list_blobs(bucket, prefix=prefix, delimiter="/")
-        stamps = {x.name[len(prefix) :]: _stamp(x) for x in pages}
-        stamps.pop("", None)
-        names = (name[len(prefix) : -1] for name in pages.prefixes)
-        return sorted(filter(None, names)), dict(sorted(stamps.items()))
+    """Returns the names of a folder's subfolders, and a map from each file's name to its stamp."""
+    bucket, prefix = _bucket_and_name(f"{folder}/")
+    with suppress(FileNotFoundError), _translated_errors(folder):
+        listing = _client().list_blobs(bucket, prefix=prefix, delimiter="/")
+        stamps = {blob.name[len(prefix) :]: _stamp(blob) for blob in listing}
+        stamps.pop("", None)  # Some tools store an empty object that stands for the folder itself.
+        subfolders = (name[len(prefix) : -1] for name in listing.prefixes)
+        return sorted(filter(None, subfolders)), dict(sorted(stamps.items()))
     return [], {}
 
 
@@ -120,7 +125,10 @@ def read_with_generation(path: str) -> tuple[bytes, int]:
 
 
 def write_if_unchanged(path: str, data: bytes, generation: int) -> int | None:
-    """Write an object only if it is still at `generation`, which is 0 for absent. Returns its new one."""
+    """Writes an object only if it is still at `generation`, where 0 means that it must not exist.
+
+    Returns the object's new generation, or None if it had changed.
+    """
     from google.api_core.exceptions import PreconditionFailed
 
     with _blob(path) as blob, suppress(PreconditionFailed):
@@ -150,20 +158,21 @@ def _client_for(emulator: str | None) -> Any:
     return Client(project=None)
 
 
-def _split(path: str) -> tuple[str, str]:
+def _bucket_and_name(path: str) -> tuple[str, str]:
     bucket, _, name = path.removeprefix("gs://").partition("/")
     return bucket, name
 
 
 @contextmanager
 def _blob(path: str) -> Iterator[Any]:
-    bucket, name = _split(path)
-    with _our_errors(path):
+    bucket, name = _bucket_and_name(path)
+    with _translated_errors(path):
         yield _client().bucket(bucket).blob(name)
 
 
 @contextmanager
-def _our_errors(path: str) -> Iterator[None]:
+def _translated_errors(path: str) -> Iterator[None]:
+    """Turns the client library's errors into FileNotFoundError or StorageError."""
     from google.api_core import exceptions
     from google.auth.exceptions import GoogleAuthError
     from google.cloud.storage.exceptions import DataCorruption
@@ -172,7 +181,7 @@ def _our_errors(path: str) -> Iterator[None]:
         yield
     except exceptions.NotFound:
         raise FileNotFoundError(2, "No such object or bucket", path) from None
-    # With OSError, so that a full scratch disk is not taken for an unreadable star.
+    # OSError is included so that a full scratch disk is not mistaken for an unreadable star.
     except (exceptions.GoogleAPIError, GoogleAuthError, DataCorruption, OSError) as error:
         raise StorageError(f"{path}: {error}") from error
 

@@ -5,13 +5,17 @@ from difflib import get_close_matches
 
 
 class ExobeamError(Exception):
-    """A job failed, and the message says why."""
+    """The base class of exobeam's errors: a job failed, and the message says why.
+
+    Attributes:
+        exit_status: the status with which the command line exits. It is 1 unless a subclass sets another.
+    """
 
     exit_status = 1
 
 
 class InputError(ExobeamError):
-    """Something the user gave cannot be used."""
+    """A file, argument or setting that the user gave cannot be used. The exit status is 2."""
 
     exit_status = 2
 
@@ -21,11 +25,11 @@ class SettingsError(InputError):
 
 
 class LightCurveError(InputError):
-    """One star's data cannot be used. A pipeline records it and goes on."""
+    """One star's data cannot be used. A pipeline lists the star as failed and continues."""
 
 
 class DatasetError(InputError):
-    """Shards are missing, damaged, or lack what the model needs."""
+    """A dataset's shards are missing or damaged, or lack a feature that the model needs."""
 
 
 class ModelError(InputError):
@@ -33,21 +37,24 @@ class ModelError(InputError):
 
 
 class PlugInError(InputError):
-    """A user's own step or plug-in failed on one star. A pipeline records it and goes on."""
+    """A user's step or plug-in failed on one star. A pipeline lists the failure and continues."""
 
 
 class StorageError(ExobeamError):
-    """Storage refused a write or kept failing. It never counts as a bad star."""
+    """The disk or Cloud Storage refused a write or kept failing.
+
+    This fails the whole job. It is never counted as the failure of one star.
+    """
 
 
 class BusyError(ExobeamError):
-    """Another run holds the folder. The status is sysexits' "try again later"."""
+    """Another run holds the lock on the folder. The exit status is 75, sysexits' "try again later"."""
 
     exit_status = 75
 
 
 class IncompleteDatasetError(ExobeamError):
-    """Too many stars failed. What was made is kept, without a manifest."""
+    """Too many stars failed. The output is kept, but no manifest marks it as complete."""
 
 
 class Terminated(BaseException):
@@ -55,7 +62,7 @@ class Terminated(BaseException):
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence to append to an error, naming the nearest choice; empty if none is near."""
+    """Returns a sentence that suggests the nearest choice, to append to an error; or "" if none is near."""
     by_lower = {choice.lower(): choice for choice in choices}
     nearest = get_close_matches(word.lower(), by_lower, n=1)
     return f" Did you mean {by_lower[nearest[0]]}?" if nearest else ""

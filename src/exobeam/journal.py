@@ -1,4 +1,8 @@
-"""Moving several files into a folder as one step. If that is cut short, the next command completes it."""
+"""Moves several files into a folder as one step.
+
+The plan is first written to a journal file in the folder, so that the next command can finish the move if
+this one is killed.
+"""
 
 import logging
 import posixpath
@@ -10,49 +14,48 @@ from exobeam.errors import InputError, StorageError
 
 _log = logging.getLogger(__name__)
 _JOURNAL = ".publishing.json"
-# A journal may arrive in a folder from somebody else, so it can only name a job's own staging folder.
-_STAGING = re.compile(r"(\.\./){0,2}\.work/run-\w+(/\w[\w.-]*)?")
-_NAME = re.compile(r"\w[\w.-]*")
+# A folder may come from somebody else, with a journal in it. So a journal is trusted only if it names a
+# job's own staging folder and plain file names.
+_SAFE_STAGING_PATH = re.compile(r"(\.\./){0,2}\.work/run-\w+(/\w[\w.-]*)?")
+_SAFE_FILE_NAME = re.compile(r"\w[\w.-]*")
 
 
-def move_in(staging: str, folder: str, names: Sequence[str], obsolete: Sequence[str]) -> None:
-    """Move staged files into `folder`, and remove its `obsolete` ones.
+def move_staged_files(staging: str, folder: str, names: Sequence[str], obsolete: Sequence[str]) -> None:
+    """Moves the files `names` from `staging` into `folder`, and removes the folder's `obsolete` files.
 
-    The last name is the marker that says that the folder is whole. The old marker goes first, and the
-    new one arrives last. Until the first change, the old files are whole; from then on, the new ones can be.
+    The last of `names` is the marker, such as the manifest, whose presence says that the folder is complete.
+    The old marker is removed first, and the new one arrives last. Until the old marker is removed, the old
+    files are intact. After that, the journal lets `complete_interrupted` finish the move.
     """
-    # The path is relative, so that a folder can be moved or mounted elsewhere before it is mended.
+    # The path is relative, so that the move can be finished after the folder is renamed or mounted elsewhere.
     steps = {"staging": posixpath.relpath(staging, folder), "remove": list(obsolete), "move": list(names)}
     storage.write_bytes(storage.join(folder, _JOURNAL), text.to_json(steps))
     storage.remove(storage.join(folder, names[-1]))
-    _apply(staging, folder, names, obsolete)
+    _remove_and_move(staging, folder, names, obsolete)
 
 
 def complete_interrupted(folder: str) -> None:
-    """If a `move_in` to this folder was killed after it removed the marker, do the rest of it."""
+    """Finishes a `move_staged_files` to this folder that was killed after it had removed the old marker."""
     path = storage.join(folder, _JOURNAL)
-    if not storage.exists(path) or not (
-        steps := storage.read_json(path, staging=str, remove=list, move=list)
-    ):
+    if not storage.exists(path):
+        return
+    steps = storage.read_json(path, staging=str, remove=list, move=list)
+    if not steps:  # Another process has finished the move just now.
         return
     names, obsolete = steps["move"], steps["remove"]
-    if not (
-        names
-        and _STAGING.fullmatch(steps["staging"])
-        and all(_NAME.fullmatch(str(x)) for x in names + obsolete)
-    ):
+    names_are_safe = all(_SAFE_FILE_NAME.fullmatch(str(name)) for name in names + obsolete)
+    if not (names and names_are_safe and _SAFE_STAGING_PATH.fullmatch(steps["staging"])):
         raise InputError(f"{path} is damaged: delete it, and make the folder's contents again")
     staging = folder
     for part in steps["staging"].split("/"):
         staging = posixpath.dirname(staging) if part == ".." else storage.join(staging, part)
-    if storage.exists(storage.join(staging, names[-1])) and not storage.exists(
-        storage.join(folder, names[-1])
-    ):
+    marker = names[-1]
+    if storage.exists(storage.join(staging, marker)) and not storage.exists(storage.join(folder, marker)):
         _log.warning("A run was stopped while it put its files into %s. Completing that now.", folder)
-        _apply(staging, folder, names, obsolete)
+        _remove_and_move(staging, folder, names, obsolete)
 
 
-def _apply(staging: str, folder: str, names: Sequence[str], obsolete: Sequence[str]) -> None:
+def _remove_and_move(staging: str, folder: str, names: Sequence[str], obsolete: Sequence[str]) -> None:
     for name in obsolete:
         storage.remove(storage.join(folder, name))
     for name in names:
@@ -60,7 +63,8 @@ def _apply(staging: str, folder: str, names: Sequence[str], obsolete: Sequence[s
         try:
             storage.move(source, target)
         except (StorageError, FileNotFoundError):
-            # It was moved before the kill, or just now by a reader that is completing the same journal.
+            # It is no error if the file is already in place. The killed run may have moved it, or another
+            # process that is completing the same journal.
             if storage.exists(source) or not storage.exists(target):
                 raise
     storage.remove(storage.join(folder, _JOURNAL))

@@ -1,4 +1,7 @@
-"""One run at a time in a folder, local or on Cloud Storage. A dead holder does not block."""
+"""Locks that allow one run at a time in a folder, local or on Cloud Storage.
+
+A run that has died does not keep its lock.
+"""
 
 import os
 from collections.abc import Iterator
@@ -9,33 +12,35 @@ from exobeam import storage
 from exobeam.errors import BusyError
 from exobeam.leases import Lease, read_lease
 
-_held: list[Lease] = []
+_held_leases: list[Lease] = []
 _outwait = ContextVar("outwait", default=False)
 
 
 @contextmanager
 def exclusive(path: str, what: str, *, lease_secs: float = 120) -> Iterator[None]:
-    """Hold the lock file `path`, or raise BusyError.
+    """Holds the lock file `path` during the block, or raises BusyError if another run has it.
 
-    The system frees a local lock when its holder dies. A gs:// lock is a lease that its holder renews,
-    and that others may take once it is `lease_secs` old. From then on, the first holder's writes to
-    the lock's folder raise BusyError.
+    The operating system frees a local lock when its holder dies. A gs:// lock is a lease that its holder
+    keeps renewing, and that another run may take over once it has gone `lease_secs` without renewal. From
+    then on, the first holder's writes to the lock's folder raise BusyError.
+
+    `what` names the job in the error message.
     """
     if not storage.is_remote(path):
         with _file_lock(path, what):
             yield
         return
     with Lease(path, lease_secs).held(what, outwait=_outwait.get()) as lease:
-        _held.append(lease)
+        _held_leases.append(lease)
         try:
             yield
         finally:
-            _held.remove(lease)
+            _held_leases.remove(lease)
 
 
 @contextmanager
-def outwaiting(wanted: bool = True) -> Iterator[None]:
-    """Within the block, wait to see whether a gs:// lock's holder is dead, instead of refusing at once."""
+def waiting_for_leases(wanted: bool = True) -> Iterator[None]:
+    """Makes `exclusive`, within the block, wait to see whether a gs:// lease expires before it refuses."""
     token = _outwait.set(wanted)
     try:
         yield
@@ -44,14 +49,17 @@ def outwaiting(wanted: bool = True) -> Iterator[None]:
 
 
 def confirm(path: str) -> None:
-    """Before publishing at `path`, ask the bucket whether this process still holds its leases there."""
-    for lease in list(_held):
+    """Asks the bucket whether this process still holds its leases over `path`; raises BusyError if not.
+
+    Call it just before publishing an output there.
+    """
+    for lease in list(_held_leases):
         if lease.covers(path):
             lease.confirm()
 
 
 def is_held(path: str) -> bool:
-    """Whether a living run holds a lock, on any machine."""
+    """Whether a running job, on any machine, holds the lock at `path`."""
     if storage.is_remote(path):
         return read_lease(path).seconds_left > 0
     import fcntl
@@ -61,7 +69,8 @@ def is_held(path: str) -> bool:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except FileNotFoundError:
         return False
-    except (BlockingIOError, PermissionError):  # If we may not look, the status is taken at its word.
+    except (BlockingIOError, PermissionError):
+        # Without permission to test the lock, trust the status file, which says that the job is running.
         return True
     return False
 
@@ -70,7 +79,7 @@ def is_held(path: str) -> bool:
 def _file_lock(path: str, what: str) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
-    # The short wait outlasts a look by `is_held`.
+    # `is_held` takes the lock for an instant to test it. The short timeout waits that out.
     lock = FileLock(path, timeout=0.2)
     with storage.writing(os.path.dirname(path)):
         os.makedirs(os.path.dirname(path), exist_ok=True)

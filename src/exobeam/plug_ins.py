@@ -1,4 +1,7 @@
-"""What a user's own views, scalars, products and vetting tests are written against. See docs/plug-ins.md."""
+"""The classes that users need to write their own views, scalars, light-curve products and vetting tests.
+
+docs/how-to/plug-ins.md has examples.
+"""
 
 from exobeam.configs.products import FitsFile, Product
 from exobeam.transforms.processing.folded_event import FoldedEvent

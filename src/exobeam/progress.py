@@ -1,4 +1,4 @@
-"""A progress bar on stderr, shown only on a terminal."""
+"""Reports progress on stderr: as a bar on a terminal, and otherwise as occasional log lines."""
 
 import logging
 import sys
@@ -15,13 +15,19 @@ _SECONDS_BETWEEN_LINES = 30.0
 def progress(
     description: str, total: int | None, *, done: int = 0, quiet_without_terminal: bool = False
 ) -> Iterator[Callable[..., None]]:
-    """Yield a thread-safe `advance(count=1)`. Without a terminal, log a line now and then."""
+    """Shows progress during the block, and yields a thread-safe function `advance(count=1)`.
+
+    Args:
+        description: the text beside the bar.
+        total: how many items there are, or None if that is not known.
+        done: how many were already finished before the block.
+        quiet_without_terminal: without a terminal, report nothing instead of logging a line now and then.
+    """
     if not sys.stderr.isatty():
-        yield (
-            (lambda count=1: None)
-            if quiet_without_terminal
-            else _LoggedProgress(description, total, done).advance
-        )
+        if quiet_without_terminal:
+            yield lambda count=1: None
+        else:
+            yield _LoggedProgress(description, total, done).advance
         return
 
     from rich.console import Console
@@ -38,12 +44,12 @@ class _LoggedProgress:
         self._description = description
         self._total = total
         self._done = done
-        self._last_line = time.monotonic()
+        self._last_logged_at = time.monotonic()
         self._lock = threading.Lock()
 
     def advance(self, count: int = 1) -> None:
         with self._lock:
             self._done += count
-            if time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
-                self._last_line = time.monotonic()
+            if time.monotonic() - self._last_logged_at >= _SECONDS_BETWEEN_LINES:
+                self._last_logged_at = time.monotonic()
                 _log.info("%s: %s of %s", self._description, self._done, self._total or "?")

@@ -1,4 +1,4 @@
-"""Running an export. This needs TensorFlow alone, which is all that a scoring worker installs."""
+"""Loads and runs an exported model. This needs only TensorFlow, which is all a scoring worker installs."""
 
 import os
 import sys
@@ -13,31 +13,31 @@ from exobeam.errors import InputError
 
 
 def load_tensorflow() -> Any:
-    """Import TensorFlow, which takes seconds, without its start-up notes."""
+    """Imports and returns TensorFlow, which takes seconds, and hides its start-up messages."""
     if "tensorflow" in sys.modules:
         import tensorflow as tf
 
         return tf
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ["KERAS_BACKEND"] = "tensorflow"
-    # The notes, such as an "error" for having no GPU, go straight to the file descriptor.
+    # The messages, such as an "error" for having no GPU, bypass sys.stderr, so redirect the descriptor.
     sys.stderr.flush()
-    saved = os.dup(2)
+    original_stderr = os.dup(2)
     try:
-        with open(os.devnull, "w") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
+        with open(os.devnull, "w") as devnull:
+            os.dup2(devnull.fileno(), 2)
             import tensorflow as tf
 
             tf.config.list_physical_devices()
     finally:
-        os.dup2(saved, 2)
-        os.close(saved)
+        os.dup2(original_stderr, 2)
+        os.close(original_stderr)
     tf.get_logger().setLevel("ERROR")
     return tf
 
 
 class ServedModel:
-    """The SavedModel at a local or gs:// path."""
+    """An exported SavedModel, loaded from a local or gs:// path."""
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -48,17 +48,20 @@ class ServedModel:
                 if storage.is_remote(path):
                     for name in storage.walk(path):
                         storage.copy(storage.join(path, name), os.path.join(local, name))
-                else:  # TensorFlow reads a path as a pattern, so it would not find `run [2]`.
+                else:
+                    # TensorFlow treats a path as a glob pattern, and would not find a folder such as
+                    # `run [2]`, so it is given a link with a plain name.
                     os.symlink(path, local)
                 self._loaded = tf.saved_model.load(local)
         except (OSError, ValueError, tf.errors.OpError) as error:
             raise InputError(f"the export {path} is damaged: {error}") from None
 
     def serve(self, examples: Any) -> dict[str, Any]:
-        """The output tensors for a tensor of serialized examples."""
+        """Runs the model on a tensor of serialized tf.Examples, and returns its output tensors by name."""
         return dict(self._loaded.signatures["serving_default"](examples=examples))
 
     def score_features(self, inputs: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
-        """The outputs for float32 inputs by name, each with the batch first."""
-        outputs = self._loaded.serve_features({name: self._tf.constant(x) for name, x in inputs.items()})
+        """Runs the model on float32 arrays by feature name, each with the batch as its first axis."""
+        tensors = {name: self._tf.constant(values) for name, values in inputs.items()}
+        outputs = self._loaded.serve_features(tensors)
         return {name: values.numpy() for name, values in outputs.items()}

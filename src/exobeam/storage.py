@@ -1,4 +1,4 @@
-"""Local and gs:// paths behind one set of functions. Every write is atomic."""
+"""One set of file functions for both local and gs:// paths. Every write is atomic."""
 
 import json
 import os
@@ -14,8 +14,10 @@ from exobeam import cloud_storage
 from exobeam.errors import InputError, StorageError
 
 PathLike = str | os.PathLike[str]
-LOOKUPS_AT_ONCE = 16
-# Each is called with a gs:// path before it is changed, and may raise. `locks` puts its leases' here.
+# How many small requests a caller sends to Cloud Storage in parallel.
+PARALLEL_LOOKUPS = 16
+# Functions that are called with a gs:// path before it is changed, and that raise to forbid the change.
+# Each lease that this process holds adds one, so that a run which has lost its lock stops writing.
 write_guards: list[Callable[[str], None]] = []
 
 
@@ -24,7 +26,7 @@ def is_remote(path: str) -> bool:
 
 
 def canonical(path: PathLike, *, relative_to: str | None = None) -> str:
-    """An absolute local path with `~` expanded, or a gs:// path without a trailing slash."""
+    """Returns an absolute local path with `~` expanded, or a gs:// path without a trailing slash."""
     text = os.fspath(path)
     if not text.strip():
         raise InputError("expected a path, got an empty string")
@@ -50,7 +52,12 @@ def is_same(first: str, second: str) -> bool:
 
 
 def refuse_to_replace(output: str, inputs: Mapping[str, str | None]) -> None:
-    """`inputs` gives each path that the job reads, by what it is."""
+    """Raises InputError if writing `output` would overwrite one of the job's inputs.
+
+    Args:
+        output: the path that the job will write.
+        inputs: the paths that the job reads, keyed by the words that describe them in the message.
+    """
     for what, path in inputs.items():
         if path and is_same(output, path):
             raise InputError(f"the output {output} is {what}, and would replace it: choose another")
@@ -69,7 +76,12 @@ def size(path: str) -> int | None:
 
 
 def read_bytes(path: str, *, limit: int | None = None) -> bytes:
-    """A missing file raises FileNotFoundError, and one larger than `limit` OverflowError."""
+    """Returns a file's content.
+
+    Raises:
+        FileNotFoundError: there is no such file.
+        OverflowError: the file is larger than `limit` bytes.
+    """
     with open_for_reading(path) as file:
         if limit is not None and os.fstat(file.fileno()).st_size > limit:
             raise OverflowError
@@ -77,7 +89,7 @@ def read_bytes(path: str, *, limit: int | None = None) -> bytes:
 
 
 def read_range(path: str, start: int, size: int) -> bytes:
-    """Up to `size` bytes of a file, from `start`."""
+    """Returns up to `size` bytes of a file, from the offset `start`."""
     if is_remote(path):
         return cloud_storage.read_range(path, start, size)
     with open(path, "rb") as file:
@@ -86,7 +98,10 @@ def read_range(path: str, start: int, size: int) -> bytes:
 
 
 def read_input(path: str, what: str, *, limit: int | None = None) -> bytes:
-    """`read_bytes` for a file that the user named: failing to open it is the user's mistake."""
+    """Reads a file that the user named, and reports a failure to open it as an InputError.
+
+    `what` describes the file in the message, and `limit` is passed to `read_bytes`.
+    """
     try:
         return read_bytes(path, limit=limit)
     except FileNotFoundError:
@@ -97,10 +112,14 @@ def read_input(path: str, what: str, *, limit: int | None = None) -> bytes:
 
 
 def read_json(path: str, **required: Any) -> dict[str, Any]:
-    """One of our own JSON files; empty if it is absent.
+    """Returns the object in a JSON file that exobeam wrote, or an empty dict if there is no such file.
 
     Args:
-        required: the keys that it must have, each with its type.
+        path: the file.
+        required: the keys that the object must have, each with the type of its value.
+
+    Raises:
+        InputError: the file is unreadable or damaged.
     """
     try:
         content = json.loads(read_bytes(path))
@@ -120,6 +139,7 @@ def read_json(path: str, **required: Any) -> dict[str, Any]:
 
 @contextmanager
 def open_for_reading(path: str) -> Iterator[BinaryIO]:
+    """Opens a file in binary mode. A gs:// object is first downloaded to a temporary file."""
     if is_remote(path):
         with tempfile.TemporaryFile() as downloaded:
             cloud_storage.download(path, downloaded)
@@ -131,9 +151,9 @@ def open_for_reading(path: str) -> Iterator[BinaryIO]:
 
 
 def write_bytes(path: str, data: bytes | Iterable[bytes], *, durable: bool = True) -> None:
-    """Write a file whole or not at all, making its folder if needed.
+    """Writes a file whole or not at all, and makes its folder if needed.
 
-    Without `durable` it is faster, but a power cut may leave the file damaged.
+    `durable=False` skips the fsync. That is faster, but a power cut may then leave the file damaged.
     """
     chunks = [data] if isinstance(data, bytes) else data
     if is_remote(path):
@@ -152,7 +172,7 @@ def write_bytes(path: str, data: bytes | Iterable[bytes], *, durable: bool = Tru
 
 @contextmanager
 def replacing(path: str) -> Iterator[str]:
-    """Yield a hidden local path to write; it becomes `path` if the block succeeds."""
+    """Yields a hidden local path to write to, and renames it to `path` if the block succeeds."""
     folder, name = os.path.split(path)
     partial = os.path.join(folder, f".partial-{uuid.uuid4().hex[:8]}-{name}")
     try:
@@ -167,7 +187,7 @@ def replacing(path: str) -> Iterator[str]:
 
 @contextmanager
 def writing(path: str) -> Iterator[None]:
-    """Report a full disk or a read-only folder plainly."""
+    """Turns an OSError in the block, such as a full disk, into a StorageError that names `path`."""
     try:
         yield
     except OSError as error:
@@ -175,7 +195,7 @@ def writing(path: str) -> Iterator[None]:
 
 
 def move(source: str, target: str) -> None:
-    """Move a file within one disk or one bucket, replacing the target."""
+    """Moves a file within one disk or one bucket, replacing the target."""
     if is_remote(source):
         _check_guards(target)
         cloud_storage.copy(source, target)
@@ -192,7 +212,7 @@ def copy(source: str, target: str) -> None:
 
 
 def remove(path: str) -> None:
-    """Remove a file if it is there."""
+    """Removes a file if it exists."""
     with suppress(FileNotFoundError):
         if is_remote(path):
             _check_guards(path)
@@ -209,7 +229,10 @@ def remove_tree(folder: str) -> None:
 
 
 def remove_many(paths: Sequence[str]) -> None:
-    """Remove files of one folder's tree, if they are there."""
+    """Removes those of the files that exist.
+
+    They must all be under one folder, because only the first is checked against the write guards.
+    """
     if paths and is_remote(paths[0]):
         _check_guards(paths[0])
         cloud_storage.remove_many(paths)
@@ -225,12 +248,13 @@ def _check_guards(path: str) -> None:
 
 class Listing(NamedTuple):
     folders: list[str]
-    # By name, a stamp that changes when the file does. Empty for local files: see `local_stamp`.
+    # Maps each file's name to its stamp, a string that changes when the file does. A gs:// listing
+    # includes the stamps. For a local file the stamp is empty here, and `local_stamp` computes it.
     files: dict[str, str]
 
 
 def list_folder(folder: str) -> Listing:
-    """What is directly in `folder`, sorted by name; nothing if it is absent."""
+    """Lists the subfolders and files directly in `folder`, by name. A missing folder counts as empty."""
     if is_remote(folder):
         return Listing(*cloud_storage.list_folder(folder))
     folders: list[str] = []
@@ -247,33 +271,37 @@ def list_folder(folder: str) -> Listing:
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:
-    """A link that leads in a circle is no folder. `is_dir` would raise for it."""
+    """Like `entry.is_dir()`, but returns False for a loop of symbolic links instead of raising."""
     return os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir()
 
 
 def walk(folder: str) -> dict[str, str]:
-    """Every file under `folder`, by its relative path, with its stamp as in `list_folder`."""
+    """Maps the relative path of every file under `folder` to its stamp, as `Listing.files` does."""
     if is_remote(folder):
         return cloud_storage.list_all(folder) or {}
-    folders, files = list_folder(folder)
-    below = ((name, walk(join(folder, name))) for name in folders)
-    return files | {f"{name}/{path}": stamp for name, found in below for path, stamp in found.items()}
+    subfolders, stamps = list_folder(folder)
+    for subfolder in subfolders:
+        for path, stamp in walk(join(folder, subfolder)).items():
+            stamps[f"{subfolder}/{path}"] = stamp
+    return stamps
 
 
 def walk_if_cheaper(folder: str, lookups: int) -> dict[str, str] | None:
-    """`walk` for a gs:// folder, unless so many small `lookups` would be quicker. None if they would.
+    """Walks a gs:// folder, unless `lookups` separate small requests would be quicker.
 
-    A listing's pages come one after another, and lookups many at a time. How many pages there are is
-    not known in advance, so the listing is given up once it has taken as long as the lookups will.
+    A listing's pages arrive one after another, while lookups run in parallel. The number of pages is not
+    known in advance, so the listing is abandoned once it has taken as long as the lookups would.
+
+    Returns:
+        What `walk` returns, or None if the listing was abandoned or the folder is local.
     """
-    return (
-        cloud_storage.list_all(folder, max_pages=1 + lookups // LOOKUPS_AT_ONCE)
-        if is_remote(folder)
-        else None
-    )
+    if not is_remote(folder):
+        return None
+    return cloud_storage.list_all(folder, max_pages=1 + lookups // PARALLEL_LOOKUPS)
 
 
 def local_stamp(path: str) -> str:
+    """Returns a string that changes when a local file does, from its size and modification time."""
     try:
         status = os.stat(path)
     except OSError:

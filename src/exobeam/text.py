@@ -1,4 +1,4 @@
-"""Text as people save it, CSV that a spreadsheet will not execute, and strict JSON."""
+"""Text helpers: decoding users' files, writing safe CSV and strict JSON, and wording messages."""
 
 import csv
 import dataclasses
@@ -17,10 +17,12 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
 def decode(data: bytes, source: str) -> str:
-    """Decode UTF-8, UTF-16, UTF-32 or Windows-1252, with every line ending made `\\n`."""
+    """Decodes UTF-8, UTF-16, UTF-32 or Windows-1252, and turns every line ending into `\\n`."""
     # Tables are mostly digits and punctuation, which the default threshold can take for noise.
-    if (match := from_bytes(data, cp_isolation=_ENCODINGS, threshold=10).best()) is None:
+    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=10).best()
+    if match is None:
         raise InputError(f"{source} is not text in UTF-8, UTF-16, UTF-32 or Windows-1252")
+    # Byte order marks and the end-of-file character of DOS are not part of the text.
     text = str(match).replace("\ufeff", "").rstrip("\x1a")
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
@@ -30,49 +32,56 @@ def file_size(size: int) -> str:
 
 
 def to_csv(header: Sequence[str], rows: Iterable[Sequence[object]], *, simulated: bool = False) -> bytes:
-    """CSV in which text that a spreadsheet would read as a formula gets a leading apostrophe.
+    """Returns CSV, with an apostrophe before any text that a spreadsheet would run as a formula.
 
-    With `simulated`, a last column of that name marks every row.
+    With `simulated`, every row gets a 1 in an extra last column of that name.
     """
     if simulated:
         header, rows = [*header, "simulated"], ([*row, 1] for row in rows)
     buffer = io.StringIO()
     writer = csv.writer(buffer, lineterminator="\n")
-    writer.writerow(map(_defuse, header))
-    writer.writerows(map(_defuse, row) for row in rows)
+    writer.writerow(map(_escape_formula, header))
+    writer.writerows(map(_escape_formula, row) for row in rows)
     return buffer.getvalue().encode(errors="backslashreplace")
 
 
-def _defuse(cell: object) -> object:
+def _escape_formula(cell: object) -> object:
     if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")):
         return "'" + cell
     return cell
 
 
 def to_json(value: Any) -> bytes:
-    """Strict JSON of plain values, dataclasses and pydantic models. NaN becomes null."""
-    return json.dumps(_plain(value), indent=2).encode() + b"\n"
+    """Returns strict JSON for plain values, dataclasses and pydantic models.
+
+    NaN and infinity become null. A dataclass's fields with `repr=False` are left out.
+    """
+    return json.dumps(_to_builtin_types(value), indent=2).encode() + b"\n"
 
 
-def _plain(value: Any) -> Any:
+def _to_builtin_types(value: Any) -> Any:
     if hasattr(value, "model_dump"):
-        return _plain(value.model_dump(mode="json"))
+        return _to_builtin_types(value.model_dump(mode="json"))
     if dataclasses.is_dataclass(value):
-        return {x.name: _plain(getattr(value, x.name)) for x in dataclasses.fields(value) if x.repr}
+        names = [field.name for field in dataclasses.fields(value) if field.repr]
+        return {name: _to_builtin_types(getattr(value, name)) for name in names}
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: _to_builtin_types(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [_to_builtin_types(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def simulated_note(simulated: bool) -> str:
-    """What follows any figure that rests on simulated data."""
+    """Returns the note that must follow any printed figure that comes from simulated data."""
     return " (simulated)" if simulated else ""
 
 
 def first_few(items: Sequence[object], shown: int, total: int | None = None, *, separator: str = ", ") -> str:
-    """`1, 2, ...` where there are more than `shown`, here or in a `total` that these start."""
+    """Joins the first `shown` items, and ends with `...` if there are more.
+
+    Give `total` if `items` is itself only the start of a longer list.
+    """
     more = ["..."] if (total or len(items)) > shown else []
     return separator.join([*map(str, items[:shown]), *more])
 

@@ -69,5 +69,5 @@ def test_a_run_that_was_overtaken_writes_no_more_and_leaves_the_new_lock(strict)
 def test_a_retry_outwaits_a_dead_holder_but_not_a_living_one(strict):
     strict.put("out/.lock", held_by("a dead run", 1))
     first, second = locks.exclusive(LOCK, "a job", lease_secs=2), locks.exclusive(LOCK, "a job")
-    with locks.outwaiting(), first, pytest.raises(BusyError, match="already running"), second:
+    with locks.waiting_for_leases(), first, pytest.raises(BusyError, match="already running"), second:
         pass

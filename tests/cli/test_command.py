@@ -85,3 +85,11 @@ def test_a_wheel_runs_the_main_job_and_find_outside_the_checkout(survey, tmp_pat
         **installed,
     )
     assert 0 <= float(csv_rows(tmp_path / "found/candidates.csv")[0]["score"]) <= 1
+
+
+def test_packing_exobeam_for_workers_does_not_load_tensorflow(tmp_path):
+    script = (
+        "import sys; from exobeam.pipelines.running.worker_package import build_worker_wheel; "
+        "build_worker_wheel('.', scores=True); print('tensorflow' in sys.modules)"
+    )
+    assert run(sys.executable, "-c", script, cwd=tmp_path).strip() == "False"

@@ -1,3 +1,5 @@
+"""Settings load from presets, files and flags, and a mistake is named with its key."""
+
 import json
 from pathlib import Path
 
@@ -57,6 +59,11 @@ def test_one_alternative_clears_the_presets_other():
 def test_inputs_that_give_the_answer_away_are_refused(name):
     with pytest.raises(SettingsError, match="gives the answer away"):
         configured(f"model.scalars=[{name}]")
+
+
+def test_a_sum_of_scalars_is_not_taken_for_their_ratio():
+    with pytest.raises(SettingsError, match="a ratio a/b of scalars"):
+        configured("model.scalars=[period_days+duration_days]")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])

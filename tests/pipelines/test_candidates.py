@@ -1,4 +1,4 @@
-"""Search, scoring and the report."""
+"""`search`, `predict` and `report` account for every star, and read each other's files."""
 
 import json
 import shutil

@@ -1,3 +1,5 @@
+"""Converting a dataset keeps every example, with its values."""
+
 import numpy as np
 import pytest
 from pyarrow import parquet

@@ -12,7 +12,7 @@ import exobeam
 from exobeam.errors import IncompleteDatasetError, InputError, SettingsError
 from support.tools import code_blocks, command, configured, csv_rows, curve_of, run
 
-PAGE = "plug-ins.md"
+PAGE = "docs/how-to/plug-ins.md"
 
 
 @pytest.fixture(scope="module")

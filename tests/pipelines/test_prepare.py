@@ -1,3 +1,5 @@
+"""`prepare` and `sequences` write the expected examples, in the right splits and the same bytes."""
+
 import json
 
 import numpy as np

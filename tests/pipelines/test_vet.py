@@ -137,8 +137,8 @@ def test_the_ranking_filters_by_verdict_and_by_known_or_new(vetted, browser, tmp
 
 def test_the_manuals_own_test_rejects_its_period(survey, tmp_path):
     row = csv_rows(survey / "events.csv")[0]
-    (tmp_path / "mine.py").write_text(code_blocks("vetting.md", "python")[-1])
-    (tmp_path / "mine.yaml").write_text(code_blocks("vetting.md", "yaml")[0])
+    (tmp_path / "mine.py").write_text(code_blocks("docs/how-to/plug-ins.md", "python")[1])
+    (tmp_path / "mine.yaml").write_text(code_blocks("docs/how-to/plug-ins.md", "yaml")[1])
     events = write_rows(tmp_path / "t.csv", [row | {"tce_period": 13.75}])
     command(
         "vet",

@@ -11,11 +11,12 @@ from pathlib import Path
 
 import exobeam
 from exobeam import storage
-from exobeam.transforms.lightcurves.finding import FileIndex
+from exobeam.transforms.lightcurves.file_index import FileIndex
 from exobeam.transforms.lightcurves.reading import read_light_curve
 from exobeam.transforms.records.example import decode_example
 from exobeam.transforms.records.tfrecord import read_records
 from exobeam.transforms.star_ids import StarId
+from support.forked import ForkedCommand
 
 ROOT = Path(__file__).parents[2]
 
@@ -25,6 +26,9 @@ def configured(*overrides, preset=None):
 
 
 def start(*arguments, **options):
+    """Start `exobeam`. Any of Popen's options but `cwd` gives it a new interpreter."""
+    if options.keys() <= {"cwd"}:
+        return ForkedCommand(list(map(str, arguments)), **options)
     command = [sys.executable, "-m", "exobeam", *map(str, arguments)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
 
@@ -57,7 +61,7 @@ def wait_until(condition, process=None):
     while not condition():
         assert process is None or process.poll() is None, process.communicate()
         assert time.monotonic() < deadline
-        time.sleep(0.005)
+        time.sleep(0.01)
 
 
 def shard_bytes(folder):
@@ -104,7 +108,7 @@ def curve_of(folder, star_id, settings, **options):
 
 def code_blocks(page, language):
     """The examples on a page of the manual."""
-    return re.findall(rf"(?s)```{language}\n(.*?)```", (ROOT / "docs" / page).read_text())
+    return re.findall(rf"(?s)```{language}\n(.*?)```", (ROOT / page).read_text())
 
 
 def lend_kernels(site):

@@ -46,8 +46,8 @@ def test_it_is_small_names_no_path_and_needs_no_keras():
         import sys, numpy as np
         sys.modules["keras"] = None
         from exobeam.served_model import ServedModel
-        from exobeam.transforms.scoring.model import event_model
-        export, card = event_model(None)
+        from exobeam.transforms.scoring.model import find_event_model
+        export, card = find_event_model(None)
         shapes = card.inputs.views | dict.fromkeys(card.inputs.scalars, ())
         inputs = {name: np.zeros((1, *shape), "f") for name, shape in shapes.items()}
         print(ServedModel(export).score_features(inputs)["score"][0])
@@ -105,7 +105,7 @@ def test_fine_tuning_keeps_what_the_model_knows_and_learns_what_the_labels_say(o
     assert auc("kept", "training.num_steps=1") > 0.9
     swapped = (
         "labels={positive: [AFP, NTP], negative: [PC]}",
-        "training={num_steps: 60, fine_tuning_rate_factor: 1}",
+        "training={num_steps: 150, batch_size: 16, fine_tuning_rate_factor: 1}",
     )
     assert auc("swapped", *swapped) > 0.7
     assert set((FOLDER / "train_stars.txt").read_text().split()) < set(

@@ -1,3 +1,5 @@
+"""Each kind of model learns, its export scores as it does, and bad shards are refused."""
+
 import json
 
 import numpy as np
@@ -10,8 +12,8 @@ import exobeam
 from exobeam.configs.model import BoostedTrees, RandomisedTrees
 from exobeam.configs.model_card import Schema
 from exobeam.errors import DatasetError
-from exobeam.trainer.loading import LoadedModel
-from exobeam.trainer.metrics import Scored
+from exobeam.trainer.loaded_model import LoadedModel
+from exobeam.trainer.metrics import ScoredSplit
 from exobeam.trainer.networks import transit_fits
 from exobeam.trainer.networks.forest import Forest
 from exobeam.trainer.networks.trees import Trees
@@ -173,7 +175,9 @@ def test_metrics_against_scikit_learn():
     truth = random.integers(0, 2, 400)
     score = np.clip(0.3 * truth + random.uniform(0, 0.7, 400), 0, 1).round(2)
     schema = Schema(task="binary", classes=(("NTP",), ("PC",)), positive=(1,))
-    scored = Scored(schema, {"score": score}, truth, np.where(truth, "PC", "NTP"), np.arange(400).astype(str))
+    scored = ScoredSplit(
+        schema, {"score": score}, truth, np.where(truth, "PC", "NTP"), np.arange(400).astype(str)
+    )
     found = scored.metrics()
     assert found["auc"] == pytest.approx(metrics.roc_auc_score(truth, score))
     assert found["average_precision"] == pytest.approx(metrics.average_precision_score(truth, score))
@@ -181,7 +185,7 @@ def test_metrics_against_scikit_learn():
     assert scored.recall_by_label()["PC"] == metrics.recall_score(truth, score >= 0.5)
 
     # Ten copies of each event on its own star add no knowledge, so the interval must not shrink.
-    copies = Scored(
+    copies = ScoredSplit(
         schema,
         {"score": score.repeat(10)},
         truth.repeat(10),
@@ -202,7 +206,7 @@ def test_exported_trees_equal_scikit_learns():
         max_iter=15, max_leaf_nodes=15, learning_rate=0.04, l2_regularization=3
     ).fit(values[:500], classes[:500])
     np.testing.assert_allclose(
-        trees.raw(tf.constant(values[500:]))[:, 0], peer.decision_function(values[500:]), atol=1e-5
+        trees.predict_raw(tf.constant(values[500:]))[:, 0], peer.decision_function(values[500:]), atol=1e-5
     )
 
 
@@ -255,7 +259,7 @@ def test_the_exported_forest_equals_scikit_learns():
     peer = ExtraTreesClassifier(30, max_leaf_nodes=20, max_features=0.5, min_samples_leaf=2, random_state=0)
     expected = peer.fit(values[:500], classes[:500]).predict_proba(values[500:])
     np.testing.assert_allclose(
-        forest.mean(tf.constant(values[500:])), np.insert(expected, 1, 0, axis=1), atol=1e-6
+        forest.predict(tf.constant(values[500:])), np.insert(expected, 1, 0, axis=1), atol=1e-6
     )
 
 
@@ -266,7 +270,7 @@ def test_transit_fits_recover_a_trapezoid_and_ignore_time_reversal(bins):
     views = {"global_view": noise, "local_view": noise[:, :61] + dip}
     timing = {"period_days": tf.constant([3.0, 3.0]), "duration_days": tf.constant([0.1, 0.1])}
     found = transit_fits.transit_fits(views | timing, 2).numpy()
-    assert found.shape == (2, transit_fits.count(dict.fromkeys(views, ())))
+    assert found.shape == (2, transit_fits.column_count(dict.fromkeys(views, ())))
     np.testing.assert_allclose(found[:, :2], [[0.15, 0.0], [0.243, 0.62]], atol=0.02)
     mirrored = transit_fits.transit_fits({name: x[:, ::-1] for name, x in views.items()} | timing, 2)
     np.testing.assert_allclose(found, mirrored, rtol=0.02, atol=1e-3)

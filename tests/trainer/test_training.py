@@ -1,3 +1,5 @@
+"""A training resumes after any interruption, and runs each evaluation and exporter once."""
+
 import json
 import signal
 import subprocess
@@ -296,7 +298,7 @@ def test_weights_follow_their_layers_name_when_two_of_one_shape_are_swapped(tmp_
 
     (saved, before), (swapped, after) = learner("first", "second"), learner("second", "first")
     path = checkpoints.save_checkpoint(
-        str(tmp_path), checkpoints.Progress(), {"model": before}, tiny().training
+        str(tmp_path), checkpoints.TrainingProgress(), {"model": before}, tiny().training
     )
     stored = checkpoints.load_checkpoint(path, ["model"])[1]["model"]
     checkpoints.assign(after, stored, path)

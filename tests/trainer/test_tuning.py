@@ -1,3 +1,5 @@
+"""Tuning survives failed trials and resumes, and cross-validation holds each star out once."""
+
 import pytest
 
 import exobeam

@@ -1,1 +1,1 @@
-"""Reading shards: what is in them, whether it can be trained on, and batches of it."""
+"""Reads shards: finds their features, checks that they can be trained on, and makes batches of them."""

@@ -1,4 +1,4 @@
-"""What a dataset's labels mean, and the classes that a network makes of them."""
+"""Decides which labels are positive, negative or ignored, and groups them into a network's classes."""
 
 from collections.abc import Sequence
 
@@ -6,48 +6,63 @@ from exobeam.configs import Settings
 from exobeam.configs.labels import GENERIC, SCHEMES_BY_FEATURE, LabelScheme
 from exobeam.configs.model_card import Schema
 from exobeam.errors import DatasetError
-from exobeam.trainer.data.discovery import Sample
+from exobeam.trainer.data.feature_discovery import FeatureSample
 from exobeam.trainer.data.parsing import Annotations
+
+# With `task.learn_labels_apart`, a label needs this many training examples to become a class of its own.
+_MIN_EXAMPLES_PER_CLASS = 20
 
 
 def find_scheme(
-    sample: Sample, annotations: Annotations, settings: Settings, usual: LabelScheme | None = None
+    sample: FeatureSample, annotations: Annotations, settings: Settings, fallback: LabelScheme | None = None
 ) -> LabelScheme:
-    """What the labels mean: the settings over each manifest's word, or over the feature's custom.
+    """Returns which labels of the datasets are positive, negative and ignored.
 
-    `usual` has the last word on labels that none of those names.
+    The settings take precedence. Next comes each dataset's manifest or, if it has none, the usual scheme for
+    the feature that holds its labels. `fallback` decides the labels that none of those names.
     """
-    merged: dict[str, str] = {}
-    for one, found in zip(sample.data.sets, sample.by_set, strict=True):
-        feature = next((name for name in annotations.label if name in found), "")
-        own = one.manifest.labels if one.manifest else SCHEMES_BY_FEATURE.get(feature, GENERIC)
-        used = {x for split in one.manifest.splits.values() for x in split.labels} if one.manifest else None
-        for name, labels in settings.labels.over(own):
+    group_of: dict[str, str] = {}  # Maps each label to "positive", "negative" or "ignored".
+    for dataset, features in zip(sample.data.sets, sample.by_dataset, strict=True):
+        used: set[str] | None = None
+        if dataset.manifest:
+            scheme = dataset.manifest.labels
+            used = {label for split in dataset.manifest.splits.values() for label in split.labels}
+        else:
+            label_feature = next((name for name in annotations.label if name in features), "")
+            scheme = SCHEMES_BY_FEATURE.get(label_feature, GENERIC)
+        for group, labels in settings.labels.over(scheme):
             for label in labels:
+                # Among several datasets, one that is known not to use a label has no say in its meaning.
                 matters = used is None or label in used or len(sample.data.sets) == 1
-                if matters and merged.setdefault(label, name) != name:
+                if matters and group_of.setdefault(label, group) != group:
                     raise DatasetError(
-                        f"the label {label} is {merged[label]} in one dataset and {name} in {one.folder}: "
-                        "settle it under labels, or prepare them together as sets"
+                        f"the label {label} is {group_of[label]} in one dataset and {group} in "
+                        f"{dataset.folder}: settle it under labels, or prepare them together as sets"
                     )
-    for name, labels in usual or ():
-        merged = dict.fromkeys(labels, name) | merged
-    return LabelScheme(
-        **{name: tuple(x for x in merged if merged[x] == name) for name in LabelScheme.model_fields}
-    )
+    for group, labels in fallback or ():
+        group_of = dict.fromkeys(labels, group) | group_of
+    labels_by_group = {
+        group: tuple(label for label in group_of if group_of[label] == group)
+        for group in LabelScheme.model_fields
+    }
+    return LabelScheme(**labels_by_group)
 
 
 def with_classes(
     schema: Schema, scheme: LabelScheme, train_labels: Sequence[str], settings: Settings
 ) -> Schema:
-    """Decide the network's outputs, given the label of every training example."""
+    """Returns `schema` with the network's output classes set, given the label of every training example."""
     task, seen = settings.task, set(train_labels)
     classes: tuple[tuple[str, ...], ...]
     if task.type == "multiclass":
+        # Passing task.classes through the label settings puts the labels in canonical form.
         named = settings.labels.model_copy(update={"positive": task.classes}).over(LabelScheme()).positive
-        classes = tuple((x,) for x in (named or sorted(filter(scheme.has_class, seen))))
+        classes = tuple((label,) for label in (named or sorted(filter(scheme.has_class, seen))))
     elif task.type == "binary" and task.learn_labels_apart:
-        classes = (*_apart(scheme.negative, train_labels), *_apart(scheme.positive, train_labels))
+        classes = (
+            *_class_per_label(scheme.negative, train_labels),
+            *_class_per_label(scheme.positive, train_labels),
+        )
     elif task.type == "binary":
         classes = (scheme.negative, scheme.positive)
     else:
@@ -56,9 +71,11 @@ def with_classes(
     return schema.model_copy(update={"scheme": scheme, "classes": classes, "positive": positive or (0,)})
 
 
-def _apart(labels: tuple[str, ...], train_labels: Sequence[str]) -> list[tuple[str, ...]]:
-    """A class for each label. One too rare to learn joins the commonest."""
+def _class_per_label(labels: tuple[str, ...], train_labels: Sequence[str]) -> list[tuple[str, ...]]:
+    """Returns a class for each label, except that labels too rare to learn join the commonest one's."""
     counts = {label: train_labels.count(label) for label in labels}
-    common = sorted((x for x in labels if counts[x] >= 20), key=lambda label: -counts[label])
-    rare = tuple(x for x in labels if x not in common)
-    return [(*common[:1], *rare), *((x,) for x in common[1:])]
+    common = [label for label in labels if counts[label] >= _MIN_EXAMPLES_PER_CLASS]
+    common.sort(key=lambda label: -counts[label])
+    rare = [label for label in labels if label not in common]
+    first_class = (*common[:1], *rare)
+    return [first_class, *((label,) for label in common[1:])]

@@ -1,4 +1,7 @@
-"""What a model reads from each kind of dataset. Events and whole light curves differ only here."""
+"""Finds, parses and checks a model's inputs, with one class for each kind of dataset.
+
+The rest of the data package treats events and whole light curves alike.
+"""
 
 import math
 from typing import Any
@@ -11,64 +14,67 @@ from exobeam.configs import Settings
 from exobeam.configs.model import features_in
 from exobeam.configs.model_card import Schema
 from exobeam.errors import DatasetError
-from exobeam.trainer.data.discovery import Sample
-from exobeam.trainer.data.parsing import Tensors, number_of, optional_spec
+from exobeam.trainer.data.feature_discovery import FeatureSample
+from exobeam.trainer.data.parsing import Tensors, first_number, optional_spec
 
 
 class EventInputs:
-    """Views of fixed shapes, and scalars."""
+    """The inputs of a model of transit events: views of fixed shapes, and scalars."""
 
     # The most records that are parsed or scored at once, whatever the settings allow.
-    most_at_once = 2**31
+    max_batch_size = 2**31
 
-    def find(self, sample: Sample, settings: Settings) -> Schema:
-        """The schema, without its classes, which need every label to have been seen."""
+    def find_schema(self, sample: FeatureSample, settings: Settings) -> Schema:
+        """Returns the schema without its classes, which can be decided only once every label is known."""
         task, model = settings.task, settings.model
         views = {}
         for stack in model.columns:
             for name in features_in(stack):
                 if sample.require(name, "model.views").get(name) != "float":
                     raise DatasetError(f"{sample.file}: feature {name}, in model.views, does not hold floats")
-                views[name] = _shape(sample, name)
+                views[name] = _view_shape(sample, name)
             if len({views[name][-1] for name in features_in(stack)}) > 1:
                 raise DatasetError(
                     f"{sample.file}: the views of {stack} differ in length, so they cannot be stacked"
                 )
-        scalars = {
-            x: sample.require_number(x, "model.scalars") for name in model.scalars for x in features_in(name)
-        }
+        scalars = {}
+        for scalar in model.scalars:
+            for name in features_in(scalar):
+                scalars[name] = sample.require_number(name, "model.scalars")
         if model.fits_transits:
-            scalars |= {
-                x: sample.require_number(x, "model.transit_fits") for x in ("period_days", "duration_days")
-            }
+            for name in ("period_days", "duration_days"):
+                scalars[name] = sample.require_number(name, "model.transit_fits")
         return Schema(task=task.type, views=views, scalars=scalars, target=task.target)
 
     def spec(self, schema: Schema) -> dict[str, object]:
-        """What `tf.io.parse_example` is to parse."""
+        """Returns the feature specification for `tf.io.parse_example`."""
         views = {name: tf.io.FixedLenFeature(shape, tf.float32) for name, shape in schema.views.items()}
         return views | optional_spec(*schema.scalars.values())
 
     def tensors(self, parsed: Tensors, schema: Schema) -> Tensors:
-        """The model's inputs, all float32. A scalar that is absent is NaN."""
-        scalars = {name: number_of(parsed, names) for name, names in schema.scalars.items()}
+        """Returns the model's inputs from parsed examples, all float32. A scalar that is absent is NaN."""
+        scalars = {name: first_number(parsed, aliases) for name, aliases in schema.scalars.items()}
         return {name: parsed[name] for name in schema.views} | scalars
 
     def check(self, parsed: Tensors, schema: Schema, file: str, position: int) -> None:
-        """Refuse a batch that cannot be learned from. It starts at `position` in `file`."""
+        """Raises if the batch, which starts at `position` in `file`, cannot be learned from."""
         for feature in schema.views:
             _check_finite(parsed, feature, file, position)
 
     def baselines(self, batch: tf.Tensor, schema: Schema) -> dict[str, NDArray[Any]]:
-        """For each serialized example, the losses of simple guesses to set the model's beside."""
+        """Returns each example's loss under simple baselines, to compare the model with. Events have none."""
         return {}
 
 
 class SequenceInputs:
-    """The flux and the mask of a whole light curve, of any length. The methods are `EventInputs`'s."""
+    """The inputs of the sequence model: the flux and the mask of a whole light curve, of any length.
 
-    most_at_once = 4
+    The methods are documented in `EventInputs`.
+    """
 
-    def find(self, sample: Sample, settings: Settings) -> Schema:
+    max_batch_size = 4
+
+    def find_schema(self, sample: FeatureSample, settings: Settings) -> Schema:
         for name in ("flux", "mask"):
             sample.require(name, "a sequence task")
         return Schema(task=settings.task.type)
@@ -90,33 +96,42 @@ class SequenceInputs:
             )
 
     def baselines(self, batch: tf.Tensor, schema: Schema) -> dict[str, NDArray[Any]]:
-        """Two Gaussian guesses, each given the best width for that very star."""
+        """Returns each star's loss when its flux is predicted by the previous value, and by a constant.
+
+        Both predictions are Gaussians, with the width that is best for that star.
+        """
         inputs = parse_inputs(batch, schema)
-        stars = [
+        fluxes = [
             flux[mask > 0].astype(np.float64)
             for flux, mask in zip(inputs["flux"].numpy(), inputs["mask"].numpy(), strict=True)
         ]
         variances = {
-            "loss_of_last_value": [np.mean(np.diff(flux) ** 2) if flux.size > 1 else 1.0 for flux in stars],
-            "loss_of_constant": [flux.var() if flux.size > 1 else 1.0 for flux in stars],
+            "loss_of_last_value": [np.mean(np.diff(flux) ** 2) if flux.size > 1 else 1.0 for flux in fluxes],
+            "loss_of_constant": [flux.var() if flux.size > 1 else 1.0 for flux in fluxes],
         }
-        return {name: 0.5 * np.log(2 * np.pi * np.e * np.maximum(x, 1e-30)) for name, x in variances.items()}
+        return {
+            name: 0.5 * np.log(2 * np.pi * np.e * np.maximum(variance, 1e-30))
+            for name, variance in variances.items()
+        }
 
 
 INPUTS: dict[str, EventInputs | SequenceInputs] = {"events": EventInputs(), "sequences": SequenceInputs()}
 
 
 def parse_inputs(serialized: tf.Tensor, schema: Schema) -> Tensors:
-    """Serialized examples to the model's inputs. Training, evaluation and the export all parse alike."""
+    """Parses serialized examples into the model's inputs, alike for training, evaluation and the export."""
     inputs = INPUTS[schema.kind.reads]
     return inputs.tensors(tf.io.parse_example(serialized, inputs.spec(schema)), schema)
 
 
-def _shape(sample: Sample, name: str) -> tuple[int, ...]:
-    for one in sample.data.sets:
-        if one.manifest and (spec := one.manifest.features.get(name)) and math.prod(spec.shape) > 0:
+def _view_shape(sample: FeatureSample, name: str) -> tuple[int, ...]:
+    """Returns a view's shape from a manifest or, failing that, its length in the sampled records."""
+    for dataset in sample.data.sets:
+        spec = dataset.manifest.features.get(name) if dataset.manifest else None
+        if spec and math.prod(spec.shape) > 0:
             return spec.shape
-    return (sample.features[name][1],)
+    _, length = sample.features[name]
+    return (length,)
 
 
 def _check_finite(parsed: Tensors, feature: str, file: str, position: int) -> None:

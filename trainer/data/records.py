@@ -1,4 +1,4 @@
-"""Datasets on local disk, as TensorFlow reads them."""
+"""Reads TFRecord shards from local disk, downloading them first if they are on gs://."""
 
 import os
 import tempfile
@@ -15,76 +15,81 @@ from exobeam.errors import DatasetError
 
 
 @dataclass(frozen=True)
-class Data:
-    """One or more datasets. TensorFlow cannot be pointed at an emulator, so gs:// ones are copied."""
+class LocalDatasets:
+    """One or more datasets whose shards are on local disk.
+
+    Shards on gs:// are copied, because TensorFlow cannot be pointed at a storage emulator.
+    """
 
     sets: tuple[ShardSet, ...]
-    shown_as: dict[str, str]  # A copied shard's real path, for messages.
+    shown_as: dict[str, str]  # Maps each copied shard to its original path, which messages show.
 
     def paths(self, split: str) -> list[str]:
-        return [path for one in self.sets for path in one.paths.get(split, ())]
+        return [path for dataset in self.sets for path in dataset.paths.get(split, ())]
 
-    def name(self, path: str) -> str:
+    def original_path(self, path: str) -> str:
         return self.shown_as.get(path, path)
 
     @property
     def simulated(self) -> bool:
-        return any(one.manifest and one.manifest.simulated for one in self.sets)
+        return any(dataset.manifest and dataset.manifest.simulated for dataset in self.sets)
 
     @property
     def user_steps(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(x for one in self.sets if one.manifest for x in one.manifest.user_steps))
+        manifests = [dataset.manifest for dataset in self.sets if dataset.manifest]
+        return tuple(dict.fromkeys(step for manifest in manifests for step in manifest.user_steps))
 
     def __str__(self) -> str:
-        return ", ".join(one.folder for one in self.sets)
+        return ", ".join(dataset.folder for dataset in self.sets)
 
 
 @contextmanager
-def local_data(sets: Sequence[ShardSet], splits: Sequence[str]) -> Iterator[Data]:
+def local_data(sets: Sequence[ShardSet], splits: Sequence[str]) -> Iterator[LocalDatasets]:
+    """Yields the datasets, with temporary local copies of those shards of `splits` that are on gs://."""
     with tempfile.TemporaryDirectory(prefix="exobeam-shards-") as scratch:
         staged, shown_as = [], {}
-        for index, one in enumerate(sets):
-            if storage.is_remote(one.folder):
+        for index, dataset in enumerate(sets):
+            if storage.is_remote(dataset.folder):
                 copies: dict[str, list[str]] = {split: [] for split in splits}
                 for split in splits:
-                    for path in one.paths.get(split, ()):
+                    for path in dataset.paths.get(split, ()):
                         copy = os.path.join(scratch, str(index), os.path.basename(path))
                         copies[split].append(copy)
                         storage.copy(path, copy)
                         shown_as[copy] = path
-                one = replace(one, paths=copies)
-            staged.append(one)
-        yield Data(tuple(staged), shown_as)
+                dataset = replace(dataset, paths=copies)
+            staged.append(dataset)
+        yield LocalDatasets(tuple(staged), shown_as)
 
 
 def record_dataset(paths: Any) -> tf.data.Dataset:
     return tf.data.TFRecordDataset(paths, buffer_size=2**18)
 
 
-def record_batches(data: Data, split: str, batch_size: int) -> Iterator[tuple[str, int, tf.Tensor]]:
-    """Serialized examples in file order, with their file's name and first position there."""
+def record_batches(data: LocalDatasets, split: str, batch_size: int) -> Iterator[tuple[str, int, tf.Tensor]]:
+    """Yields batches of serialized examples in file order, as (shard's path, position in it, batch)."""
     for path in data.paths(split):
         position = 0
         try:
             for batch in record_dataset(path).batch(batch_size):
-                yield data.name(path), position, batch
+                yield data.original_path(path), position, batch
                 position += len(batch)
         except tf.errors.DataLossError as error:
+            # This strips the names of graph nodes and operations that TensorFlow puts around the message.
             detail = error.message.split("}}")[-1].split("[Op:")[0].strip()
-            raise DatasetError(f"{data.name(path)} is corrupt or is not a TFRecord file: {detail}") from None
+            raise DatasetError(
+                f"{data.original_path(path)} is corrupt or is not a TFRecord file: {detail}"
+            ) from None
 
 
 def features_of(record: bytes, where: str) -> dict[str, tuple[str, Any]]:
-    """One example's features, each as its type and its values."""
+    """Returns the type and values of each feature of a record. `where` names the record in errors."""
     try:
         example = tf.train.Example.FromString(record)
     except Exception:  # protobuf's error class differs between its implementations.
         raise DatasetError(f"{where} is not a tf.Example") from None
-    kinds = (
-        (name, feature, feature.WhichOneof("kind")) for name, feature in example.features.feature.items()
-    )
-    return {
-        name: (kind.removesuffix("_list"), getattr(feature, kind).value)
-        for name, feature, kind in kinds
-        if kind
-    }
+    features = {}
+    for name, feature in example.features.feature.items():
+        if kind := feature.WhichOneof("kind"):
+            features[name] = kind.removesuffix("_list"), getattr(feature, kind).value
+    return features

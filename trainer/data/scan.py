@@ -1,7 +1,8 @@
-"""One pass over a split: every record is checked, and what it says about itself is kept."""
+"""Reads a split once, to check every record and collect its label, ids and target."""
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -14,22 +15,22 @@ from exobeam.errors import DatasetError
 from exobeam.trainer.data import parsing
 from exobeam.trainer.data.inputs import INPUTS
 from exobeam.trainer.data.parsing import Annotations
-from exobeam.trainer.data.records import Data, features_of, record_batches
+from exobeam.trainer.data.records import LocalDatasets, features_of, record_batches
 
-_MISSION: dict[str, FeatureType] = {"mission": "bytes"}
+_MISSION_FEATURE: dict[str, FeatureType] = {"mission": "bytes"}
 
 
 @dataclass(frozen=True)
-class Scan:
-    """One entry for each record, in file order."""
+class SplitScan:
+    """What one pass over a split found. The lists and `targets` have an entry per record, in file order."""
 
     split: str
     labels: list[str]
     stars: list[str]
     event_ids: list[str]
-    targets: NDArray[np.float64]
-    spellings: dict[bytes, str]  # Each label as written, to its canonical form.
-    first_seen: dict[str, str]  # Each label, to the file that first had it.
+    targets: NDArray[np.float64]  # This is empty unless the task is a regression.
+    spellings: dict[bytes, str]  # Maps each label as it is written to its canonical form.
+    first_seen: dict[str, str]  # Maps each canonical label to the file that first had it.
     missions: set[str]
     ranges: dict[str, tuple[float, float]]  # Each scalar's least and greatest finite value.
 
@@ -37,19 +38,21 @@ class Scan:
         return len(self.labels)
 
     def classes(self, schema: Schema) -> NDArray[np.int64]:
+        """Returns each record's class number, or -1 if its label is in no class."""
         by_label = {label: schema.class_of(label) for label in self.first_seen}
         return np.array([by_label[label] for label in self.labels], np.int64)
 
     def usable(self, schema: Schema) -> NDArray[np.bool_]:
-        """Which records have something to learn from, or to be judged by."""
+        """Returns a mask of the records that have the label or target that the task needs, if any."""
         if schema.classes:
             return self.classes(schema) >= 0
         return np.isfinite(self.targets) if schema.target else np.ones(len(self), bool)
 
 
-def scan_split(data: Data, split: str, schema: Schema, annotations: Annotations) -> Scan:
+def scan_split(data: LocalDatasets, split: str, schema: Schema, annotations: Annotations) -> SplitScan:
+    """Reads every record of a split, and raises a `DatasetError` for the first that the model cannot read."""
     inputs = INPUTS[schema.kind.reads]
-    spec = inputs.spec(schema) | parsing.optional_spec(*vars(annotations).values(), _MISSION)
+    spec = inputs.spec(schema) | parsing.optional_spec(*vars(annotations).values(), _MISSION_FEATURE)
     labels = []
     stars = []
     event_ids = []
@@ -58,89 +61,109 @@ def scan_split(data: Data, split: str, schema: Schema, annotations: Annotations)
     first_seen: dict[str, str] = {}
     missions: set[str] = set()
     ranges: dict[str, tuple[float, float]] = {}
-    for name, position, batch in record_batches(data, split, min(512, inputs.most_at_once)):
+    for file, position, batch in record_batches(data, split, min(512, inputs.max_batch_size)):
         try:
             parsed = tf.io.parse_example(batch, spec)
         except tf.errors.InvalidArgumentError as error:
+            # Going through the records one by one gives a message that names the record and the feature.
             for offset, record in enumerate(batch.numpy()):
-                _explain(record, spec, f"{name}, record {position + offset + 1},")
-            raise DatasetError(f"{name} cannot be parsed: {error.message}") from None
-        inputs.check(parsed, schema, name, position)
-        written, star, number = (
-            parsing.text_of(parsed, names, batch).numpy()
-            for names in (annotations.label, annotations.star, annotations.number)
-        )
-        for label in set(written) - spellings.keys():
+                _check_record(record, spec, f"{file}, record {position + offset + 1},")
+            raise DatasetError(f"{file} cannot be parsed: {error.message}") from None
+        inputs.check(parsed, schema, file, position)
+        raw_labels = parsing.first_text(parsed, annotations.label, batch).numpy()
+        for label in set(raw_labels) - spellings.keys():
             spellings[label] = canonical_label(label.decode(errors="replace"))
-            first_seen.setdefault(spellings[label], name)
-        labels += [spellings[label] for label in written]
-        star, number = ([x.decode(errors="replace") for x in values] for values in (star, number))
-        stars += star
-        event_ids += [x if "_" in x or not x else f"{own}_{x}" for own, x in zip(star, number, strict=True)]
+            first_seen.setdefault(spellings[label], file)
+        labels += [spellings[label] for label in raw_labels]
+        batch_stars = _decoded(parsing.first_text(parsed, annotations.star, batch))
+        numbers = _decoded(parsing.first_text(parsed, annotations.number, batch))
+        stars += batch_stars
+        event_ids += [_event_id(star, number) for star, number in zip(batch_stars, numbers, strict=True)]
         missions |= _missions(parsed, annotations, batch)
-        for scalar, names in schema.scalars.items():
-            values = parsing.number_of(parsed, names).numpy()
-            if (values := np.r_[values[np.isfinite(values)], ranges.get(scalar, ())]).size:
-                ranges[scalar] = float(values.min()), float(values.max())
+        for scalar, aliases in schema.scalars.items():
+            values = parsing.first_number(parsed, aliases).numpy()
+            candidates = np.r_[values[np.isfinite(values)], ranges.get(scalar, ())]
+            if candidates.size:
+                ranges[scalar] = float(candidates.min()), float(candidates.max())
         if annotations.target:
-            targets.append(parsing.number_of(parsed, annotations.target).numpy())
-    return Scan(
+            targets.append(parsing.first_number(parsed, annotations.target).numpy())
+    return SplitScan(
         split, labels, stars, event_ids, np.concatenate(targets), spellings, first_seen, missions, ranges
     )
 
 
+def _decoded(texts: tf.Tensor) -> list[str]:
+    return [text.decode(errors="replace") for text in texts.numpy()]
+
+
+def _event_id(star: str, number: str) -> str:
+    """Returns `STAR_NUMBER`, or `number` as it is if it is blank or already a whole event id."""
+    return number if "_" in number or not number else f"{star}_{number}"
+
+
 def _missions(parsed: parsing.Tensors, annotations: Annotations, batch: tf.Tensor) -> set[str]:
-    """Other people's records name no mission, but the feature that holds their star's id tells it."""
+    """Returns the missions of a batch's records.
+
+    Records that exobeam did not write name no mission, but the feature that holds the star's id implies it.
+    """
     stated = parsed["mission"].numpy()
-    found = {x.decode(errors="replace") for x in set(stated) if x}
+    missions = {name.decode(errors="replace") for name in set(stated) if name}
     for name, mission in MISSIONS.items():
-        if feature := {x: kind for x, kind in annotations.star.items() if x == mission.id_feature}:
-            found |= {name} if parsing.text_of(parsed, feature, batch).numpy()[stated == b""].any() else set()
-    return found
+        id_feature = {key: kind for key, kind in annotations.star.items() if key == mission.id_feature}
+        if id_feature:
+            star_ids = parsing.first_text(parsed, id_feature, batch).numpy()
+            if star_ids[stated == b""].any():
+                missions.add(name)
+    return missions
 
 
-def _explain(record: bytes, spec: dict[str, object], where: str) -> None:
-    """Raise what is wrong with one record, if anything is."""
-    found = features_of(record, where)
-    for feature, wanted in spec.items():
-        fixed = isinstance(wanted, tf.io.FixedLenFeature)
-        dtype, shape, default = (getattr(wanted, name) for name in ("dtype", "shape", "default_value"))
-        kind = {tf.float32: "float", tf.int64: "int64", tf.string: "bytes"}[dtype]
-        if feature not in found:
-            if fixed and default is None:
+def _check_record(record: bytes, spec: dict[str, Any], where: str) -> None:
+    """Raises a `DatasetError` that says how one record differs from `spec`, if it does."""
+    features = features_of(record, where)
+    for feature, expected in spec.items():
+        is_fixed_length = isinstance(expected, tf.io.FixedLenFeature)
+        expected_kind = {tf.float32: "float", tf.int64: "int64", tf.string: "bytes"}[expected.dtype]
+        if feature not in features:
+            if is_fixed_length and expected.default_value is None:
                 raise DatasetError(f"{where} lacks the feature {feature}")
-        elif found[feature][0] != kind:
+            continue
+        kind, values = features[feature]
+        if kind != expected_kind:
             raise DatasetError(
-                f"{where} holds {found[feature][0]} in feature {feature}, where {kind} is expected"
+                f"{where} holds {kind} in feature {feature}, where {expected_kind} is expected"
             )
-        elif fixed and len(found[feature][1]) != math.prod(shape):
+        if is_fixed_length and len(values) != math.prod(expected.shape):
             raise DatasetError(
-                f"{where} has the wrong length in feature {feature}: {len(found[feature][1])} values, "
-                f"where {math.prod(shape)} are expected"
+                f"{where} has the wrong length in feature {feature}: {len(values)} values, "
+                f"where {math.prod(expected.shape)} are expected"
             )
 
 
 def check_labels(
-    scan: Scan, data: Data, schema: Schema, annotations: Annotations, *, both_classes: bool
+    scan: SplitScan, data: LocalDatasets, schema: Schema, annotations: Annotations, *, both_classes: bool
 ) -> None:
-    """Refuse an unknown label, a split with nothing to use and, on request, one with one class."""
+    """Raises if a split has an unknown label, no usable example or, with `both_classes`, only one class."""
     where = f"the {scan.split} split of {data}"
     feature = " or ".join(annotations.label)
     if not len(scan):
         raise DatasetError(f"{where} is empty. With few stars, choose the splits with split.method=ids.")
-    for label, name in scan.first_seen.items() if schema.classes else ():
-        if schema.class_of(label) < 0 and not schema.scheme.knows(label):
-            raise DatasetError(
-                f"{name} has the unknown label {label!r} in feature {feature}: add it to labels.positive, "
-                f"negative or ignored (now {schema.scheme})"
-            )
+    if schema.classes:
+        for label, file in scan.first_seen.items():
+            if schema.class_of(label) < 0 and not schema.scheme.knows(label):
+                raise DatasetError(
+                    f"{file} has the unknown label {label!r} in feature {feature}: add it to "
+                    f"labels.positive, negative or ignored (now {schema.scheme})"
+                )
     usable = scan.usable(schema)
     if not usable.any():
         raise DatasetError(f"{where} has no example with a usable {schema.target or 'label in ' + feature}")
     if schema.classes and both_classes:
         classes = set(scan.classes(schema)[usable].tolist())
-        if len({x in schema.positive for x in classes} if schema.task == "binary" else classes) < 2:
+        if schema.task == "binary":
+            classes = {index in schema.positive for index in classes}
+        if len(classes) < 2:
             labels = sorted({label for label, used in zip(scan.labels, usable, strict=True) if used})
             raise DatasetError(
-                f"{where} has only one class: feature {feature} is always {' or '.join(labels)}"
+                f"{where} has only one class: feature {feature} is always {' or '.join(labels)}. With few "
+                "stars, choose the splits with split.method=ids."
             )

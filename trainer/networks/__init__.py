@@ -1,1 +1,1 @@
-"""The models: what is learned, and the functions that an export serves."""
+"""The models: their networks and trees, their losses, and the functions that an export serves."""

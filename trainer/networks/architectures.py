@@ -1,5 +1,6 @@
-"""One member of an ensemble: a built-in network, or the user's own."""
+"""Builds one member of an ensemble: a built-in network, or the user's own."""
 
+import math
 from typing import Any
 
 import keras
@@ -9,61 +10,64 @@ from exobeam.configs import Settings
 from exobeam.configs.model import BUILT_IN_ARCHITECTURES, Column, ModelSettings, features_in
 from exobeam.configs.plug_ins import load_training_code
 from exobeam.errors import ModelError, SettingsError
-from exobeam.user_code import blamed_on
+from exobeam.user_code import report_user_errors
 
 SCALARS = "scalars"
 
 
 def build_member(shapes: dict[str, tuple[int, ...]], outputs: int, settings: Settings) -> keras.Model:
-    """A network from inputs of these shapes (the views, and SCALARS) to `outputs` logits."""
+    """Builds a network from inputs of these shapes (the views, and SCALARS) to `outputs` logits."""
     model = settings.model
     inputs = {name: keras.Input(shape, name=name) for name, shape in shapes.items()}
     if model.architecture in BUILT_IN_ARCHITECTURES:
-        return keras.Model(inputs, _built_in(inputs, outputs, model))
+        return keras.Model(inputs, _built_in_logits(inputs, outputs, model))
 
-    what = f"the model {model.architecture}"
-    build = load_training_code(model.architecture, settings, what)
-    with blamed_on(what):
+    description = f"the model {model.architecture}"
+    build = load_training_code(model.architecture, settings, description)
+    with report_user_errors(description):
         built = build(dict(inputs), outputs, **model.arguments)
         network = built if isinstance(built, keras.Model) or built is None else keras.Model(inputs, built)
-        shape = (
-            None
-            if network is None
-            else tuple(network({k: ops.zeros((2, *x)) for k, x in shapes.items()}).shape)
-        )
+        shape = None
+        if network is not None:
+            trial_batch = {name: ops.zeros((2, *input_shape)) for name, input_shape in shapes.items()}
+            shape = tuple(network(trial_batch).shape)
     if network is None or shape != (2, outputs):
         gave = "nothing" if shape is None else f"the shape {(None, *shape[1:])}"
-        raise ModelError(f"{what} must give logits of the shape (None, {outputs}), and gave {gave}")
+        raise ModelError(f"{description} must give logits of the shape (None, {outputs}), and gave {gave}")
     if not network.trainable_weights:
-        raise ModelError(f"{what} has no weights to train")
+        raise ModelError(f"{description} has no weights to train")
     return network
 
 
-def _built_in(inputs: dict[str, Any], outputs: int, model: ModelSettings) -> Any:
-    parts = []
+def _built_in_logits(inputs: dict[str, Any], outputs: int, model: ModelSettings) -> Any:
+    """Applies the convolutional, dense or linear architecture to Keras inputs, and returns the logits."""
+    is_linear = model.architecture == "linear"
+    branches = []
     for stack, column in model.columns.items():
+        # The views of a stack become the channels of one tensor, of the shape (batch, bins, channels).
         rows = [layers.Reshape((-1, inputs[name].shape[-1]))(inputs[name]) for name in features_in(stack)]
         x = layers.Permute((2, 1))(layers.Concatenate(axis=1)(rows) if len(rows) > 1 else rows[0])
         if column.max_bins and x.shape[1] > column.max_bins:
-            x = layers.AveragePooling1D(-(-x.shape[1] // column.max_bins), padding="same")(x)
+            x = layers.AveragePooling1D(math.ceil(x.shape[1] / column.max_bins), padding="same")(x)
         if model.compress_views:
             x = ops.arcsinh(2 * x)
-        parts.append(
-            _column(x, stack, column, model) if model.architecture == "convolutional" else layers.Flatten()(x)
-        )
+        if model.architecture == "convolutional":
+            branches.append(_convolutional_column(x, stack, column, model))
+        else:
+            branches.append(layers.Flatten()(x))
     if SCALARS in inputs:
         x = inputs[SCALARS]
-        wanted = model.scalar_units and model.architecture != "linear"
-        parts.append(
-            layers.Dense(model.scalar_units, model.activation, name="scalars.dense")(x) if wanted else x
-        )
-    x = layers.Concatenate()(parts) if len(parts) > 1 else parts[0]
-    for depth, units in enumerate(model.dense_units if model.architecture != "linear" else ()):
-        x = _dropout(layers.Dense(units, model.activation, name=f"head.dense{depth}")(x), model.dropout)
+        if model.scalar_units and not is_linear:
+            x = layers.Dense(model.scalar_units, model.activation, name="scalars.dense")(x)
+        branches.append(x)
+    x = layers.Concatenate()(branches) if len(branches) > 1 else branches[0]
+    if not is_linear:
+        for depth, units in enumerate(model.dense_units):
+            x = _dropout(layers.Dense(units, model.activation, name=f"head.dense{depth}")(x), model.dropout)
     return layers.Dense(outputs, name="head.logits")(x)
 
 
-def _column(x: Any, name: str, column: Column, model: ModelSettings) -> Any:
+def _convolutional_column(x: Any, name: str, column: Column, model: ModelSettings) -> Any:
     # Checkpoints store weights under these layers' names, so a name must never change.
     stem = ".".join(features_in(name))
     for block, filters in enumerate(column.filters):

@@ -1,4 +1,4 @@
-"""The model of events: an ensemble of networks, and trees, over views and scalars."""
+"""The model of transit events: an ensemble of networks and trees that reads views and scalars."""
 
 from typing import Any
 
@@ -21,116 +21,132 @@ from exobeam.trainer.networks.learner import Learner
 from exobeam.trainer.networks.trees import Trees
 
 # Scales and trees are fitted on a random sample of this size, which bounds their memory.
-_MOST_EXAMPLES_FITTED = 200_000
+_MAX_EXAMPLES_FITTED = 200_000
 
 
 class EventLearner(Learner):
+    """Scores an event by a weighted vote of networks, boosted trees and a forest of randomised trees.
+
+    The networks read the views and the ranks of the numeric features. The trees and the forest are optional,
+    and read only the numeric features: the scalars, the transit fits and the views' statistics.
+    """
+
     def __init__(self, settings: Settings, schema: Schema) -> None:
         super().__init__(settings, schema)
         model, classes = settings.model, len(schema.classes)
         with_trees = model.boosted_trees.weight > 0
-        describable = [
-            x
-            for x, shape in schema.views.items()
-            if len(shape) == 1 and shape[0] >= view_statistics.FEWEST_BINS
+        long_views = [
+            name
+            for name, shape in schema.views.items()
+            if len(shape) == 1 and shape[0] >= view_statistics.MIN_BINS
         ]
-        self.described = describable if with_trees or model.view_statistics else []
-        fitted = transit_fits.count(schema.views) * model.fits_transits
-        self.ranks = rank_scaler.RankScaler(
-            len(model.scalars) + fitted + view_statistics.COUNT * len(self.described)
-        )
-        self.ranked_for_networks = len(model.scalars) + fitted
+        self.summarised_views = long_views if with_trees or model.view_statistics else []
+        fit_count = transit_fits.column_count(schema.views) if model.fits_transits else 0
+        statistic_count = view_statistics.COUNT * len(self.summarised_views)
+        self.scalar_and_fit_count = len(model.scalars) + fit_count
+        self.ranks = rank_scaler.RankScaler(self.scalar_and_fit_count + statistic_count)
         if with_trees and not self.ranks.edges.shape[0]:
             raise SettingsError("model.boosted_trees: trees need scalars, or views of 25 bins or more")
-        width = len(model.scalars) * (rank_scaler.STEPS + 2) + fitted
-        width += view_statistics.COUNT * len(self.described) * model.view_statistics
+        # A network gets each scalar as its rank, its steps of rank and a flag that it is missing.
+        width = len(model.scalars) * (rank_scaler.STEPS + 2) + fit_count
+        if model.view_statistics:
+            width += statistic_count
         # Two classes share one logit, as in the published network.
         outputs = classes if classes > 2 else 1
-        shapes = dict(schema.views) | ({SCALARS: (width,)} if width else {})
+        shapes = dict(schema.views)
+        if width:
+            shapes[SCALARS] = (width,)
         self.members = [build_member(shapes, outputs, settings) for _ in range(model.ensemble_size)]
-        self.trees = (
-            Trees(model.boosted_trees, outputs) if with_trees and model.randomised_trees.share < 1 else None
-        )
-        self.forest = (
-            Forest(model.randomised_trees, classes or 1)
-            if with_trees and model.randomised_trees.share
-            else None
-        )
+        forest_share = model.randomised_trees.share
+        self.trees = Trees(model.boosted_trees, outputs) if with_trees and forest_share < 1 else None
+        self.forest = Forest(model.randomised_trees, classes or 1) if with_trees and forest_share else None
         self.has_scalars = bool(width)
         self.seeds = keras.random.SeedGenerator(settings.training.seed)
-        self.target_mean = self.constant("mean", ())
-        self.target_scale = self.constant("scale", (), "ones")
-        self.sampling_bias = self.constant("sampling_bias", (classes,))
-        self.temperature = self.constant("temperature", (), "ones")
-        self.calibration_bias = self.constant("calibration_bias", (classes,))
+        self.target_mean = self.add_fixed_weight("mean", ())
+        self.target_scale = self.add_fixed_weight("scale", (), "ones")
+        self.sampling_bias = self.add_fixed_weight("sampling_bias", (classes,))
+        self.temperature = self.add_fixed_weight("temperature", (), "ones")
+        self.calibration_bias = self.add_fixed_weight("calibration_bias", (classes,))
 
     def networks(self) -> list[keras.Model]:
         return self.members
 
-    def _numbers(self, inputs: Tensors) -> tf.Tensor:
-        """Shape (batch, count): the scalars, the transit's fits, and the views' statistics.
+    def _numeric_features(self, inputs: Tensors) -> tf.Tensor:
+        """Returns the scalars, the transit fits and the views' statistics, with the shape (batch, count).
 
-        NaN where missing.
+        A value that is missing or infinite becomes NaN.
         """
-        columns = [tf.zeros((tf.shape(next(iter(inputs.values())))[0], 0))]
+        batch_size = tf.shape(next(iter(inputs.values())))[0]
+        columns = [tf.zeros((batch_size, 0))]  # This keeps the concatenation valid if nothing is added.
         for name in self.settings.model.scalars:
-            first, *divisor = features_in(name)
-            columns.append((inputs[first] / inputs[divisor[0]] if divisor else inputs[first])[:, None])
+            numerator, *denominator = features_in(name)
+            value = inputs[numerator] / inputs[denominator[0]] if denominator else inputs[numerator]
+            columns.append(value[:, None])
         if self.settings.model.fits_transits:
             columns.append(transit_fits.transit_fits(inputs, self.settings.views.local_view.durations))
-        numbers = tf.concat(
-            columns + [view_statistics.view_statistics(inputs[x]) for x in self.described], axis=1
-        )
+        statistics = [view_statistics.view_statistics(inputs[name]) for name in self.summarised_views]
+        numbers = tf.concat(columns + statistics, axis=1)
         return tf.where(tf.math.is_finite(numbers), numbers, float("nan"))
 
     def _member_inputs(self, inputs: Tensors, numbers: tf.Tensor | None = None) -> Tensors:
+        """Returns a network's inputs: the views, and the ranked numeric features as one tensor.
+
+        `numbers` are the numeric features, if the caller has already computed them.
+        """
         views = {name: inputs[name] for name in self.schema.views}
         if not self.has_scalars:
             return views
-        numbers = self._numbers(inputs) if numbers is None else numbers
-        named = len(self.settings.model.scalars)
+        numbers = self._numeric_features(inputs) if numbers is None else numbers
+        scalar_count = len(self.settings.model.scalars)
         steps = self.ranks.steps(numbers)
-        ranks = np.sqrt(12) * tf.reduce_mean(steps, axis=2)  # Of unit variance.
-        # With the single steps, one dense layer can put a threshold anywhere in a scalar's range.
+        ranks = np.sqrt(12) * tf.reduce_mean(steps, axis=2)  # The factor gives them unit variance.
+        # Given the separate steps too, one dense layer can put a threshold anywhere in a scalar's range.
         parts = [
-            ranks if self.settings.model.view_statistics else ranks[:, : self.ranked_for_networks],
-            tf.reshape(steps[:, :named], [tf.shape(steps)[0], named * rank_scaler.STEPS]),
-            tf.cast(tf.math.is_nan(numbers[:, :named]), tf.float32),
+            ranks if self.settings.model.view_statistics else ranks[:, : self.scalar_and_fit_count],
+            tf.reshape(steps[:, :scalar_count], [tf.shape(steps)[0], scalar_count * rank_scaler.STEPS]),
+            tf.cast(tf.math.is_nan(numbers[:, :scalar_count]), tf.float32),
         ]
         return views | {SCALARS: tf.concat(parts, axis=1)}
 
     def fit_before_training(self, data: TrainingData) -> None:
-        self._set_biases(data)
+        self._reset_biases(data)
         if self.ranks.edges.shape[0] or self.schema.target:
-            numbers, targets, weights = self._sample(data)
+            numbers, targets, weights = self._fitting_sample(data)
             self.ranks.fit(numbers)
-            self._fit_outputs(numbers, targets, weights)
+            self._fit_target_and_trees(numbers, targets, weights)
 
     def adapt_to(self, data: TrainingData, *, same_outputs: bool) -> None:
-        """The ranks stay as they are, since the networks have learned to read them."""
-        self._set_biases(data)
+        """Refits the biases and the trees. The rank scaler stays, as the networks have learned to read it."""
+        self._reset_biases(data)
         if same_outputs and self.trees and self.schema.classes and self.trees.outputs == 1:
-            self.trees.adjust_leaves(*(sample := self._sample(data)))
-            self._fit_forest(*sample)
+            numbers, targets, weights = self._fitting_sample(data)
+            self.trees.adjust_leaves(numbers, targets, weights)
+            self._fit_forest(numbers, targets, weights)
         elif self.trees or self.forest or (self.schema.target and not same_outputs):
-            self._fit_outputs(*self._sample(data))
+            self._fit_target_and_trees(*self._fitting_sample(data))
 
-    def _set_biases(self, data: TrainingData) -> None:
+    def _reset_biases(self, data: TrainingData) -> None:
+        """Resets the calibration, and sets the bias that corrects the logits for label sampling."""
         self.temperature.assign(1.0)
         if self.schema.classes:
             self.sampling_bias.assign(-np.log(data.class_chances))
             self.calibration_bias.assign(np.zeros(len(self.schema.classes)))
 
-    def _sample(self, data: TrainingData) -> tuple[NDArray[Any], ...]:
-        """The numbers, targets and weights of the training examples."""
+    def _fitting_sample(self, data: TrainingData) -> tuple[NDArray[Any], ...]:
+        """Returns the numeric features, targets and weights of a random sample of the training examples."""
+        batches = data.one_pass().map(lambda inputs, *rest: (self._numeric_features(inputs), *rest))
         parts, count = [], 0
-        for part in data.once().map(lambda inputs, *rest: (self._numbers(inputs), *rest)).as_numpy_iterator():
-            parts.append(part)
-            if (count := count + len(part[0])) >= _MOST_EXAMPLES_FITTED:
+        for numbers, targets, weights in batches.as_numpy_iterator():
+            parts.append((numbers, targets, weights))
+            count += len(numbers)
+            if count >= _MAX_EXAMPLES_FITTED:
                 break
         return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
-    def _fit_outputs(self, numbers: NDArray[Any], targets: NDArray[Any], weights: NDArray[Any]) -> None:
+    def _fit_target_and_trees(
+        self, numbers: NDArray[Any], targets: NDArray[Any], weights: NDArray[Any]
+    ) -> None:
+        """Fits a regression target's mean and scale, and then the trees and the forest."""
         if self.schema.target:
             mean = targets.mean(dtype=np.float64)
             scale = targets.std(dtype=np.float64) or 1.0
@@ -143,30 +159,29 @@ class EventLearner(Learner):
 
     def _fit_forest(self, numbers: NDArray[Any], targets: NDArray[Any], weights: NDArray[Any]) -> None:
         if self.forest:
-            ranks = np.concatenate(
-                [self._ranks(x).numpy() for x in np.array_split(numbers, len(numbers) // 4096 + 1)]
-            )
+            chunks = np.array_split(numbers, len(numbers) // 4096 + 1)
+            ranks = np.concatenate([self._forest_inputs(chunk).numpy() for chunk in chunks])
             self.forest.fit(ranks, targets, weights, self.settings.training.seed)
 
-    def _ranks(self, numbers: tf.Tensor) -> tf.Tensor:
-        """The forest draws its thresholds evenly, which suits ranks and not raw values."""
+    def _forest_inputs(self, numbers: tf.Tensor) -> tf.Tensor:
+        """Returns the forest's inputs. It draws thresholds uniformly, which suits ranks, not raw values."""
         return tf.reduce_mean(self.ranks.steps(numbers), axis=2)
 
     def batches(self, data: TrainingData, seed: int) -> tf.data.Dataset:
         return data.batches(self.settings.training.batch_size * len(self.members), seed)
 
     def training_loss(self, batch: Batch) -> tf.Tensor:
-        """The members' mean loss. Each has its own part of the batch."""
+        """Returns the mean of the members' losses. Each member gets its own slice of the batch."""
         inputs, targets, weights = batch
         inputs = augment(self._member_inputs(inputs), self.settings.model.augmentation, self.seeds)
         size = self.settings.training.batch_size
-        outputs = tf.concat(
-            [
-                member({name: x[at * size : (at + 1) * size] for name, x in inputs.items()}, training=True)
-                for at, member in enumerate(self.members)
-            ],
-            axis=0,
-        )
+        member_outputs = []
+        for index, member in enumerate(self.members):
+            member_batch = {
+                name: values[index * size : (index + 1) * size] for name, values in inputs.items()
+            }
+            member_outputs.append(member(member_batch, training=True))
+        outputs = tf.concat(member_outputs, axis=0)
         if self.schema.target:
             losses = (outputs[:, 0] - (targets - self.target_mean) / self.target_scale) ** 2
         else:
@@ -179,29 +194,36 @@ class EventLearner(Learner):
         return {name: tf.TensorSpec((None, *shape), tf.float32, name) for name, shape in shapes.items()}
 
     def serve_features(self, inputs: Tensors) -> Tensors:
+        """Returns the weighted vote as `score`, and the voters' standard deviation around it as `spread`.
+
+        A classifier also returns the `probabilities` of its classes.
+        """
         model = self.settings.model
-        numbers = self._numbers(inputs)
+        numbers = self._numeric_features(inputs)
         forward = self._member_inputs(inputs, numbers)
-        backward = {name: x if name == SCALARS else x[..., ::-1] for name, x in forward.items()}
+        backward = {
+            name: values if name == SCALARS else values[..., ::-1] for name, values in forward.items()
+        }
         directions = (forward, backward) if model.average_time_reversal and self.schema.views else (forward,)
-        # Shape (voters, batch, classes), with a share of the vote for each.
-        votes = [
-            sum(self._vote(member(x, training=False), self.sampling_bias) for x in directions)
-            / len(directions)
-            for member in self.members
-        ]
+        # Each vote has the shape (batch, classes), or (batch, 1) for a regression. `shares` weights them.
+        votes = []
+        for member in self.members:
+            by_direction = [
+                self._vote(member(direction, training=False), self.sampling_bias) for direction in directions
+            ]
+            votes.append(sum(by_direction) / len(directions))
         shares = [(1 - model.boosted_trees.weight) / len(votes)] * len(votes)
         if self.trees:
-            votes.append(tf.reduce_mean(self._vote(self.trees.raw(numbers), 0.0), axis=1))
+            votes.append(tf.reduce_mean(self._vote(self.trees.predict_raw(numbers), 0.0), axis=1))
             shares.append(model.boosted_trees.weight * (1 - model.randomised_trees.share))
         if self.forest:
-            vote = self.forest.mean(self._ranks(numbers))
+            vote = self.forest.predict(self._forest_inputs(numbers))
             votes.append(self._vote(vote, 0.0) if self.schema.target else vote)
             shares.append(model.boosted_trees.weight * model.randomised_trees.share)
         stacked, share = tf.stack(votes), tf.constant(shares)[:, None]
         mean = tf.reduce_sum(share[:, :, None] * stacked, axis=0)
-        each = self._score(stacked)
-        spread = tf.sqrt(tf.reduce_sum(share * (each - self._score(mean)) ** 2, axis=0))
+        voter_scores = self._score(stacked)
+        spread = tf.sqrt(tf.reduce_sum(share * (voter_scores - self._score(mean)) ** 2, axis=0))
         if self.schema.target:
             return {"score": self._score(mean), "spread": spread}
         if model.calibrate:
@@ -209,24 +231,28 @@ class EventLearner(Learner):
         return {"score": tf.minimum(self._score(mean), 1.0), "spread": spread, "probabilities": mean}
 
     def _vote(self, outputs: tf.Tensor, bias: Any) -> tf.Tensor:
+        """Converts raw outputs to class probabilities, or to a regression's value in the target's units."""
         if self.schema.target:
             return outputs * self.target_scale + self.target_mean
         return tf.nn.softmax(_all_logits(outputs) + bias)
 
     def _score(self, votes: tf.Tensor) -> tf.Tensor:
+        """Returns the total probability of the positive classes, or a regression's value."""
         return tf.reduce_sum(tf.gather(votes, list(self.schema.positive or (0,)), axis=-1), axis=-1)
 
     def calibrate(self, probabilities: NDArray[np.float32], classes: NDArray[np.int64]) -> None:
-        """Fit a temperature and a bias for each class, to uncalibrated held-out probabilities."""
+        """Fits one temperature, and a bias for each class, to uncalibrated held-out probabilities."""
         from scipy.optimize import minimize
         from scipy.special import log_softmax
 
         logits = np.log(probabilities.astype(np.float64) + 1e-12)
 
-        def loss(x: NDArray[np.float64]) -> float:
-            fitted = log_softmax(logits / np.exp(x[0]) + x[1:], axis=1)
+        def loss(parameters: NDArray[np.float64]) -> float:
+            log_temperature, biases = parameters[0], parameters[1:]
+            fitted = log_softmax(logits / np.exp(log_temperature) + biases, axis=1)
             # A weak prior keeps a perfectly separated split from driving the temperature to 0.
-            return float(-fitted[np.arange(len(classes)), classes].sum() + 0.5 * x @ x)
+            prior = 0.5 * parameters @ parameters
+            return float(-fitted[np.arange(len(classes)), classes].sum() + prior)
 
         best = minimize(loss, np.zeros(1 + logits.shape[1])).x
         self.temperature.assign(np.exp(best[0]))
@@ -234,4 +260,5 @@ class EventLearner(Learner):
 
 
 def _all_logits(outputs: tf.Tensor) -> tf.Tensor:
+    """Returns a logit for every class: a two-class model's single logit gets a 0 in front of it."""
     return tf.concat([tf.zeros_like(outputs), outputs], axis=-1) if outputs.shape[-1] == 1 else outputs

@@ -1,4 +1,4 @@
-"""What train-and-evaluate needs of a model."""
+"""The interface through which a model is trained, evaluated and exported."""
 
 from typing import Any
 
@@ -13,7 +13,10 @@ from exobeam.trainer.data.parsing import Tensors
 
 
 class Learner(keras.layers.Layer):
-    """All of its state is in Keras variables, whose shapes follow from the settings and the schema."""
+    """The base class of a whole model: its networks, its loss and its serving functions.
+
+    All of its state is in Keras variables, whose shapes follow from the settings and the schema.
+    """
 
     def __init__(self, settings: Settings, schema: Schema) -> None:
         super().__init__(name="exobeam")
@@ -21,30 +24,35 @@ class Learner(keras.layers.Layer):
         self.built = True
 
     def networks(self) -> list[keras.Model]:
-        """The members of the ensemble."""
+        """Returns the members of the ensemble."""
         raise NotImplementedError
 
     def fit_before_training(self, data: TrainingData) -> None:
-        """Fit whatever gradient descent does not: scales, trees."""
+        """Fits the parts that gradient descent does not train, such as input scales and trees."""
         raise NotImplementedError
 
     def adapt_to(self, data: TrainingData, *, same_outputs: bool) -> None:
-        """In place of `fit_before_training`, when the weights have come from another model."""
+        """Takes the place of `fit_before_training` when the weights have come from another model."""
 
     def batches(self, data: TrainingData, seed: int) -> tf.data.Dataset:
+        """Returns an endless, shuffled stream of the batches that `training_loss` takes."""
         raise NotImplementedError
 
     def training_loss(self, batch: Any) -> tf.Tensor:
         raise NotImplementedError
 
     def input_signature(self) -> dict[str, tf.TensorSpec]:
+        """Returns the names, shapes and types of the inputs of `serve_features`."""
         raise NotImplementedError
 
     def serve_features(self, inputs: Tensors) -> Tensors:
+        """Returns the model's outputs, which always include `score`, for a batch of parsed inputs."""
         raise NotImplementedError
 
     def serve_examples(self, examples: tf.Tensor) -> Tensors:
+        """Returns the model's outputs for a batch of serialized `tf.Example`s."""
         return self.serve_features(parse_inputs(examples, self.schema))
 
-    def constant(self, name: str, shape: tuple[int, ...], fill: str = "zeros", dtype: str = "float32") -> Any:
-        return self.add_weight(shape=shape, initializer=fill, dtype=dtype, trainable=False, name=name)
+    def add_fixed_weight(self, name: str, shape: tuple[int, ...], fill: str = "zeros") -> Any:
+        """Adds a variable that is checkpointed and exported, but that gradient descent does not train."""
+        return self.add_weight(shape=shape, initializer=fill, dtype="float32", trainable=False, name=name)

@@ -1,4 +1,4 @@
-"""Scaling scalars by their rank in the training split."""
+"""Scales scalars by their rank in the training split."""
 
 import warnings
 
@@ -11,7 +11,11 @@ STEPS = 16
 
 
 class RankScaler(keras.layers.Layer):
-    """Astronomical quantities span decades and have wild outliers, which a mean and sigma cannot tame."""
+    """Replaces each of `count` scalars by its position among the training split's quantiles.
+
+    Astronomical quantities span decades and have wild outliers, so scaling them by a mean and a standard
+    deviation works badly.
+    """
 
     def __init__(self, count: int) -> None:
         super().__init__(name="ranks")
@@ -26,11 +30,12 @@ class RankScaler(keras.layers.Layer):
         self.edges.assign(np.nan_to_num(edges).T.reshape(self.edges.shape))
 
     def steps(self, values: tf.Tensor) -> tf.Tensor:
-        """Shape (batch, count, STEPS): how far each value is through each step of rank, from -1/2 to 1/2.
+        """Returns how far each value is through each of the STEPS intervals between quantiles.
 
-        Their mean is the rank. A missing value is 0 throughout.
+        The result has the shape (batch, count, STEPS), and runs from -1/2 below an interval to 1/2 above
+        it. Its mean over the intervals is the value's rank. A missing value gives 0 in every interval.
         """
         low = self.edges[:, :-1]
         width = tf.maximum(self.edges[:, 1:] - self.edges[:, :-1], 1e-12)
-        through = tf.clip_by_value((values[:, :, None] - low) / width, 0.0, 1.0) - 0.5
-        return tf.where(tf.math.is_nan(values)[:, :, None], 0.0, through)
+        position = tf.clip_by_value((values[:, :, None] - low) / width, 0.0, 1.0) - 0.5
+        return tf.where(tf.math.is_nan(values)[:, :, None], 0.0, position)

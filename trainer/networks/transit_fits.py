@@ -1,4 +1,4 @@
-"""Measurements on the views: a trapezoid's fit, and the dips and waves at other phases."""
+"""Measures the views: fits a trapezoid to the transit, and looks for dips and waves at other phases."""
 
 from functools import cache
 from itertools import product
@@ -7,43 +7,54 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-# A trapezoid's half-width at half depth and its offset are in units of the view's reach.
+# The grid of trapezoids. The half-width at half depth and the offset are in units of half the view's width.
+# The flat fraction is the width of the flat bottom over the total width: 0 for a V, and 1 for a box.
 _HALF_WIDTHS = (0.06, 0.09, 0.12, 0.15, 0.18, 0.21, 0.245, 0.28, 0.32, 0.37, 0.43, 0.5, 0.6, 0.75)
-_FLAT_SHARES = (0.0, 0.25, 0.45, 0.62, 0.8)
+_FLAT_FRACTIONS = (0.0, 0.25, 0.45, 0.62, 0.8)
 _OFFSETS = (-0.08, -0.04, -0.015, 0.0, 0.015, 0.04, 0.08)
 _TINY = 1e-6
-_OF_A_TRAPEZOID, _OF_THE_ORBIT, _OF_THE_DURATION = 15, 27, 3
+# The number of columns that each kind of measurement adds to the result.
+_TRAPEZOID_COLUMNS = 15
+_OTHER_PHASE_COLUMNS = 27
+_DURATION_COLUMNS = 3
 FITTED_VIEWS = ("local_view", "secondary_view")
 
 
-def count(views: dict[str, tuple[int, ...]]) -> int:
-    return _OF_THE_ORBIT + _OF_THE_DURATION + _OF_A_TRAPEZOID * len(views.keys() & FITTED_VIEWS)
+def column_count(views: dict[str, tuple[int, ...]]) -> int:
+    """Returns the number of columns that `transit_fits` gives for a model with these views."""
+    return _OTHER_PHASE_COLUMNS + _DURATION_COLUMNS + _TRAPEZOID_COLUMNS * len(views.keys() & FITTED_VIEWS)
 
 
 def transit_fits(inputs: dict[str, tf.Tensor], view_durations: float) -> tf.Tensor:
-    """Shape (batch, `count`). A view and its mirror image give the same.
+    """Returns the measurements, with the shape (batch, `column_count`). Time reversal does not change them.
 
     The local view reaches `view_durations` to each side of the transit, or half a period if that is less.
     """
     period, duration = inputs["period_days"][:, None], inputs["duration_days"][:, None]
-    fits = [_trapezoid(inputs[name]) for name in FITTED_VIEWS if name in inputs]
-    fitted = fits[0][:, :1] * tf.minimum(2 * view_durations * duration, period)
-    # The period over the cube of the duration goes as the star's density.
-    lengths = [fitted, fitted / period, period / fitted**3]
-    return tf.concat([*fits, _other_phases(inputs["global_view"], duration / period), *lengths], axis=1)
+    fits = [_fit_trapezoid(inputs[name]) for name in FITTED_VIEWS if name in inputs]
+    width_days = fits[0][:, :1] * tf.minimum(2 * view_durations * duration, period)
+    # The period over the cube of the duration is proportional to the star's density.
+    durations = [width_days, width_days / period, period / width_days**3]
+    other_phases = _measure_other_phases(inputs["global_view"], duration / period)
+    return tf.concat([*fits, other_phases, *durations], axis=1)
 
 
 @cache
-def _trapezoids(bins: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """Dips of mean 0 and norm 1 as columns; and each one's half-width, flat share, offset and old norm."""
-    place, dips, about = np.linspace(-1, 1, bins), [], []
-    for half_width, flat, offset in product(_HALF_WIDTHS, _FLAT_SHARES, _OFFSETS):
+def _trapezoid_templates(bins: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """Returns the grid of trapezoids, and their parameters.
+
+    The first array has a column for each trapezoid, scaled to a mean of 0 and a norm of 1. The second has a
+    row for each: its half-width, flat fraction, absolute offset, and norm before that scaling.
+    """
+    position = np.linspace(-1, 1, bins)
+    templates, parameters = [], []
+    for half_width, flat, offset in product(_HALF_WIDTHS, _FLAT_FRACTIONS, _OFFSETS):
         contact = 2 * half_width / (1 + flat)
-        dip = np.clip((contact - np.abs(place - offset)) / (contact * (1 - flat)), 0, 1)
-        length = max(float(np.linalg.norm(dip - dip.mean())), _TINY)
-        dips.append((dip.mean() - dip) / length)
-        about.append((half_width, flat, abs(offset), length))
-    return np.array(dips, np.float32).T, np.array(about, np.float32)
+        dip = np.clip((contact - np.abs(position - offset)) / (contact * (1 - flat)), 0, 1)
+        norm = max(float(np.linalg.norm(dip - dip.mean())), _TINY)
+        templates.append((dip.mean() - dip) / norm)
+        parameters.append((half_width, flat, abs(offset), norm))
+    return np.array(templates, np.float32).T, np.array(parameters, np.float32)
 
 
 def _total(values: tf.Tensor) -> tf.Tensor:
@@ -63,75 +74,123 @@ def _least(values: tf.Tensor) -> tf.Tensor:
     return tf.reduce_min(values, axis=1, keepdims=True)
 
 
-def _trapezoid(view: tf.Tensor) -> tf.Tensor:
+def _fit_trapezoid(view: tf.Tensor) -> tf.Tensor:
+    """Fits every trapezoid to each view, and returns the dip's shape, its strength and how well it fits."""
     bins = view.shape[1]
-    dips, about = _trapezoids(bins)
+    templates, parameters = _trapezoid_templates(bins)
+    flat_fractions, norms = parameters[:, 1], parameters[:, 3]
     centred = view - tf.reduce_mean(view, axis=1, keepdims=True)
-    squares, sizes = _total(centred**2) + _TINY, tf.nn.relu(centred @ dips)
-    left = tf.maximum(squares - sizes**2, _TINY)
-    least, best = _least(left), tf.argmin(left, axis=1)
-    # Neighbouring bins overlap, so they count as a third as many.
-    likelihood = tf.nn.softmax(-(left / least) * bins / 6)
-    shape, depth = likelihood @ about[:, :3], _total(likelihood * sizes / about[:, 3])
-    residuals = centred - tf.gather(sizes, best, batch_dims=1)[:, None] * tf.gather(dips.T, best)
-    misfit = tf.sqrt(least / bins)
+    total_squares = _total(centred**2) + _TINY
+    amplitudes = tf.nn.relu(centred @ templates)
+    residual_squares = tf.maximum(total_squares - amplitudes**2, _TINY)
+    best_squares, best = _least(residual_squares), tf.argmin(residual_squares, axis=1)
+
+    # The parameters are averaged over the grid, weighted by likelihood. Neighbouring bins overlap, so they
+    # count as a third as many independent points.
+    likelihood = tf.nn.softmax(-(residual_squares / best_squares) * bins / 6)
+    shape = likelihood @ parameters[:, :3]  # The half-width, the flat fraction and the offset.
+    depth = _total(likelihood * amplitudes / norms)
+
+    residuals = centred - tf.gather(amplitudes, best, batch_dims=1)[:, None] * tf.gather(templates.T, best)
+    misfit = tf.sqrt(best_squares / bins)
     noise = tf.reduce_mean(tf.abs(residuals[:, 1:] - residuals[:, :-1]), axis=1, keepdims=True) + _TINY
-    as_v, as_u = (
-        _least(tf.gather(left, np.flatnonzero(x), axis=1)) / least
-        for x in (about[:, 1] == 0, about[:, 1] > 0.6)
+    # These say how much worse than the best fit the best V-shaped and the best U-shaped trapezoid are.
+    v_misfit = _least(tf.gather(residual_squares, np.flatnonzero(flat_fractions == 0), axis=1)) / best_squares
+    u_misfit = (
+        _least(tf.gather(residual_squares, np.flatnonzero(flat_fractions > 0.6), axis=1)) / best_squares
     )
-    away = np.abs(np.linspace(-1, 1, bins, dtype=np.float32)) / shape[:, :1]
-    outside = _rms(view - _mean(view, away > 1.8), away > 1.8)
-    # Detrending that has sunk into a deep eclipse leaves shoulders beside it.
-    shoulders = _mean(view, (away > 1.3) & (away < 2.4)) - _mean(view, away >= 2.4)
-    strengths = [least / squares, depth, depth / misfit, misfit / noise, depth / noise, depth / outside]
-    forms = [as_v, as_u, as_v / as_u, _rms(residuals, away < 0.8) / outside, shoulders / outside, shoulders]
-    return tf.concat([shape, *strengths, *forms], axis=1)
+
+    # Each bin's distance from the middle is measured in fitted half-widths.
+    distance = np.abs(np.linspace(-1, 1, bins, dtype=np.float32)) / shape[:, :1]
+    outside_rms = _rms(view - _mean(view, distance > 1.8), distance > 1.8)
+    # A trend that was pulled down into a deep eclipse leaves raised shoulders on both sides of it.
+    shoulders = _mean(view, (distance > 1.3) & (distance < 2.4)) - _mean(view, distance >= 2.4)
+    columns = [
+        shape,
+        best_squares / total_squares,
+        depth,
+        depth / misfit,
+        misfit / noise,
+        depth / noise,
+        depth / outside_rms,
+        v_misfit,
+        u_misfit,
+        v_misfit / u_misfit,
+        _rms(residuals, distance < 0.8) / outside_rms,
+        shoulders / outside_rms,
+        shoulders,
+    ]
+    return tf.concat(columns, axis=1)
 
 
-def _other_phases(view: tf.Tensor, duty_cycle: tf.Tensor) -> tf.Tensor:
-    """Boxes as long as the transit all round the orbit, with and without its first two harmonics."""
+def _measure_other_phases(view: tf.Tensor, duty_cycle: tf.Tensor) -> tf.Tensor:
+    """Compares the transit with the dips, bumps and waves in the rest of the global view.
+
+    The view is smoothed with a box as long as the transit, both as it is and after the first two harmonics
+    of the orbital period have been removed.
+    """
     bins = view.shape[1]
-    width = tf.clip_by_value(tf.where(tf.math.is_finite(duty_cycle), duty_cycle, 0.0) * bins, 1, bins / 4)
-    place = np.arange(bins, dtype=np.float32) - (bins - 1) / 2
-    outside = tf.cast(np.abs(place) > tf.minimum(0.9 * width + 1, 0.3 * bins), tf.float32)
-    angles = np.pi * np.fft.rfftfreq(bins).astype(np.float32) * width + _TINY
-    box = tf.cast(tf.sin(angles) / angles, tf.complex64)
+    finite_duty_cycle = tf.where(tf.math.is_finite(duty_cycle), duty_cycle, 0.0)
+    transit_bins = tf.clip_by_value(finite_duty_cycle * bins, 1, bins / 4)
+    position = np.arange(bins, dtype=np.float32) - (bins - 1) / 2
+    outside = tf.cast(np.abs(position) > tf.minimum(0.9 * transit_bins + 1, 0.3 * bins), tf.float32)
+    angles = np.pi * np.fft.rfftfreq(bins).astype(np.float32) * transit_bins + _TINY
+    box_spectrum = tf.cast(tf.sin(angles) / angles, tf.complex64)
 
-    def in_boxes(values: tf.Tensor) -> tf.Tensor:
-        return tf.signal.irfft(tf.signal.rfft(values) * box, [bins])
+    def box_smooth(values: tf.Tensor) -> tf.Tensor:
+        return tf.signal.irfft(tf.signal.rfft(values) * box_spectrum, [bins])
 
-    def half_an_orbit_on(values: tf.Tensor) -> tf.Tensor:
+    def depth_at_half_phase(values: tf.Tensor) -> tf.Tensor:
         return -(values[:, :1] + values[:, -1:]) / 2
 
     centred = view - _mean(view, outside)
-    depth = -tf.reduce_mean(in_boxes(centred)[:, (bins - 1) // 2 : bins // 2 + 1], axis=1, keepdims=True)
-    rest, scale = centred * outside, tf.abs(depth) + 1e-3
+    depth = -tf.reduce_mean(box_smooth(centred)[:, (bins - 1) // 2 : bins // 2 + 1], axis=1, keepdims=True)
+    depth_scale = tf.abs(depth) + 1e-3
+    out_of_transit = centred * outside
     noise = _mean(tf.abs(view[:, 1:] - view[:, :-1]), outside[:, 1:] * outside[:, :-1]) + _TINY
-    white, boxes, waves, unwaved = noise / tf.sqrt(width), in_boxes(rest), [], rest
-    for harmonic, form in product((1, 2), (np.cos, np.sin)):
-        wave = form(2 * np.pi * harmonic * place / bins)
+    white_noise = noise / tf.sqrt(transit_bins)
+    smoothed = box_smooth(out_of_transit)
+
+    wave_columns = []
+    whitened = out_of_transit
+    for harmonic, sinusoid in product((1, 2), (np.cos, np.sin)):
+        wave = sinusoid(2 * np.pi * harmonic * position / bins)
         wave = (wave - _mean(wave, outside)) * outside
-        size = _total(unwaved * wave) / (_total(wave**2) + _TINY)
-        unwaved -= size * wave
-        size = size if form is np.cos else tf.abs(size)
-        waves += [size / noise * tf.sqrt(_total(outside)), size / scale]
-    quiet, scatter = in_boxes(unwaved), _rms(rest, outside)
-    red, quiet_red = _rms(boxes, outside), _rms(quiet, outside)
-    opposite, dip, bump = half_an_orbit_on(boxes), -_least(boxes), -_least(-boxes)
-    dip_phase = tf.gather(np.abs(place) / bins, tf.argmin(boxes, axis=1))[:, None]
-    numbers = [
-        *(
-            depth,
-            depth / white,
-            depth / red,
-            depth / quiet_red,
-            red / white,
-            quiet_red / white,
-            scatter / noise,
-        ),
-        *(opposite / white, opposite / scale, dip / white, dip / scale, dip / red, dip_phase),
-        *(bump / white, bump / scale, bump / (dip + _TINY), _mean((rest / scatter) ** 4, outside)),
-        *(-_least(quiet) / quiet_red, half_an_orbit_on(quiet) / quiet_red, *waves),
+        amplitude = _total(whitened * wave) / (_total(wave**2) + _TINY)
+        whitened -= amplitude * wave
+        if sinusoid is np.sin:  # Time reversal flips a sine's sign.
+            amplitude = tf.abs(amplitude)
+        wave_columns += [amplitude / noise * tf.sqrt(_total(outside)), amplitude / depth_scale]
+    whitened_smoothed = box_smooth(whitened)
+
+    scatter = _rms(out_of_transit, outside)
+    red_noise = _rms(smoothed, outside)
+    whitened_red_noise = _rms(whitened_smoothed, outside)
+    secondary = depth_at_half_phase(smoothed)
+    deepest_dip = -_least(smoothed)
+    highest_bump = -_least(-smoothed)
+    dip_phase = tf.gather(np.abs(position) / bins, tf.argmin(smoothed, axis=1))[:, None]
+    kurtosis = _mean((out_of_transit / scatter) ** 4, outside)
+    columns = [
+        depth,
+        depth / white_noise,
+        depth / red_noise,
+        depth / whitened_red_noise,
+        red_noise / white_noise,
+        whitened_red_noise / white_noise,
+        scatter / noise,
+        secondary / white_noise,
+        secondary / depth_scale,
+        deepest_dip / white_noise,
+        deepest_dip / depth_scale,
+        deepest_dip / red_noise,
+        dip_phase,
+        highest_bump / white_noise,
+        highest_bump / depth_scale,
+        highest_bump / (deepest_dip + _TINY),
+        kurtosis,
+        -_least(whitened_smoothed) / whitened_red_noise,
+        depth_at_half_phase(whitened_smoothed) / whitened_red_noise,
+        *wave_columns,
     ]
-    return tf.concat(numbers, axis=1)
+    return tf.concat(columns, axis=1)

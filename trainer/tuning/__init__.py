@@ -1,4 +1,4 @@
-"""`exobeam tune`: a search over settings with Optuna, each trial a training process."""
+"""`exobeam tune`: searches over settings with Optuna, and runs each trial as a training process."""
 
 import logging
 import os
@@ -13,7 +13,7 @@ from optuna.trial import TrialState
 
 from exobeam import locks, storage
 from exobeam.configs import Config, Settings
-from exobeam.configs.loading import with_flags
+from exobeam.configs.loading import load_with_arguments
 from exobeam.configs.shard_sets import DataArgument, default_training_config, shard_sets
 from exobeam.errors import ExobeamError, SettingsError
 from exobeam.text import simulated_note
@@ -29,6 +29,18 @@ _POLL_SECONDS = 0.5
 
 @dataclass(frozen=True)
 class TuningResult:
+    """The outcome of a search over settings.
+
+    Attributes:
+        best_config: The path of `best.yaml`, a complete config file with the best trial's settings.
+        best_trial: The number of the best trial, counted from 0.
+        metric: The name of the metric that was optimised.
+        value: The best trial's value of that metric on the val split.
+        settings: The best trial's value of each searched setting, by its dotted key.
+        trials: The number of finished trials in each state that occurred: `complete`, `pruned` or `fail`.
+        simulated: Whether any of the data are simulated.
+    """
+
     best_config: str
     best_trial: int
     metric: str
@@ -41,37 +53,65 @@ class TuningResult:
 def tune(
     *, data: DataArgument, output_dir: storage.PathLike | None = None, config: Config = None
 ) -> TuningResult:
-    """Search `tuning.search_space`, and write the best settings to best.yaml. The same call resumes.
+    """Searches for the settings that give the best model, and writes them to `best.yaml`.
 
-    `output_dir` stands for `tuning.experiment_working_directory`.
+    Each trial trains a model with values drawn from `tuning.search_space`, and is judged by `tuning.metric`
+    on the val split. The search ends after `tuning.max_trial_number` trials or
+    `tuning.max_experiment_duration`, whichever comes first. After an interruption, the same call resumes.
+
+    Args:
+        data: A folder of shards, or a list of such folders. Each may be local or on gs://.
+        output_dir: The local folder for the study, the trials and `best.yaml`. The default is the setting
+            `tuning.experiment_working_directory`; one of the two is required.
+        config: A preset's name, a config file or a `Settings`, which must set `tuning.search_space`. The
+            default is the settings that the first dataset was prepared with, or the preset `fast` for shards
+            that exobeam did not prepare.
+
+    Returns:
+        A `TuningResult` with the best trial's settings and its value of the metric.
+
+    Raises:
+        SettingsError: The search space is empty or invalid, the search or its trials would never end, there
+            is no local output folder, or the trials need more GPUs than the machine has.
+        DatasetError: The shards are missing or damaged.
+        InputError: `tuning.storage` cannot be opened, or the study was begun with another metric, dataset,
+            search space or model source.
+        BusyError: Another search on this machine is using the folder.
+        ExobeamError: No trial ran to completion.
+
+    Example:
+        >>> result = exobeam.tune(data="dataset", output_dir="study", config="tuning.yaml")
+        >>> trained = exobeam.train(data="dataset", model_dir="model", config=result.best_config)
     """
     flags = {"tuning.experiment_working_directory": output_dir}
-    settings = with_flags(config or default_training_config(data), flags)
-    options, sets = settings.tuning, shard_sets(data)
+    settings = load_with_arguments(config or default_training_config(data), flags)
+    options = settings.tuning
+    datasets = shard_sets(data)
     folder = _checked_folder(settings)
-    space.check(settings)
+    space.check_search_space(settings)
     slots = slot_environments(options)
-    with local_data(sets, ("train", "val")) as shards:
+    with local_data(datasets, ("train", "val")) as shards:
         checksum = data_checksum(shards)
     host = socket.gethostname()
     with locks.exclusive(os.path.join(folder, f".{host}.lock"), "another tuning"):
         study = open_study(settings, folder, checksum)
         requeue_interrupted(study, host)
-        _run_trials(study, settings, [one.folder for one in sets], folder, slots, host)
+        _run_trials(study, settings, [dataset.folder for dataset in datasets], folder, slots, host)
 
-    counted = [trial for trial in counted_trials(study) if trial.state.is_finished()]
-    states = [trial.state.name.lower() for trial in counted]
+    finished = [trial for trial in counted_trials(study) if trial.state.is_finished()]
+    states = [trial.state.name.lower() for trial in finished]
     if "complete" not in states:
-        errors = [trial.user_attrs["error"] for trial in counted if "error" in trial.user_attrs]
+        errors = [trial.user_attrs["error"] for trial in finished if "error" in trial.user_attrs]
         raise ExobeamError(f"no trial finished: {errors[-1] if errors else 'the time ran out first'}")
-    best, path = study.best_trial, os.path.join(folder, "best.yaml")
+    best = study.best_trial
+    path = os.path.join(folder, "best.yaml")
     chosen = space.decode(best.params, options.search_space)
-    winner = space.trial_settings(settings, chosen).model_dump(mode="json", exclude={"tuning"})
+    best_settings = space.trial_settings(settings, chosen).model_dump(mode="json", exclude={"tuning"})
     heading = (
         f"# Trial {best.number}: {options.metric} {best.value:.6g} on "
         f"val{simulated_note(shards.simulated)}.\n"
     )
-    storage.write_bytes(path, (heading + yaml.safe_dump(winner, sort_keys=False)).encode())
+    storage.write_bytes(path, (heading + yaml.safe_dump(best_settings, sort_keys=False)).encode())
     trials = {state: states.count(state) for state in sorted(set(states))}
     return TuningResult(
         path, best.number, options.metric, float(best.values[0]), chosen, trials, shards.simulated
@@ -79,7 +119,9 @@ def tune(
 
 
 def _checked_folder(settings: Settings) -> str:
-    options, problems = settings.tuning, []
+    """Checks the tuning's folders and that the search has an end, and returns its working directory."""
+    options = settings.tuning
+    problems = []
     folder = options.experiment_working_directory
     code = options.trial_code_directory
     if folder is None:
@@ -103,14 +145,16 @@ def _run_trials(
     slots: list[dict[str, str]],
     host: str,
 ) -> None:
+    """Keeps a trial running in each slot until the study has enough trials or the time is up."""
     options = settings.tuning
     deadline = time.monotonic() + (options.max_experiment_duration or float("inf"))
     running: dict[int, RunningTrial] = {}
     try:
         while time.monotonic() < deadline:
             running = {slot: trial for slot, trial in running.items() if not trial.poll()}
-            more = len(counted_trials(study)) < (options.max_trial_number or float("inf"))
-            if more and (free := set(range(len(slots))) - running.keys()):
+            needs_more = len(counted_trials(study)) < (options.max_trial_number or float("inf"))
+            free_slots = set(range(len(slots))) - running.keys()
+            if needs_more and free_slots:
                 trial = study.ask(space.distributions(options.search_space))
                 trial.set_user_attr("host", host)
                 try:
@@ -119,7 +163,7 @@ def _run_trials(
                     trial.set_user_attr("error", str(error))
                     study.tell(trial, state=TrialState.FAIL)
                     continue
-                slot = min(free)
+                slot = min(free_slots)
                 running[slot] = RunningTrial(study, trial, chosen, data, folder, slots[slot])
             elif running:
                 time.sleep(_POLL_SECONDS)

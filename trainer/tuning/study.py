@@ -3,6 +3,7 @@
 import os
 
 import optuna
+from optuna.pruners import MedianPruner, NopPruner
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 
@@ -14,16 +15,16 @@ from exobeam.trainer.tuning.space import trial_settings
 
 
 def open_study(settings: Settings, folder: str, checksum: str) -> optuna.Study:
+    """Creates or resumes the study. Raises if it was begun with another metric, data, space or model."""
     options = settings.tuning
     optuna.logging.set_verbosity(optuna.logging.ERROR)
+    pruner = MedianPruner(n_startup_trials=3, n_warmup_steps=2) if options.pruning else NopPruner()
     try:
         study = optuna.create_study(
             study_name=options.study_name,
             storage=options.storage or JournalStorage(JournalFileBackend(os.path.join(folder, "study.log"))),
             direction="minimize" if options.metric in LOWER_IS_BETTER else "maximize",
-            pruner=optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=2)
-            if options.pruning
-            else optuna.pruners.NopPruner(),
+            pruner=pruner,
             load_if_exists=True,
         )
     except Exception as error:  # SQLAlchemy and each database driver have errors of their own.
@@ -35,7 +36,7 @@ def open_study(settings: Settings, folder: str, checksum: str) -> optuna.Study:
         "data": checksum,
         "search space": options.model_dump(mode="json")["search_space"],
     }
-    if source := _model_source(settings):
+    if source := _model_code_hashes(settings):
         identity["source of the model"] = source
     for name, value in identity.items():
         if study.user_attrs.get(name, value) != value:
@@ -47,8 +48,8 @@ def open_study(settings: Settings, folder: str, checksum: str) -> optuna.Study:
     return study
 
 
-def _model_source(settings: Settings) -> list[str]:
-    """The hashes of the user's own models that trials may use."""
+def _model_code_hashes(settings: Settings) -> list[str]:
+    """Returns the hashes of the source of the user's own models that trials may use."""
     searched = settings.tuning.search_space.get("model.architecture")
     names = (searched and searched.choices) or [settings.model.architecture]
     hashes = (model_code_hash(trial_settings(settings, {"model.architecture": name})) for name in names)
@@ -56,7 +57,7 @@ def _model_source(settings: Settings) -> list[str]:
 
 
 def requeue_interrupted(study: optuna.Study, host: str) -> None:
-    """Trials that this machine left unfinished are tried again, and are not counted twice."""
+    """Queues again the trials that this machine left unfinished, marked so that none is counted twice."""
     for trial in study.get_trials(states=(TrialState.RUNNING,)):
         if trial.user_attrs.get("host") == host:
             study.tell(trial.number, state=TrialState.FAIL)
@@ -65,8 +66,11 @@ def requeue_interrupted(study: optuna.Study, host: str) -> None:
 
 
 def counted_trials(study: optuna.Study) -> list[optuna.trial.FrozenTrial]:
+    """Returns the trials that count towards `max_trial_number`: all but the queued and the interrupted."""
     attributes = study.user_attrs
     trials = study.get_trials(deepcopy=False)
     return [
-        x for x in trials if x.state != TrialState.WAITING and f"interrupted {x.number}" not in attributes
+        trial
+        for trial in trials
+        if trial.state != TrialState.WAITING and f"interrupted {trial.number}" not in attributes
     ]

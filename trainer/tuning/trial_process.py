@@ -9,7 +9,7 @@ from exobeam.trainer.training import train
 
 
 def _end_with_parent() -> None:
-    """The tuner holds our stdin open, so its end means that the tuner is gone, even by kill -9."""
+    """Exits once the tuner is gone. The tuner holds stdin open, so the read ends even after a kill -9."""
     os.read(0, 1)
     os._exit(1)
 

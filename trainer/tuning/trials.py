@@ -1,4 +1,4 @@
-"""One trial: a training process, watched through the files that it writes."""
+"""Runs one trial as a training process, and follows it through the files that it writes."""
 
 import logging
 import math
@@ -23,26 +23,30 @@ _STAGES = 10
 
 
 def slot_environments(options: TuningSettings) -> list[dict[str, str]]:
-    """For each trial that may run at once, the variables that give it its cores and GPUs."""
+    """Returns, for each trial that may run at once, the environment variables that set its cores and GPUs."""
     threads = str(max((os.cpu_count() or 1) // options.trial_concurrency, 1))
     slots = [
         {"TF_NUM_INTRAOP_THREADS": threads, "OMP_NUM_THREADS": threads}
         for _ in range(options.trial_concurrency)
     ]
-    if (each := options.trial_gpu_number) is not None:
-        count = len(tf.config.list_physical_devices("GPU"))
-        if each * len(slots) > count:
+    per_trial = options.trial_gpu_number
+    if per_trial is not None:
+        gpu_count = len(tf.config.list_physical_devices("GPU"))
+        if per_trial * len(slots) > gpu_count:
             raise SettingsError(
-                f"tuning.trial_gpu_number: {len(slots)} trials at once with {each} each need "
-                f"{each * len(slots)} GPUs, and this machine has {count}"
+                f"tuning.trial_gpu_number: {len(slots)} trials at once with {per_trial} each need "
+                f"{per_trial * len(slots)} GPUs, and this machine has {gpu_count}"
             )
-        visible = os.environ.get("CUDA_VISIBLE_DEVICES") or ",".join(map(str, range(count)))
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES") or ",".join(map(str, range(gpu_count)))
+        gpu_ids = visible.split(",")
         for index, slot in enumerate(slots):
-            slot["CUDA_VISIBLE_DEVICES"] = ",".join(visible.split(",")[index * each : (index + 1) * each])
+            slot["CUDA_VISIBLE_DEVICES"] = ",".join(gpu_ids[index * per_trial : (index + 1) * per_trial])
     return [slot | {"TF_FORCE_GPU_ALLOW_GROWTH": "true"} for slot in slots]
 
 
 class RunningTrial:
+    """Starts a trial's training process, and reports its progress and result to the study."""
+
     def __init__(
         self,
         study: optuna.Study,
@@ -56,14 +60,14 @@ class RunningTrial:
         self.trial = trial
         self.metric = settings.tuning.metric
         self.folder = os.path.join(folder, "trials", f"{trial.number:04d}")
-        self._stage = -1
-        watched = {"evaluation.throttle_secs": 0, "training.keep_checkpoint_max": 1}
+        self._reported_stage = -1
+        overrides = {"evaluation.throttle_secs": 0, "training.keep_checkpoint_max": 1}
         if settings.tuning.pruning and settings.training.save_checkpoints_secs:
-            watched["training.save_checkpoints_secs"] = (
-                min(int(settings.training.save_checkpoints_secs), 10) or 1
-            )
+            # Pruning needs frequent evaluations, and only checkpoints are evaluated.
+            seconds = int(settings.training.save_checkpoints_secs)
+            overrides["training.save_checkpoints_secs"] = min(seconds, 10) or 1
         config = f"{self.folder}.json"
-        storage.write_bytes(config, load_settings(settings, watched).to_json())
+        storage.write_bytes(config, load_settings(settings, overrides).to_json())
         with open(f"{self.folder}.log", "wb") as log:
             command = [
                 sys.executable,
@@ -78,7 +82,7 @@ class RunningTrial:
             )
 
     def poll(self) -> bool:
-        """Report any news to the study. True once the trial is over."""
+        """Reports the newest evaluation or the result to the study, and returns whether the trial is over."""
         ended = self.process.poll() is not None
         status = self._read(layout.STATUS)
         files = storage.list_folder(os.path.join(self.folder, layout.EVALUATIONS)).files
@@ -87,28 +91,39 @@ class RunningTrial:
         value = metrics.get(self.metric)
         if ended:
             self.stop()
-            if status.get("state") == "succeeded" and value is not None:
-                self.study.tell(self.trial, value)
-                _log.info(
-                    "Trial %d: %s %.5g with %s", self.trial.number, self.metric, value, self.trial.params
-                )
-            else:
-                failed = status.get("state") == "failed"
-                error = status["reason"] if failed else f"it ended without a result; see {self.folder}.log"
-                self.trial.set_user_attr("error", error)
-                self.study.tell(self.trial, state=TrialState.FAIL)
-                _log.warning("Trial %d failed: %s", self.trial.number, error)
-        elif value is not None:
-            total = status.get("total_steps")
-            stage = math.floor(_STAGES * metrics["step"] / total) if total else len(records)
-            if stage > self._stage and (not total or stage < _STAGES):
-                self._stage = stage
-                self.trial.report(value, stage)
-                if ended := self.trial.should_prune():
-                    self.stop()
-                    self.study.tell(self.trial, state=TrialState.PRUNED)
-                    _log.info("Trial %d was pruned at %s %.5g", self.trial.number, self.metric, value)
-        return ended
+            self._report_result(status, value)
+            return True
+        if value is None:
+            return False
+        total_steps = status.get("total_steps")
+        # Without a step limit, each evaluation counts as a stage.
+        stage = math.floor(_STAGES * metrics["step"] / total_steps) if total_steps else len(records)
+        at_last_step = total_steps and stage >= _STAGES
+        if stage <= self._reported_stage or at_last_step:
+            return False
+        return self._report_stage(stage, value)
+
+    def _report_result(self, status: dict[str, Any], value: float | None) -> None:
+        if status.get("state") == "succeeded" and value is not None:
+            self.study.tell(self.trial, value)
+            _log.info("Trial %d: %s %.5g with %s", self.trial.number, self.metric, value, self.trial.params)
+            return
+        failed = status.get("state") == "failed"
+        error = status["reason"] if failed else f"it ended without a result; see {self.folder}.log"
+        self.trial.set_user_attr("error", error)
+        self.study.tell(self.trial, state=TrialState.FAIL)
+        _log.warning("Trial %d failed: %s", self.trial.number, error)
+
+    def _report_stage(self, stage: int, value: float) -> bool:
+        """Reports an intermediate value, stops the trial if it is to be pruned, and returns whether it is."""
+        self._reported_stage = stage
+        self.trial.report(value, stage)
+        if not self.trial.should_prune():
+            return False
+        self.stop()
+        self.study.tell(self.trial, state=TrialState.PRUNED)
+        _log.info("Trial %d was pruned at %s %.5g", self.trial.number, self.metric, value)
+        return True
 
     def stop(self) -> None:
         self.process.kill()

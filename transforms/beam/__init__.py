@@ -7,7 +7,7 @@
     | GenerateExamples()                                                   # StarExamples
     | WriteDataset("dataset")
 
-docs/beam.md is the manual.
+docs/how-to/beam-pipelines.md has examples.
 """
 
 from exobeam.transforms.beam.for_each_star import ForEachStar

@@ -1,4 +1,4 @@
-"""Several steps as one: on all local cores, with each finished star saved."""
+"""Runs several steps as one, on all local cores, and saves each finished star's result."""
 
 import json
 import logging
@@ -14,7 +14,14 @@ from exobeam.errors import InputError
 from exobeam.transforms.beam.lineage import lineage_of
 from exobeam.transforms.beam.pool import PooledDoFn
 from exobeam.transforms.beam.runners import check_workers_see, runs_in_this_process
-from exobeam.transforms.beam.star_step import Reused, StarDoFn, StarStep, apply_dofn, check_element, count
+from exobeam.transforms.beam.star_step import (
+    ReusedResult,
+    StarDoFn,
+    StarStep,
+    apply_dofn,
+    check_element,
+    increment_counter,
+)
 from exobeam.transforms.saved_results import SavedResults, load_result, save_result
 from exobeam.transforms.stars import StarResult, StarTask
 from exobeam.version import code_fingerprint
@@ -23,16 +30,27 @@ _log = logging.getLogger(__name__)
 
 
 class ForEachStar(beam.PTransform):
-    """Takes each star through `steps`.
+    """Takes each star through several steps, in parallel, and can save the results for a rerun.
 
-    On a local runner the steps' DoFns run in a pool of processes, behind a progress bar, and a star that
-    kills its process fails alone. On a cluster they are ordinary steps. The result is the same.
+    On a local runner the steps run in a pool of processes, behind a progress bar, and a star that kills
+    its process fails alone. On a cluster they are ordinary steps. The result is the same.
 
     Args:
-        steps: `ReadLightCurves`, `MapStars` and the like, in order.
-        workers: how many local processes; one for each usable core unless given.
-        save_in: a folder for each finished star's result, from which a rerun takes what is unchanged.
-            It is not used if a step is your own, since a change to that code could not be seen.
+        *steps: `ReadLightCurves`, `MapStars` and other steps that work on one star at a time, in order.
+        workers: the number of local processes. The default is one for each usable core.
+        save_in: a folder for each finished star's result. A rerun reuses the results whose rows, files,
+            settings and code are unchanged, and counts them as `stars_reused`. By default nothing is
+            saved; nor is it if a step is your own, since a change to that code could not be seen.
+
+    Returns:
+        A PCollection of what the last step gives, without the stars that failed.
+
+    Raises:
+        InputError: there are no steps, one is of another kind or out of order, `workers` is below 1, or
+            `save_in` is given for steps that do not lead from `StarTask` to a star's final result.
+
+    Example:
+        >>> found = tasks | ForEachStar(ReadLightCurves(), SearchForTransits(), workers=4, save_in="saved")
     """
 
     def __init__(
@@ -54,8 +72,10 @@ class ForEachStar(beam.PTransform):
         dofns: dict[str, beam.DoFn] = {}
         for step in self.steps:
             dofn, lineage = step.bind(lineage)
-            dofns[step.label if step.label not in dofns else f"{step.label} {len(dofns) + 1}"] = dofn
-        has_user_code = not all(step.is_ours for step in self.steps)
+            # Beam needs every label to be unique, so a repeated step gets a number.
+            label = f"{step.label} {len(dofns) + 1}" if step.label in dofns else step.label
+            dofns[label] = dofn
+        has_user_code = not all(step.is_exobeam_code for step in self.steps)
         plug_ins = [code for dofn in dofns.values() for code in dofn.plug_ins]
         if saved := self._saved_results(list(dofns.values()), has_user_code):
             check_workers_see(stars.pipeline, saved.folder)
@@ -76,6 +96,7 @@ class ForEachStar(beam.PTransform):
         return {"workers": self.workers, "save_in": self.save_in or ""}
 
     def _saved_results(self, dofns: Sequence[StarDoFn], has_user_code: bool) -> SavedResults | None:
+        """Returns where results are saved and what they depend on, or None if none are to be saved."""
         if self.save_in is None:
             return None
         if dofns[0].takes is not StarTask or not issubclass(dofns[-1].gives, StarResult):
@@ -87,8 +108,8 @@ class ForEachStar(beam.PTransform):
             )
             return None
         last, sections = dofns[-1], {name for dofn in dofns for name in dofn.sections}
-        code = [code_fingerprint("configs", "transforms"), *(x.sha256 for x in last.plug_ins)]
-        steps = [[type(x).__name__, x.choices()] for x in dofns]
+        code = [code_fingerprint("configs", "transforms"), *(plug_in.sha256 for plug_in in last.plug_ins)]
+        steps = [[type(dofn).__name__, dofn.cache_key()] for dofn in dofns]
         recipes = {
             name: json.dumps([steps, code, settings.model_dump(mode="json", include=sections)])
             for name, settings in last.settings_by_set.items()
@@ -105,9 +126,9 @@ class ReuseSavedDoFn(beam.DoFn):
     def process(self, task: Any) -> Iterator[Any]:
         check_element(task, StarTask, "ForEachStar")
         if result := load_result(self.saved.path_of(task)):
-            count("stars_reused")
-            count("records", len(result.records))
-        yield Reused(result) if result else task
+            increment_counter("stars_reused")
+            increment_counter("records", len(result.records))
+        yield ReusedResult(result) if result else task
 
 
 class SaveResultDoFn(beam.DoFn):
@@ -117,7 +138,7 @@ class SaveResultDoFn(beam.DoFn):
         self.saved = saved
 
     def process(self, result: Any) -> Iterator[Any]:
-        if isinstance(result, Reused):
+        if isinstance(result, ReusedResult):
             yield result.result
         else:
             yield save_result(result, self.saved.path_of(result.task))

@@ -37,21 +37,23 @@ _MADE_BY = {
 
 @dataclass(frozen=True)
 class Lineage:
-    """How a PCollection came to be.
+    """A record of the steps that made a PCollection, and of what they know that later steps need.
 
     Attributes:
-        element: the type of its elements; None if nothing says.
+        element: the type of its elements; None if that is unknown.
         last_step: the name of the step that made it.
-        settings: the source's config, with the sections that each step since has brought.
-        plans: from `ReadStars`, by the name of a set.
-        stored: from `ReadExamples`.
+        settings: the source's config, updated with the sections that later steps were given.
+        plans: each set's plan by its name, if the source is `ReadStars`.
+        stored: the folders of shards, if the source is `ReadExamples`.
         failed: a PCollection of `FailedStar`s from each step so far.
-        outcomes: PCollections of `Outcome`s, for failures that the elements no longer carry.
-        user_steps: the names of the steps so far whose code is not ours.
+        outcomes: PCollections of `StarOutcome`s, for failures that the elements no longer carry.
+        user_steps: the names of the user's own steps so far.
         has_centroids: whether the light curves were read with their centroids.
-        kind: what the records are, with their `features` apart from the table's columns.
-        saved: where `ForEachStar` keeps the results.
-        card: of the model that gave the scores, and the path of its `export`.
+        kind: whether the records are of events or of whole light curves.
+        features: the records' features, apart from the table's columns.
+        saved: where `ForEachStar` saves the results.
+        card: the card of the model that gives the scores.
+        export: the path of that model's export.
     """
 
     element: type | None = None
@@ -79,10 +81,10 @@ class Lineage:
         return collection
 
     def expect(self, step: str, *takes: type) -> None:
-        """Refuse a chain in the wrong order."""
+        """Raises if the elements are of none of the types that `step` takes, as in a misordered chain."""
         if self.element is None or issubclass(self.element, takes):
             return
-        wanted = " or ".join(f"the {x.__name__} that {_MADE_BY[x.__name__]} gives" for x in takes)
+        wanted = " or ".join(f"the {kind.__name__} that {_MADE_BY[kind.__name__]} gives" for kind in takes)
         gives = self.element.__name__.replace("NoneType", "None")
         message = f"{step} cannot follow {self.last_step}, which gives {gives}: it takes {wanted}."
         if self.element is type(None):
@@ -92,50 +94,60 @@ class Lineage:
         raise InputError(message)
 
     def with_sections(self, config: Settings | None, sections: Collection[str]) -> Settings:
-        """The settings after a step that owns `sections`. A step without a config inherits them."""
+        """Returns the chain's settings with `sections` taken from a step's `config`, if it has one."""
         if config is None or self.settings is None:
             return config or self.settings or Settings()
-        own = {name: getattr(config, name) for name in sections}
+        updates = {name: getattr(config, name) for name in sections}
         if config.paths.code_dir:
-            own["paths"] = self.settings.paths.model_copy(update={"code_dir": config.paths.code_dir})
-        return self.settings.model_copy(update=own)
+            updates["paths"] = self.settings.paths.model_copy(update={"code_dir": config.paths.code_dir})
+        return self.settings.model_copy(update=updates)
 
 
 def lineage_of(collection: Any, step: str) -> Lineage:
-    """The lineage of the input to `step`."""
+    """Returns the lineage of `collection`, which is the input to `step`."""
     if isinstance(collection, PBegin):
         raise InputError(f"{step} cannot start a pipeline: begin with ReadStars")
     if not isinstance(collection, beam.PCollection):
         raise InputError(f"{step} takes one PCollection, and got a {type(collection).__name__}")
     lineage = _trace(collection) or Lineage(last_step=_step_name(collection))
     hint = collection.element_type
-    return replace(lineage, element=hint) if isinstance(hint, type) and hint not in (object, Any) else lineage
+    if isinstance(hint, type) and hint not in (object, Any):
+        return replace(lineage, element=hint)
+    return lineage
 
 
 def _trace(collection: Any) -> Lineage | None:
-    if (known := getattr(collection, _ATTRIBUTE, None)) or collection.producer is None:
-        return known
-    if not (parents := [found for x in collection.producer.inputs if (found := _trace(x))]):
+    """Walks back to the nearest attached lineages, and adds the user's steps in between to them."""
+    attached: Lineage | None = getattr(collection, _ATTRIBUTE, None)
+    if attached or collection.producer is None:
+        return attached
+    traced = (_trace(source) for source in collection.producer.inputs)
+    parents = [lineage for lineage in traced if lineage]
+    if not parents:
         return None
     first, name = parents[0], _step_name(collection)
-    if any(x.plans is not first.plans or x.settings != first.settings for x in parents[1:]):
+    if any(other.plans is not first.plans or other.settings != first.settings for other in parents[1:]):
         raise InputError(
             f"{name} merges stars from different sources or settings, which one output cannot describe: "
             "use the config's `sets`"
         )
+    earlier_steps = [step for parent in parents for step in parent.user_steps]
     # A step that does not say what it gives is taken to keep the type.
     return replace(
         first,
         element=_hinted_type(collection) or first.element,
         last_step=name,
-        failed=tuple(dict.fromkeys(x for parent in parents for x in parent.failed)),
-        outcomes=tuple(dict.fromkeys(x for parent in parents for x in parent.outcomes)),
-        user_steps=tuple(dict.fromkeys((*(x for parent in parents for x in parent.user_steps), name))),
+        failed=tuple(dict.fromkeys(failed for parent in parents for failed in parent.failed)),
+        outcomes=tuple(dict.fromkeys(outcomes for parent in parents for outcomes in parent.outcomes)),
+        user_steps=tuple(dict.fromkeys([*earlier_steps, name])),
     )
 
 
 def _hinted_type(collection: beam.PCollection) -> type | None:
-    """The element's type if it is one of ours. Others come and go inside composites such as Reshuffle."""
+    """Returns the type that Beam infers for the elements, if it is one of exobeam's.
+
+    Other types are ignored, because composites such as Reshuffle use them only between their inner steps.
+    """
     hint = collection.element_type
     return hint if isinstance(hint, type) and hint.__name__ in _MADE_BY else None
 

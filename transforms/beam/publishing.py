@@ -10,12 +10,15 @@ from exobeam.errors import IncompleteDatasetError
 from exobeam.transforms.beam.runners import JobPipeline, check_workers_see, runs_in_this_process
 from exobeam.transforms.outputs.staged import StagedOutput, WorkFolder
 
-# The output's verdict, its work folder, and the saved results to keep there.
+# Why the output is incomplete (empty if it is complete), its work folder, and the saved results to keep.
 _Published = tuple[str, WorkFolder, frozenset[str] | None]
 
 
 class Publish(beam.PTransform):
-    """Hands every element of some PCollections to a `StagedOutput`, which is begun as the step is built."""
+    """Gathers every element of a tuple of PCollections, and gives them to a `StagedOutput` to publish.
+
+    The output's destination is claimed earlier, while the pipeline is being built.
+    """
 
     def __init__(self, output: StagedOutput) -> None:
         super().__init__()
@@ -28,20 +31,25 @@ class Publish(beam.PTransform):
         if is_job:
             pipeline.begin(output)
         else:
-            # Nothing tells us when a user's pipeline ends. A later run clears this one's staging instead.
+            # Nothing tells us when a user's own pipeline ends, so the lock cannot be held until then.
+            # Instead, a later run takes over by clearing this run's staging folder.
             with output.lock():
                 output.begin()
         # The marker makes sure that there is a group to publish, even if every star was dropped.
         marker = pipeline | "Marker" >> beam.Create([None], reshuffle=False)
-        keyed = [x | f"Key {at}" >> beam.Map(_with_key) for at, x in enumerate((marker, *collections))]
+        keyed = [
+            collection | f"Key {index}" >> beam.Map(_with_key)
+            for index, collection in enumerate((marker, *collections))
+        ]
         return (
             keyed
             | beam.Flatten()
             | "Wait for all" >> beam.GroupByKey()
             | "Move into place" >> beam.ParDo(_PublishDoFn(output.staging))
-            # Past a shuffle, a retry cannot publish again from a folder that has been tidied.
+            # This shuffle keeps a retry of "Tidy" from publishing again out of a half-removed folder.
             | "Checkpoint" >> beam.Reshuffle()
-            # A cluster must see the job fail. In this process, the launcher says it without Beam's traceback.
+            # On a cluster, an incomplete output must fail the job. When one of exobeam's jobs runs in this
+            # process, its launcher raises the error instead, without Beam's traceback.
             | "Tidy" >> beam.Map(_tidy, raises=not (is_job and runs_in_this_process(pipeline)))
         )
 
@@ -55,23 +63,25 @@ class _PublishDoFn(beam.DoFn):
         self.staging = staging
 
     def setup(self) -> None:
-        self._moving = threading.Lock()
+        self._publishing = threading.Lock()
 
     def process(self, group: tuple[int, Iterable[Any]]) -> Iterator[Any]:
-        output = StagedOutput.find(self.staging)
-        with self._moving:
-            verdict = output.finish(item for item in group[1] if item is not None)
-        yield verdict, output.work, output.keep
+        _, items = group
+        output = StagedOutput.load(self.staging)
+        with self._publishing:
+            shortfall = output.finish(item for item in items if item is not None)
+        yield shortfall, output.work, output.keep
 
     def teardown(self) -> None:
-        """After Ctrl-C or SIGTERM, let the files finish moving: the earlier output is already gone."""
-        with self._moving:
+        """Waits for the files to finish moving after Ctrl-C or SIGTERM, since the earlier output is gone."""
+        with self._publishing:
             pass
 
 
 def _tidy(published: _Published, raises: bool) -> None:
-    verdict, work, keep = published
-    if not verdict:
+    """Tidies the work folder of a complete output. An incomplete one's is kept for the next run."""
+    shortfall, work, keep = published
+    if not shortfall:
         work.tidy(keep)
     elif raises:
-        raise IncompleteDatasetError(verdict)
+        raise IncompleteDatasetError(shortfall)

@@ -15,11 +15,15 @@ _LOCAL_RUNNERS = ("FnApiRunner", "SwitchingDirectRunner", "BundleBasedDirectRunn
 
 
 class JobPipeline(beam.Pipeline):
-    """The pipeline of one of exobeam's own jobs.
+    """The pipeline of one of exobeam's own jobs, as opposed to one that a user builds.
 
-    Its launcher outlives the run. So it holds the outputs' locks throughout, and reads their verdicts.
+    The job's launcher outlives the run, so it can hold the outputs' locks throughout, and check at the end
+    that each of `outputs` is complete.
 
     Args:
+        options: Beam's options.
+        work: the job's work folder.
+        locks: holds each output's lock until the launcher closes it.
         check_is_free: raises if a job that holds no lock, such as a detached one, is using `work`.
     """
 
@@ -31,6 +35,7 @@ class JobPipeline(beam.Pipeline):
         self.outputs: list[StagedOutput] = []
 
     def begin(self, output: StagedOutput) -> None:
+        """Locks an output for the rest of the job, and begins it."""
         self._locks.enter_context(output.lock())
         self._check_is_free()
         output.begin()
@@ -43,12 +48,12 @@ def runs_in_this_process(pipeline: beam.Pipeline) -> bool:
 
 
 def check_workers_see(pipeline: beam.Pipeline, *paths: str | None) -> None:
+    """Raises if the pipeline runs on Dataflow and one of the paths is local."""
     if type(pipeline.runner).__name__ == "DataflowRunner":
         refuse_local_paths(*paths)
 
 
 def refuse_local_paths(*paths: str | None) -> None:
-    if local := dict.fromkeys(
-        path for path in paths if path and path != BUILT_IN and not storage.is_remote(path)
-    ):
+    local = dict.fromkeys(path for path in paths if path and path != BUILT_IN and not storage.is_remote(path))
+    if local:
         raise InputError(f"Dataflow's workers cannot see {' or '.join(local)}: use gs:// paths")

@@ -1,4 +1,4 @@
-"""Scoring examples with an exported model, which each worker loads once."""
+"""Scores examples with an exported model, which each worker loads once."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,41 +10,56 @@ from exobeam import storage
 from exobeam.configs.model_card import ModelCard
 from exobeam.configs.model_layout import BUILT_IN, is_built_in
 from exobeam.configs.plug_ins import changed_plug_ins
-from exobeam.configs.preparation import check_preparation
+from exobeam.configs.preprocessing_check import check_preparation
 from exobeam.configs.settings import differences
 from exobeam.errors import InputError
 from exobeam.served_model import ServedModel
 from exobeam.transforms.beam.lineage import Lineage, lineage_of
 from exobeam.transforms.beam.runners import check_workers_see
-from exobeam.transforms.beam.star_step import check_element, count
-from exobeam.transforms.outputs.accounting import Outcome
-from exobeam.transforms.scoring.model import check_inputs, event_model, settings_for, warn_of_user_steps
+from exobeam.transforms.beam.star_step import check_element, increment_counter
+from exobeam.transforms.outputs.accounting import StarOutcome
+from exobeam.transforms.scoring.model import (
+    check_inputs,
+    find_event_model,
+    settings_for_card,
+    warn_of_user_steps,
+)
 from exobeam.transforms.scoring.rows import BATCH_SIZE, ScoredEvent, StoredExample, score_records
 from exobeam.transforms.stars import StarExamples
 
-_REMEDY = (
+_PREPROCESSING_REMEDY = (
     "Score its events from their light curves, with --events and --data-dir, or pass --any-preprocessing to "
     "score it as it is."
 )
 
 
 class ScoreExamplesDoFn(beam.DoFn):
-    """A batch of `StoredExample`s in, a `ScoredEvent` for each out. Counts `events_scored`."""
+    """Scores a batch of examples: a list of `StoredExample` in, a `ScoredEvent` for each out.
+
+    It counts `events_scored`. An example with a missing or bad view gets a `failure` and no score.
+
+    Args:
+        model_dir: a model's folder, or one export. The default is the built-in model.
+        exporter: the name of the exporter whose newest export is used.
+
+    Raises:
+        InputError: the folder has no such export, or the model does not score events.
+    """
 
     def __init__(self, model_dir: storage.PathLike | None = None, *, exporter: str = "final") -> None:
-        export, self.card = event_model(model_dir, exporter)
+        export, self.card = find_event_model(model_dir, exporter)
         # The built-in model is inside each worker's own copy of the package, wherever that is.
         self.export = BUILT_IN if is_built_in(export) else export
         self._shared = Shared()
 
     def setup(self) -> None:
-        self._model = self._shared.acquire(lambda: ServedModel(event_model(self.export)[0]))
+        self._model = self._shared.acquire(lambda: ServedModel(find_event_model(self.export)[0]))
 
     def process(self, batch: list[StoredExample]) -> Iterator[ScoredEvent]:
         for example in batch:
             check_element(example, StoredExample, "ScoreExamples")
         scored = score_records(batch, self.card, self._model.score_features)
-        count("events_scored", sum(not event.failure for event in scored))
+        increment_counter("events_scored", sum(not event.failure for event in scored))
         yield from scored
 
     def display_data(self) -> dict[str, str]:
@@ -52,15 +67,26 @@ class ScoreExamplesDoFn(beam.DoFn):
 
 
 class ScoreExamples(beam.PTransform):
-    """`StarExamples` or `StoredExample`s to a `ScoredEvent` for each record.
+    """Scores each record with a model: `StarExamples` or `StoredExample` to `ScoredEvent`.
 
     Stars must be prepared as the model's training data were, so give `ReadStars` the config
     `model_settings(model_dir)`. Any other preprocessing is refused when the pipeline is built.
 
     Args:
-        model_dir: a model's folder, or one export; the built-in model unless given.
-        exporter: which of the folder's exporters to take the newest export of.
-        any_preprocessing: only warn of stored examples that were prepared otherwise than the model's.
+        model_dir: a model's folder, or one export. The default is the built-in model.
+        exporter: the name of the exporter whose newest export is used.
+        any_preprocessing: warn, instead of raising, if stored examples were not prepared as the model's
+            training data were.
+
+    Returns:
+        A PCollection with a `ScoredEvent` for each record.
+
+    Raises:
+        InputError: the folder has no such export, the model does not score events, the step before gives
+            another type, or the examples were prepared differently or lack a view that the model reads.
+
+    Example:
+        >>> pipeline | ReadExamples("dataset") | ScoreExamples("model") | WriteScores("scores.csv")
     """
 
     def __init__(
@@ -79,10 +105,10 @@ class ScoreExamples(beam.PTransform):
         lineage.expect(self.label, StarExamples, StoredExample)
         check_workers_see(examples.pipeline, self.dofn.export)
         if lineage.element is StarExamples:
-            self._check_preparation(lineage, card)
-            problems = examples | "Problems" >> beam.FlatMap(_problems)
+            self._check_stars(lineage, card)
+            problems = examples | "Problems" >> beam.FlatMap(_failure_outcomes)
             lineage = replace(lineage, outcomes=(*lineage.outcomes, problems))
-            examples |= "Records" >> beam.FlatMap(_records)
+            examples |= "Records" >> beam.FlatMap(_stored_examples)
         else:
             _check_stored(lineage, card, self.any_preprocessing)
         scores = examples | beam.BatchElements(BATCH_SIZE, BATCH_SIZE) | beam.ParDo(self.dofn)
@@ -90,41 +116,46 @@ class ScoreExamples(beam.PTransform):
             lineage, element=ScoredEvent, last_step=self.label, card=card, export=self.dofn.export
         ).attach_to(scores)
 
-    def _check_preparation(self, lineage: Lineage, card: ModelCard) -> None:
+    def _check_stars(self, lineage: Lineage, card: ModelCard) -> None:
+        """Raises unless the earlier steps prepare stars as the model's training data were prepared."""
         if settings := lineage.settings:
-            changes = differences(settings_for(card, settings).preprocessing(), settings.preprocessing())
+            changes = differences(settings_for_card(card, settings).preprocessing(), settings.preprocessing())
             if changes or settings.sets:
+                first_difference = changes[0] if changes else "there are sets"
                 raise InputError(
                     f"the stars before {self.label} are not prepared as the model's training data were "
-                    f"({[*changes, 'there are sets'][0]}): give ReadStars config=model_settings(model_dir), "
+                    f"({first_difference}): give ReadStars config=model_settings(model_dir), "
                     "and the steps none"
                 )
         warn_of_user_steps(card, lineage.user_steps)
         # A user's step may add features, which cannot be known until it runs.
-        for plan in () if lineage.user_steps else lineage.plans.values():
-            check_inputs(card, {**plan.columns, **lineage.features}, plan.source.path)
+        if not lineage.user_steps:
+            for plan in lineage.plans.values():
+                check_inputs(card, {**plan.columns, **lineage.features}, plan.source.path)
 
 
 def _check_stored(lineage: Lineage, card: ModelCard, any_preprocessing: bool) -> None:
-    for one in lineage.stored:
-        if one.manifest and (changed := changed_plug_ins(card.plug_ins, one.manifest.plug_ins)):
+    """Checks that stored examples have the plug-ins, features and preprocessing that the model needs."""
+    for shard_set in lineage.stored:
+        if shard_set.manifest and (changed := changed_plug_ins(card.plug_ins, shard_set.manifest.plug_ins)):
             raise InputError(
-                f"{one.folder} was prepared with another source of the plug-in {changed[0]} than the model "
-                "was trained with: prepare or train again"
+                f"{shard_set.folder} was prepared with another source of the plug-in {changed[0]} than "
+                "the model was trained with: prepare or train again"
             )
     if lineage.stored and not lineage.user_steps:
         check_inputs(card, lineage.features, lineage.stored[0].folder)
-    for one in lineage.stored:
-        check_preparation(one, card, remedy="" if any_preprocessing else _REMEDY)
+    for shard_set in lineage.stored:
+        check_preparation(shard_set, card, remedy="" if any_preprocessing else _PREPROCESSING_REMEDY)
 
 
-def _records(result: StarExamples) -> Iterator[StoredExample]:
+def _stored_examples(result: StarExamples) -> Iterator[StoredExample]:
     check_element(result, StarExamples, "ScoreExamples")
     for record in result.records:
         yield StoredExample("", record.data)
 
 
-def _problems(result: StarExamples) -> Iterator[Outcome]:
+def _failure_outcomes(result: StarExamples) -> Iterator[StarOutcome]:
+    """Yields a star's failures and unused files for the sink, since its scores do not carry them."""
     check_element(result, StarExamples, "ScoreExamples")
     if result.failures or result.unused:
-        yield Outcome.of(result, done=())
+        yield StarOutcome.from_result(result, completed_rows=())

@@ -1,4 +1,4 @@
-"""From records to shards: save, reshuffle, partition, write. `WriteDataset` is these four in a row."""
+"""The four steps from records to shards, which `WriteDataset` chains: save, reshuffle, partition, write."""
 
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,21 +11,34 @@ from exobeam.configs.fields import SPLITS
 from exobeam.configs.manifest import shard_name
 from exobeam.configs.settings import COMBINED
 from exobeam.errors import InputError
-from exobeam.transforms.beam.star_step import check_element, count
-from exobeam.transforms.outputs.shards import ShuffledShard, WrittenShard, place_of, write_shuffled
+from exobeam.transforms.beam.star_step import check_element, increment_counter
+from exobeam.transforms.outputs.shards import ShuffledShard, WrittenShard, shuffle_key, write_shuffled
 from exobeam.transforms.saved_results import RecordRef, record_refs, save_result
 from exobeam.transforms.stars import StarResult
 
 # A shard's dataset, split and name.
 _ShardKey = tuple[str, str, str]
-_Keyed = tuple[_ShardKey, RecordRef | None]
+_KeyedRef = tuple[_ShardKey, RecordRef | None]
 
 
 class SaveRecords(beam.PTransform):
-    """`StarExamples` to a `RecordRef` for each record, since a local runner holds a shuffle in memory.
+    """Saves each star's records to a file: `StarExamples` to a `RecordRef` for each record.
+
+    A local runner holds a shuffle in memory, so the shuffle moves these small references instead.
 
     Args:
-        folder: where to put the records that `ForEachStar` has not saved already.
+        folder: where to save the records that `ForEachStar` has not saved already.
+
+    Returns:
+        A PCollection of `RecordRef`.
+
+    Raises:
+        InputError: while the pipeline runs, if an element is not a star's result.
+
+    Example:
+        >>> refs = examples | SaveRecords("scratch")
+        >>> splits = refs | ReshuffleRecords({"train": 8, "val": 1, "test": 1}) | PartitionBySplit()
+        >>> written = splits | WriteShards("shards")
     """
 
     def __init__(self, folder: storage.PathLike) -> None:
@@ -47,12 +60,19 @@ def _save(result: StarResult, folder: str) -> Iterator[RecordRef]:
 
 
 class ReshuffleRecords(beam.PTransform):
-    """`RecordRef`s to `ShuffledShard`s, in an order that is random and yet the same on every run.
+    """Deals records out to shards, in a random order that is the same on every run.
 
     Args:
         shards: how many shards each split gets, such as `{"train": 8, "val": 1, "test": 1}`.
-        seed: seeds the order.
-        sets: the names of the config's sets. Each gets shards of its own, and all share combined ones.
+        seed: the seed of the hash that decides each record's shard and position.
+        sets: the names of the config's sets, if it has any. Each set gets shards of its own, and its
+            records also go into the combined dataset's shards.
+
+    Returns:
+        From a PCollection of `RecordRef`, one with a `ShuffledShard` for every shard, even an empty one.
+
+    Raises:
+        InputError: while the pipeline runs, if a record's split is not in `shards`.
     """
 
     def __init__(self, shards: Mapping[str, int], *, seed: int = 0, sets: Sequence[str] = ()) -> None:
@@ -61,44 +81,54 @@ class ReshuffleRecords(beam.PTransform):
 
     def expand(self, refs: beam.PCollection) -> beam.PCollection:
         every_shard = [
-            ((dataset, split, shard_name(split, index, number)), None)
+            ((dataset, split, shard_name(split, index, count)), None)
             for dataset in ((*self.sets, COMBINED) if self.sets else ("",))
-            for split, number in self.shards.items()
-            for index in range(number)
+            for split, count in self.shards.items()
+            for index in range(count)
         ]
-        keyed = refs | "Choose shards" >> beam.FlatMap(_with_shards, self.shards, self.seed, bool(self.sets))
-        # A marker for each shard, so that one without records is written too.
+        keyed = refs | "Choose shards" >> beam.FlatMap(_key_by_shard, self.shards, self.seed, bool(self.sets))
+        # Each shard gets a marker, so that a shard without records is written too.
         markers = refs.pipeline | "Every shard" >> beam.Create(
             every_shard, reshuffle=False
-        ).with_output_types(_Keyed)
+        ).with_output_types(_KeyedRef)
         return (
             (keyed, markers)
-            | beam.Flatten().with_output_types(_Keyed)
+            | beam.Flatten().with_output_types(_KeyedRef)
             | "Shuffle" >> beam.GroupByKey()
-            | "Order" >> beam.Map(_in_order, self.seed)
+            | "Order" >> beam.Map(_order_shard, self.seed)
         )
 
     def display_data(self) -> dict[str, object]:
-        return {"seed": self.seed, **{f"shards.{split}": number for split, number in self.shards.items()}}
+        return {"seed": self.seed, **{f"shards.{split}": count for split, count in self.shards.items()}}
 
 
-def _with_shards(ref: RecordRef, shards: dict[str, int], seed: int, has_sets: bool) -> Iterator[_Keyed]:
+def _key_by_shard(ref: RecordRef, shards: dict[str, int], seed: int, has_sets: bool) -> Iterator[_KeyedRef]:
+    """Yields the record with the key of its shard; with sets, once more for the combined dataset."""
     if ref.split not in shards:
         raise InputError(f"{ref.name} has the split {ref.split!r}; expected {' or '.join(shards)}")
-    name = shard_name(ref.split, place_of(ref, seed) % shards[ref.split], shards[ref.split])
+    count = shards[ref.split]
+    name = shard_name(ref.split, shuffle_key(ref, seed) % count, count)
     for dataset in (ref.set_name, COMBINED) if has_sets else ("",):
         yield (dataset, ref.split, name), ref
 
 
-def _in_order(group: tuple[_ShardKey, Iterable[RecordRef | None]], seed: int) -> ShuffledShard:
+def _order_shard(group: tuple[_ShardKey, Iterable[RecordRef | None]], seed: int) -> ShuffledShard:
+    """Drops a shard's marker, and sorts its records by their hash."""
     key, members = group
-    refs = sorted(filter(None, members), key=lambda ref: (place_of(ref, seed), ref.start))
+    refs = sorted(filter(None, members), key=lambda ref: (shuffle_key(ref, seed), ref.start))
     return ShuffledShard(*key, tuple(refs))
 
 
-# Beam warns of an `expand` that is annotated with a collection of PCollections, so these say Any.
+# Beam warns of an `expand` that is annotated with a collection of PCollections, so the next two use Any.
 class PartitionBySplit(beam.PTransform):
-    """`ShuffledShard`s to a dict with a PCollection for each of `splits`."""
+    """Divides a PCollection of `ShuffledShard` by split.
+
+    Args:
+        splits: the names of all the splits that occur. The default is train, val and test.
+
+    Returns:
+        A dict with a PCollection of `ShuffledShard` for each split's name.
+    """
 
     def __init__(self, splits: Sequence[str] = SPLITS) -> None:
         super().__init__()
@@ -117,14 +147,26 @@ def _split_index(shard: ShuffledShard, _: int, splits: tuple[str, ...]) -> int:
 
 
 class WriteShards(beam.PTransform):
-    """The splits from `PartitionBySplit` to `WrittenShard`s in `folder`. Counts `shards_written`."""
+    """Writes the shards in the dict from `PartitionBySplit` as TFRecord files, and counts `shards_written`.
+
+    Args:
+        folder: where the shards go. With sets, each dataset's shards go into a subfolder.
+
+    Returns:
+        A PCollection of `WrittenShard`.
+
+    Raises:
+        StorageError: while the pipeline runs, if a saved record has disappeared or a write fails.
+    """
 
     def __init__(self, folder: storage.PathLike) -> None:
         super().__init__()
         self.folder = storage.canonical(folder)
 
     def expand(self, splits: Any) -> beam.PCollection:
-        written = [x | f"Write {split}" >> beam.Map(_write, self.folder) for split, x in splits.items()]
+        written = [
+            shards | f"Write {split}" >> beam.Map(_write, self.folder) for split, shards in splits.items()
+        ]
         return written | beam.Flatten()
 
     def display_data(self) -> dict[str, str]:
@@ -132,5 +174,5 @@ class WriteShards(beam.PTransform):
 
 
 def _write(shard: ShuffledShard, folder: str) -> WrittenShard:
-    count("shards_written")
+    increment_counter("shards_written")
     return write_shuffled(shard, folder)

@@ -1,4 +1,4 @@
-"""Where a chain starts: stars to read, or examples that were prepared before."""
+"""The transforms that start a chain, from stars to read or from examples that were prepared before."""
 
 import os
 import pickle
@@ -13,13 +13,13 @@ from apache_beam.pvalue import PBegin
 from exobeam import storage
 from exobeam.configs import Config, Settings
 from exobeam.configs.fields import SPLITS
-from exobeam.configs.loading import with_flags
+from exobeam.configs.loading import load_with_arguments
 from exobeam.configs.plug_ins import load_plug_ins
 from exobeam.configs.shard_sets import DataArgument, check_split, shard_sets
 from exobeam.errors import InputError
 from exobeam.transforms.beam.lineage import Lineage
 from exobeam.transforms.beam.runners import JobPipeline, check_workers_see, runs_in_this_process
-from exobeam.transforms.beam.star_step import count
+from exobeam.transforms.beam.star_step import increment_counter
 from exobeam.transforms.events.star_list import read_star_list
 from exobeam.transforms.planning.catalogues import add_catalogues
 from exobeam.transforms.planning.plan import plan_stars
@@ -35,21 +35,34 @@ _MAX_BYTES_IN_GRAPH = 2**20
 
 
 class ReadStars(beam.PTransform):
-    """A `StarTask` for each star of an event table, or of a list of stars.
+    """Starts a chain with a `StarTask` for each star of an event table, or of a list of stars.
 
     The table is checked, the files are found and the splits are assigned while the pipeline is built, so
     a mistake is raised before any worker starts.
 
     Args:
-        events: a table of events, for `GenerateExamples`; `paths.events` unless given.
-        stars: instead, a list or table of stars, for `SearchForTransits` and `GenerateSequences`.
-        every_star: with no list, take every star that has a file under `data_dir`. That is also what
-            happens if neither the arguments nor the config name a table or a list.
-        data_dir: the light curves, in any layout; `paths.data_dir` unless given.
-        config: a preset's name, a file or `Settings`. Later steps inherit it.
+        events: a table of events, for `GenerateExamples` or `VetEvents`. The default is `paths.events`.
+        stars: instead of `events`, a list or table of stars, for steps that work on whole stars, such
+            as `SearchForTransits`. The default is `paths.stars`, if the config names no events.
+        data_dir: the folder of light curves, in any layout. The default is `paths.data_dir`.
+        config: a preset's name, a file or `Settings`, which later steps inherit. None means the default
+            settings.
         skip_missing: leave out stars without files instead of counting them as failed.
         split: whether to assign `stars` to splits. A search needs none, and `split.method=ids` would
             leave out the stars that it does not list.
+        every_star: ignore any table of events and, unless there is a list of stars, take every star that
+            has a file under `data_dir`. That also happens if no table or list is named at all.
+
+    Returns:
+        A PCollection of `StarTask`.
+
+    Raises:
+        InputError: both `events` and `stars` are given, the table or folder cannot be used, no row is
+            left to work on, or the transform is not applied to the pipeline itself.
+        SettingsError: `config` is not valid.
+
+    Example:
+        >>> tasks = pipeline | ReadStars(events="tces.csv", data_dir="kepler", config="astronet")
     """
 
     def __init__(
@@ -67,19 +80,20 @@ class ReadStars(beam.PTransform):
         if events and stars:
             raise InputError("ReadStars takes events or stars, not both")
         flags = {"paths.events": events, "paths.stars": stars, "paths.data_dir": data_dir}
-        settings = with_flags(config, flags | {"events.skip_missing": skip_missing})
+        settings = load_with_arguments(config, flags | {"events.skip_missing": skip_missing})
         has_table = settings.paths.events or settings.sets
-        self.star_list = settings.paths.stars if stars or not has_table else None
         self.has_events = bool(has_table) and not (stars or every_star)
-        self.star_list = self.star_list or (settings.paths.stars if every_star else None)
-        # Sets are sets of events.
+        self.star_list = None if self.has_events else settings.paths.stars
+        # The config's `sets` each name a table of events, so they do not apply to a list of stars.
         self.settings: Settings = settings if self.has_events else settings.model_copy(update={"sets": {}})
         self.split = split
 
     def expand(self, start: PBegin) -> beam.PCollection:
         _check_is_first(self.label, start)
         settings, pipeline = self.settings, start.pipeline
-        check_workers_see(pipeline, *(own.paths.data_dir for own in settings_by_set(settings).values()))
+        check_workers_see(
+            pipeline, *(set_settings.paths.data_dir for set_settings in settings_by_set(settings).values())
+        )
         load_plug_ins(settings)
         if self.has_events:
             plans = plan_sets(settings)
@@ -88,12 +102,14 @@ class ReadStars(beam.PTransform):
             plans = {"": plan_stars(settings, listed, split=self.split)}
         for plan in plans.values():
             add_catalogues(plan)
-        batches = _pack([task for plan in plans.values() for task in plan.tasks], pipeline)
-        here = runs_in_this_process(pipeline)
+        batches = _pack_tasks([task for plan in plans.values() for task in plan.tasks], pipeline)
+        is_local = runs_in_this_process(pipeline)
         tasks = (
-            start | "Batches" >> beam.Create(batches, reshuffle=not here) | "Tasks" >> beam.FlatMap(_unpack)
+            start
+            | "Batches" >> beam.Create(batches, reshuffle=not is_local)
+            | "Tasks" >> beam.FlatMap(_unpack_tasks)
         )
-        if not here:
+        if not is_local:
             tasks |= "Spread over workers" >> beam.Reshuffle()
         return Lineage(StarTask, self.label, settings, plans).attach_to(tasks)
 
@@ -102,12 +118,18 @@ class ReadStars(beam.PTransform):
         return {"input": self.star_list or paths.events or "", "data_dir": paths.data_dir or ""}
 
 
-def _pack(tasks: Sequence[StarTask], pipeline: beam.Pipeline) -> Sequence[bytes | str]:
-    """The tasks in compressed batches; or, if they would swell a cluster's graph, in files."""
+def _pack_tasks(tasks: Sequence[StarTask], pipeline: beam.Pipeline) -> Sequence[bytes | str]:
+    """Returns the tasks as compressed batches.
+
+    If the batches would make a cluster's job graph too large, writes them to files and returns their paths.
+    """
     size = max(_TASKS_PER_BATCH, len(tasks) // 200)
-    batches = [zlib.compress(pickle.dumps(tasks[at : at + size]), 1) for at in range(0, len(tasks), size)]
+    batches = [
+        zlib.compress(pickle.dumps(tasks[start : start + size]), 1) for start in range(0, len(tasks), size)
+    ]
     scratch = pipeline.options.view_as(GoogleCloudOptions).temp_location
-    scratch = pipeline.work.path if isinstance(pipeline, JobPipeline) else scratch
+    if isinstance(pipeline, JobPipeline):
+        scratch = pipeline.work.path
     if runs_in_this_process(pipeline) or not scratch or sum(map(len, batches)) <= _MAX_BYTES_IN_GRAPH:
         return batches
     folder = storage.join(storage.canonical(scratch), f"tasks-{uuid.uuid4().hex[:12]}")
@@ -117,16 +139,30 @@ def _pack(tasks: Sequence[StarTask], pipeline: beam.Pipeline) -> Sequence[bytes 
     return paths
 
 
-def _unpack(batch: bytes | str) -> Iterator[StarTask]:
-    yield from pickle.loads(zlib.decompress(batch if isinstance(batch, bytes) else storage.read_bytes(batch)))
+def _unpack_tasks(batch: bytes | str) -> Iterator[StarTask]:
+    compressed = batch if isinstance(batch, bytes) else storage.read_bytes(batch)
+    yield from pickle.loads(zlib.decompress(compressed))
 
 
 class ReadExamples(beam.PTransform):
-    """A `StoredExample` for each record in shards, exobeam's or anyone's. Counts `examples_read`.
+    """Starts a chain with a `StoredExample` for each record in TFRecord shards, exobeam's or another tool's.
+
+    It counts `examples_read`.
 
     Args:
         data: one or more folders of shards.
-        split: train, val or test; all of them unless given.
+        split: train, val or test. The default is all three.
+
+    Returns:
+        A PCollection of `StoredExample`.
+
+    Raises:
+        DatasetError: shards are missing, or do not match their manifest.
+        InputError: `split` is unknown or has no records, or the transform is not applied to the pipeline
+            itself.
+
+    Example:
+        >>> scores = pipeline | ReadExamples("dataset", split="test") | ScoreExamples("model")
     """
 
     def __init__(self, data: DataArgument, *, split: str | None = None) -> None:
@@ -137,12 +173,12 @@ class ReadExamples(beam.PTransform):
 
     def expand(self, start: PBegin) -> beam.PCollection:
         _check_is_first(self.label, start)
-        check_workers_see(start.pipeline, *(one.folder for one in self.sets))
+        check_workers_see(start.pipeline, *(shard_set.folder for shard_set in self.sets))
         splits = [self.split] if self.split else SPLITS
-        for one in self.sets:
-            if one.manifest:
-                one.checksum(splits)
-        paths = [path for one in self.sets for name in splits for path in one.paths.get(name, ())]
+        for shard_set in self.sets:
+            if shard_set.manifest:
+                shard_set.checksum(splits)
+        paths = [path for shard_set in self.sets for name in splits for path in shard_set.paths.get(name, ())]
         first = next(((record, path) for path in paths for record in read_records(path)), None)
         if first is None:
             raise InputError(f"{self.sets[0].folder} has no {self.split or 'example'} to score")
@@ -151,12 +187,12 @@ class ReadExamples(beam.PTransform):
         return Lineage(StoredExample, self.label, stored=self.sets, features=features).attach_to(examples)
 
     def display_data(self) -> dict[str, str]:
-        return {"data": " ".join(one.folder for one in self.sets), "split": self.split or "all"}
+        return {"data": " ".join(shard_set.folder for shard_set in self.sets), "split": self.split or "all"}
 
 
 def _read_shard(path: str) -> Iterator[StoredExample]:
     for index, record in enumerate(read_records(path)):
-        count("examples_read")
+        increment_counter("examples_read")
         yield StoredExample(f"{os.path.basename(path)}:{index}", record)
 
 

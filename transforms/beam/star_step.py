@@ -1,4 +1,4 @@
-"""What every step that works on one star at a time shares."""
+"""The base classes of the steps that work on one star at a time, and their handling of failed stars."""
 
 import logging
 import os
@@ -24,13 +24,13 @@ COUNTER_NAMESPACE = "exobeam"
 FAILED = "failed"
 
 
-def count(name: str, amount: int = 1) -> None:
+def increment_counter(name: str, amount: int = 1) -> None:
     Metrics.counter(COUNTER_NAMESPACE, name).inc(amount)
 
 
 @dataclass(frozen=True)
-class Reused:
-    """An earlier run's result on its way past the steps that made it. It never leaves `ForEachStar`."""
+class ReusedResult:
+    """Wraps an earlier run's saved result, so that the steps pass it on. It never leaves `ForEachStar`."""
 
     result: StarResult
 
@@ -39,9 +39,10 @@ class StarDoFn(beam.DoFn):
     """Calls `apply` on each star. An error sends that star to the output `failed`, as a `FailedStar`.
 
     Attributes:
-        stage: its name in failures.csv.
-        takes: the type of its input, and `gives` of its output.
-        sections: the sections of the config that are its own.
+        stage: the step's name in failures.csv.
+        takes: the type of its input.
+        gives: the type of its output.
+        sections: the sections of the config that it uses.
     """
 
     stage: str
@@ -56,20 +57,21 @@ class StarDoFn(beam.DoFn):
         self.plug_ins = load_plug_ins(self.settings)
 
     def apply(self, star: Any, settings: Settings) -> Any:
+        """Returns the step's output for one star, given the settings of that star's set."""
         raise NotImplementedError
 
-    def choices(self) -> Any:
-        """What its results depend on besides its `sections`, as plain values."""
+    def cache_key(self) -> Any:
+        """Returns, as JSON values, anything besides its `sections` that a saved result depends on."""
 
     def setup(self) -> None:
         for code in self.plug_ins:
             code.install()
 
     def process(self, star: Any) -> Iterator[Any]:
-        result = star if isinstance(star, Reused) else self._try(star)
+        result = star if isinstance(star, ReusedResult) else self._apply_or_fail(star)
         yield TaggedOutput(FAILED, result) if isinstance(result, FailedStar) else result
 
-    def _try(self, star: Any) -> Any:
+    def _apply_or_fail(self, star: Any) -> Any:
         check_element(star, self.takes, f"the step {self.stage}")
         task = task_of(star)
         try:
@@ -77,36 +79,44 @@ class StarDoFn(beam.DoFn):
         except (StorageError, MemoryError):
             raise  # It is not the star's fault: the runner retries, or the job fails.
         except (LightCurveError, PlugInError) as error:
-            return fail(task, self.stage, str(error))
+            return fail_star(task, self.stage, str(error))
         except Exception as error:
             _log.debug("Unexpected error on %s", task.star, exc_info=True)
-            return fail(task, self.stage, f"unexpected {type(error).__name__}: {error}")
+            return fail_star(task, self.stage, f"unexpected {type(error).__name__}: {error}")
 
     def default_type_hints(self) -> IOTypeHints:
         return IOTypeHints.empty().with_input_types(self.takes).with_output_types(self.gives)
 
     def display_data(self) -> dict[str, str]:
         sections = self.settings.model_dump(mode="json", include=set(self.sections))
-        return {f"{name}.{key}": str(value) for name, own in sections.items() for key, value in own.items()}
+        return {
+            f"{name}.{key}": str(value)
+            for name, section in sections.items()
+            for key, value in section.items()
+        }
 
 
-def fail(task: StarTask, stage: str, reason: str) -> FailedStar:
-    """Count and log a star's failure. The reason always names a file."""
+def fail_star(task: StarTask, stage: str, reason: str) -> FailedStar:
+    """Counts and logs a star's failure. If the reason names none of the star's files, one is added."""
     if task.files and not any(file.path in reason for file in task.files):
         more = f" and {len(task.files) - 1} more" if len(task.files) > 1 else ""
         reason += f" (in {os.path.basename(task.files[0].path)}{more})"
-    count("stars_failed")
+    increment_counter("stars_failed")
     _log.warning("%s failed: %s", task.star, reason)
     return FailedStar(task, stage, reason)
 
 
-def drop(task: StarTask, step: str) -> FailedStar:
-    count("stars_dropped")
+def drop_star(task: StarTask, step: str) -> FailedStar:
+    """Counts a star that a user's step left out."""
+    increment_counter("stars_dropped")
     return FailedStar(task, DROPPED, f"left out by {step}")
 
 
 def check_element(element: object, wanted: type, step: str) -> None:
-    """Beam checks types only as a pipeline is built, and then only those that are annotated."""
+    """Raises if an element is not of the type that `step` takes.
+
+    Beam checks types only while a pipeline is built, and then only those that are annotated.
+    """
     if not isinstance(element, wanted):
         got = "None" if element is None else f"a {type(element).__name__}"
         raise InputError(
@@ -116,11 +126,11 @@ def check_element(element: object, wanted: type, step: str) -> None:
 
 
 class StarStep(beam.PTransform):
-    """A `StarDoFn` as a step of a chain.
+    """A PTransform that checks its place in a chain, and then applies a `StarDoFn`.
 
     Args:
         config: a preset's name, a file or `Settings`, of which the step takes only its own sections.
-            Unless given, they are those of the config of `ReadStars`.
+            By default it inherits them from the config of `ReadStars`.
     """
 
     dofn_type: ClassVar[type[StarDoFn]]
@@ -130,7 +140,7 @@ class StarStep(beam.PTransform):
         self.config = None if config is None else load_settings(config)
 
     @property
-    def is_ours(self) -> bool:
+    def is_exobeam_code(self) -> bool:
         """Whether its code is all exobeam's, as opposed to a user's function or subclass."""
         return type(self).__module__.startswith("exobeam.")
 
@@ -139,22 +149,23 @@ class StarStep(beam.PTransform):
         return apply_dofn(stars, type(dofn).__name__, dofn, lineage)
 
     def bind(self, lineage: Lineage) -> tuple[StarDoFn, Lineage]:
-        """Check that the step can follow `lineage`. Returns its DoFn, and the lineage of its output."""
+        """Checks that the step can follow `lineage`, and returns its DoFn and its output's lineage."""
         lineage.expect(self.label, self.dofn_type.takes)
         settings = lineage.with_sections(self.config, self.dofn_type.sections)
         dofn, lineage = self.configure(settings, lineage)
-        user_steps = lineage.user_steps + (() if self.is_ours else (self.label,))
+        user_steps = lineage.user_steps + (() if self.is_exobeam_code else (self.label,))
         return dofn, replace(
             lineage, element=dofn.gives, last_step=self.label, settings=settings, user_steps=user_steps
         )
 
     def configure(self, settings: Settings, lineage: Lineage) -> tuple[StarDoFn, Lineage]:
-        """Make the DoFn. A step with checks of its own, or more to record, does that here."""
+        """Returns the DoFn and the lineage. A subclass overrides this to add checks or to record more."""
         return self.dofn_type(settings), lineage
 
 
 def apply_dofn(stars: beam.PCollection, label: str, dofn: beam.DoFn, lineage: Lineage) -> beam.PCollection:
-    """The DoFn's main output. Its failed stars join the lineage, where a sink will find them."""
-    # The lineage has checked the order. Beam would also refuse `Star | None` after a filter of the Nones.
+    """Applies a DoFn and returns its main output. Its failed stars join the lineage, for a sink to list."""
+    # The input type is Any because the lineage has already checked the order of the steps, and Beam's own
+    # check would refuse `Star | None` even after a filter has removed the Nones.
     outputs = stars | label >> beam.ParDo(dofn).with_input_types(Any).with_outputs(FAILED, main="stars")
     return replace(lineage, failed=(*lineage.failed, outputs[FAILED])).attach_to(outputs["stars"])

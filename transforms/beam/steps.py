@@ -10,11 +10,11 @@ from exobeam.configs import Config, Settings
 from exobeam.errors import InputError
 from exobeam.transforms import examples
 from exobeam.transforms.beam.lineage import Lineage
-from exobeam.transforms.beam.star_step import StarDoFn, StarStep, count
+from exobeam.transforms.beam.star_step import StarDoFn, StarStep, increment_counter
 from exobeam.transforms.planning.injections import check_injection_count
 from exobeam.transforms.process_star import process_star
 from exobeam.transforms.processing.features import needs_centroids
-from exobeam.transforms.search.completeness import measure_star
+from exobeam.transforms.search.completeness import measure_completeness
 from exobeam.transforms.search.results import search_star
 from exobeam.transforms.stars import (
     ProcessedStar,
@@ -25,12 +25,26 @@ from exobeam.transforms.stars import (
     StarTask,
 )
 
-# These choose a star's files or its label, which `ReadStars` has done by the time that it is read.
+# `ReadStars` has already used these `light_curves` settings to choose each star's files and labels, so
+# `ReadLightCurves` must not change them.
 _USED_IN_PLANNING = ("products", "injected_group", "scramble_type", "invert_light_curves")
 
 
 class ReadLightCurveDoFn(StarDoFn):
-    """`StarTask` in, `Star` out. Counts `stars_read` and `files_read`."""
+    """Reads and checks one star's light-curve files: `StarTask` in, `Star` out.
+
+    It counts `stars_read` and `files_read`. A star that fails goes to the tagged output `failed`, as a
+    `FailedStar`.
+
+    Args:
+        config: a preset's name, a file or `Settings`. This step's options are under `light_curves` and
+            `limits`. None means the default settings.
+        centroids: whether to read the centroids too.
+
+    Raises:
+        SettingsError: `config` is not valid.
+        InputError: a plug-in that the config names cannot be loaded.
+    """
 
     stage, takes, gives, sections = "read", StarTask, Star, ("light_curves", "limits")
 
@@ -38,22 +52,32 @@ class ReadLightCurveDoFn(StarDoFn):
         super().__init__(config)
         self.centroids = centroids
 
-    def choices(self) -> bool:
+    def cache_key(self) -> bool:
         return self.centroids
 
     def apply(self, task: StarTask, settings: Settings) -> Star:
         star = examples.read_star(task, settings, centroids=self.centroids)
-        count("stars_read")
-        count("files_read", len(star.curve.pieces))
+        increment_counter("stars_read")
+        increment_counter("files_read", len(star.curve.pieces))
         return star
 
 
 class ReadLightCurves(StarStep):
-    """Reads and checks each star's files: `StarTask` to `Star`.
+    """Reads and checks each star's light-curve files: `StarTask` to `Star`.
 
     Args:
-        config: gives `light_curves` and `limits`.
-        centroids: whether to read the centroids too. Unless given, only if the config's views need them.
+        config: a preset's name, a file or `Settings`, of which only the sections `light_curves` and
+            `limits` are used. By default the step inherits the config of `ReadStars`.
+        centroids: whether to read the centroids too. By default they are read only if the config's views
+            need them. `VetEvents` and `FindCandidates` need True.
+
+    Returns:
+        A PCollection of `Star`, without the stars that failed.
+
+    Raises:
+        InputError: the step before does not give `StarTask`, or `config` chooses other files or labels
+            than the config of `ReadStars` did.
+        SettingsError: `config` is not valid.
     """
 
     dofn_type = ReadLightCurveDoFn
@@ -64,11 +88,12 @@ class ReadLightCurves(StarStep):
 
     def configure(self, settings: Settings, lineage: Lineage) -> tuple[StarDoFn, Lineage]:
         for key in _USED_IN_PLANNING:
-            planned, own = (getattr(x.light_curves, key) for x in (lineage.settings or settings, settings))
-            if own != planned:
+            planned = getattr((lineage.settings or settings).light_curves, key)
+            requested = getattr(settings.light_curves, key)
+            if requested != planned:
                 raise InputError(
-                    f"{self.label} has light_curves.{key}={own}, and ReadStars chose files and labels with "
-                    f"{planned}: give both the same config"
+                    f"{self.label} has light_curves.{key}={requested}, and ReadStars chose files and "
+                    f"labels with {planned}: give both the same config"
                 )
         centroids = self.centroids
         if centroids is None:
@@ -78,40 +103,70 @@ class ReadLightCurves(StarStep):
 
 
 class ProcessLightCurveDoFn(StarDoFn):
-    """`Star` in, `ProcessedStar` out. Counts `stars_detrended`."""
+    """Detrends one star's light curve and cuts outliers: `Star` in, `ProcessedStar` out.
+
+    It counts `stars_detrended`. A star that fails goes to the tagged output `failed`, as a `FailedStar`.
+
+    Args:
+        config: a preset's name, a file or `Settings`. This step's options are under `processing`. None
+            means the default settings.
+
+    Raises:
+        SettingsError: `config` is not valid.
+        InputError: a plug-in that the config names cannot be loaded.
+    """
 
     stage, takes, gives, sections = "process", Star, ProcessedStar, ("processing",)
 
     def apply(self, star: Star, settings: Settings) -> ProcessedStar:
         processed = process_star(star, settings)
-        count("stars_detrended")
+        increment_counter("stars_detrended")
         return processed
 
 
 class ProcessLightCurves(StarStep):
-    """Divides out each star's trend and cuts outliers: `Star` to `ProcessedStar`.
+    """Detrends each star's light curve and cuts outliers: `Star` to `ProcessedStar`.
 
     Args:
-        config: gives `processing`.
+        config: a preset's name, a file or `Settings`, of which only the section `processing` is used. By
+            default the step inherits the config of `ReadStars`.
+
+    Returns:
+        A PCollection of `ProcessedStar`, without the stars that failed.
+
+    Raises:
+        InputError: the step before does not give `Star`.
+        SettingsError: `config` is not valid.
     """
 
     dofn_type = ProcessLightCurveDoFn
 
 
 class GenerateExamplesDoFn(StarDoFn):
-    """`ProcessedStar` in, `StarExamples` out. Counts `records`."""
+    """Folds and bins each of one star's events into a tf.Example: `ProcessedStar` in, `StarExamples` out.
+
+    It counts `records`. A star that fails goes to the tagged output `failed`, as a `FailedStar`.
+
+    Args:
+        config: a preset's name, a file or `Settings`. This step's options are under `views`. None means
+            the default settings.
+
+    Raises:
+        SettingsError: `config` is not valid.
+        InputError: a plug-in that the config names cannot be loaded.
+    """
 
     stage, takes, gives, sections = "generate", ProcessedStar, StarExamples, ("views",)
 
     def apply(self, star: ProcessedStar, settings: Settings) -> StarExamples:
         result = examples.generate_examples(star, settings)
-        count("records", len(result.records))
+        increment_counter("records", len(result.records))
         return result
 
-    def choices(self) -> list[tuple[float, bool]]:
+    def cache_key(self) -> list[tuple[float, bool]]:
         return [
-            (x.events.min_transit_snr, x.events.drop_positives_without_transit)
-            for x in self.settings_by_set.values()
+            (settings.events.min_transit_snr, settings.events.drop_positives_without_transit)
+            for settings in self.settings_by_set.values()
         ]
 
 
@@ -119,7 +174,19 @@ class GenerateExamples(StarStep):
     """Folds and bins each event into a tf.Example: `ProcessedStar` to `StarExamples`.
 
     Args:
-        config: gives `views`.
+        config: a preset's name, a file or `Settings`, of which only the section `views` is used. By
+            default the step inherits the config of `ReadStars`.
+
+    Returns:
+        A PCollection of `StarExamples`, without the stars that failed.
+
+    Raises:
+        InputError: the step before does not give `ProcessedStar`, the chain has no events, the views need
+            centroids that were not read, or a feature has the name of one of the table's columns.
+        SettingsError: `config` is not valid.
+
+    Example:
+        >>> examples = tasks | ReadLightCurves() | ProcessLightCurves() | GenerateExamples()
     """
 
     dofn_type = GenerateExamplesDoFn
@@ -133,7 +200,9 @@ class GenerateExamples(StarStep):
                 "same config, or centroids=True"
             )
         features = examples.event_feature_specs(settings)
-        if clashes := sorted(x for plan in lineage.plans.values() for x in features.keys() & plan.columns):
+        if clashes := sorted(
+            name for plan in lineage.plans.values() for name in features.keys() & plan.columns
+        ):
             raise InputError(
                 f"{self.label} would write over the table's column {clashes[0]}: give ReadStars the same "
                 "config, and it renames the column"
@@ -142,13 +211,24 @@ class GenerateExamples(StarStep):
 
 
 class GenerateSequenceDoFn(StarDoFn):
-    """`Star` in, `StarExamples` out. Counts `records`."""
+    """Makes one tf.Example of a star's whole light curve: `Star` in, `StarExamples` out.
+
+    It counts `records`. A star that fails goes to the tagged output `failed`, as a `FailedStar`.
+
+    Args:
+        config: a preset's name, a file or `Settings`. This step's options are under `sequences`. None
+            means the default settings.
+
+    Raises:
+        SettingsError: `config` is not valid.
+        InputError: a plug-in that the config names cannot be loaded.
+    """
 
     stage, takes, gives, sections = "generate", Star, StarExamples, ("sequences",)
 
     def apply(self, star: Star, settings: Settings) -> StarExamples:
         result = examples.generate_sequence(star, settings)
-        count("records", len(result.records))
+        increment_counter("records", len(result.records))
         return result
 
 
@@ -156,7 +236,15 @@ class GenerateSequences(StarStep):
     """Makes one tf.Example of each star's whole light curve: `Star` to `StarExamples`.
 
     Args:
-        config: gives `sequences`.
+        config: a preset's name, a file or `Settings`, of which only the section `sequences` is used. By
+            default the step inherits the config of `ReadStars`.
+
+    Returns:
+        A PCollection of `StarExamples` with one record each, without the stars that failed.
+
+    Raises:
+        InputError: the step before does not give `Star`, or the chain began with events instead of stars.
+        SettingsError: `config` is not valid.
     """
 
     dofn_type = GenerateSequenceDoFn
@@ -168,24 +256,47 @@ class GenerateSequences(StarStep):
 
 
 class SearchForTransitsDoFn(StarDoFn):
-    """`Star` in, `StarDetections` out. Counts `detections` and `records`."""
+    """Searches one star for transits: `Star` in, `StarDetections` out.
+
+    It counts `detections` and `records`. A star that fails goes to the tagged output `failed`, as a
+    `FailedStar`.
+
+    Args:
+        config: a preset's name, a file or `Settings`. This step's options are under `search` and
+            `processing`. None means the default settings.
+
+    Raises:
+        SettingsError: `config` is not valid.
+        InputError: a plug-in that the config names cannot be loaded.
+    """
 
     stage, takes, gives, sections = "search", Star, StarDetections, ("search", "processing")
 
     def apply(self, star: Star, settings: Settings) -> StarDetections:
         result = search_star(star, settings)
-        count("detections", len(result.detections))
-        count("records", len(result.records))
+        increment_counter("detections", len(result.detections))
+        increment_counter("records", len(result.records))
         return result
 
 
 class SearchForTransits(StarStep):
-    """A blind search of each star: `Star` to `StarDetections`.
+    """Runs a blind search for transits on each star: `Star` to `StarDetections`.
 
     It detrends again after each detection, so it follows `ReadLightCurves` directly.
 
     Args:
-        config: gives `search` and `processing`.
+        config: a preset's name, a file or `Settings`, of which only the sections `search` and
+            `processing` are used. By default the step inherits the config of `ReadStars`.
+
+    Returns:
+        A PCollection of `StarDetections`, without the stars that failed.
+
+    Raises:
+        InputError: the step before does not give `Star`, or the chain began with events instead of stars.
+        SettingsError: `config` is not valid.
+
+    Example:
+        >>> tasks | ReadLightCurves() | SearchForTransits() | WriteSearch("found")
     """
 
     dofn_type = SearchForTransitsDoFn
@@ -196,22 +307,46 @@ class SearchForTransits(StarStep):
 
 
 class MeasureCompletenessDoFn(StarDoFn):
-    """`Star` in, `StarCompleteness` out. Counts `injections`."""
+    """Searches one star with injected planets, and inverted: `Star` in, `StarCompleteness` out.
+
+    It counts `injections`. A star that fails goes to the tagged output `failed`, as a `FailedStar`.
+
+    Args:
+        config: a preset's name, a file or `Settings`. This step's options are under `search`,
+            `processing`, `injection` and `completeness`. None means the default settings.
+
+    Raises:
+        SettingsError: `config` is not valid.
+        InputError: a plug-in that the config names cannot be loaded.
+    """
 
     stage, takes, gives = "search", Star, StarCompleteness
     sections = ("search", "processing", "injection", "completeness")
 
     def apply(self, star: Star, settings: Settings) -> StarCompleteness:
-        result = measure_star(star, settings)
-        count("injections", len(result.injections))
+        result = measure_completeness(star, settings)
+        increment_counter("injections", len(result.injections))
         return result
 
 
 class MeasureCompleteness(StarStep):
-    """Searches each star with simulated planets in it, and inverted: `Star` to `StarCompleteness`.
+    """Measures what the search misses and what it invents on each star: `Star` to `StarCompleteness`.
+
+    It removes the star's own signals, searches again for each simulated planet that it injects, and then
+    searches the inverted light curve for false alarms.
 
     Args:
-        config: gives `search`, `processing`, `injection` and `completeness`.
+        config: a preset's name, a file or `Settings`, of which only the sections `search`, `processing`,
+            `injection` and `completeness` are used. By default the step inherits the config of
+            `ReadStars`.
+
+    Returns:
+        A PCollection of `StarCompleteness`, without the stars that failed.
+
+    Raises:
+        InputError: the step before does not give `Star`, the chain began with events instead of stars, or
+            there would be more injections than `limits.max_table_rows`.
+        SettingsError: `config` is not valid.
     """
 
     dofn_type = MeasureCompletenessDoFn

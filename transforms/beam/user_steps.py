@@ -1,4 +1,4 @@
-"""A user's own function as a step of a chain, and the stars that failed."""
+"""Transforms for a user's own code: a function as a step, and the failed stars for a custom sink."""
 
 import re
 from collections.abc import Callable
@@ -10,7 +10,7 @@ import apache_beam as beam
 from exobeam.configs import Settings
 from exobeam.errors import InputError, PlugInError
 from exobeam.transforms.beam.lineage import Lineage, lineage_of
-from exobeam.transforms.beam.star_step import StarDoFn, StarStep, drop
+from exobeam.transforms.beam.star_step import StarDoFn, StarStep, drop_star
 from exobeam.transforms.stars import (
     FailedStar,
     ProcessedStar,
@@ -22,13 +22,13 @@ from exobeam.transforms.stars import (
     StarTask,
     task_of,
 )
-from exobeam.user_code import blamed_on
+from exobeam.user_code import report_user_errors
 
 _STAR_TYPES = (StarTask, Star, ProcessedStar, StarExamples, StarDetections, StarCompleteness, StarCandidates)
 
 
 def _star_types_in(annotation: object) -> list[type]:
-    """An annotation may be a class, a union, or the text of either."""
+    """Returns the star types named in an annotation, which may be a class, a union or a string."""
     return [kind for kind in _STAR_TYPES if kind.__name__ in re.findall(r"\w+", str(annotation))]
 
 
@@ -38,10 +38,10 @@ class MapStarsDoFn(StarDoFn):
         self.function, self.stage, self.takes, self.gives = function, name, takes, gives
 
     def apply(self, star: Any, settings: Settings) -> Any:
-        with blamed_on(self.stage, PlugInError):
+        with report_user_errors(self.stage, PlugInError):
             result = self.function(star)
         if result is None:
-            return drop(task_of(star), self.stage)
+            return drop_star(task_of(star), self.stage)
         if not isinstance(result, self.gives):
             raise PlugInError(
                 f"{self.stage} gave a {type(result).__name__}, and must give a {self.gives.__name__} or None"
@@ -53,28 +53,43 @@ class MapStarsDoFn(StarDoFn):
 
 
 class MapStars(StarStep):
-    """Your own function as a step. Unlike in `beam.Map`, an error fails that star and not the job.
+    """Runs your own function as a step. Unlike in `beam.Map`, an error fails that star and not the job.
+
+    Dropped and failed stars are listed in failures.csv, and counted as `stars_dropped` and `stars_failed`.
 
     Args:
         function: takes one star, of whatever type the step before gives, and returns it or a changed
-            copy. Returning None drops the star. Dropped and failed stars are listed in failures.csv.
-        gives: the type that it returns, if that is another; its return annotation says the same.
+            copy. Returning None drops the star.
+        gives: the type that `function` returns. The default is the type in its return annotation or,
+            without one, the type that it takes.
+
+    Returns:
+        A PCollection of the stars that `function` returned.
+
+    Raises:
+        InputError: `function` is not callable, or the step before gives an unknown type or one that
+            `function` is not annotated to take.
+
+    Example:
+        >>> def long_enough(star: ProcessedStar) -> ProcessedStar | None:
+        ...     return star if star.detrended.time.size >= 1000 else None
+        >>> kept = processed | MapStars(long_enough)
     """
 
     def __init__(self, function: Callable[[Any], Any], *, gives: type | None = None) -> None:
         if not callable(function):
             raise InputError(f"MapStars takes a function, and got {function!r}")
-        plain = getattr(function, "func", function)  # A functools.partial has no name of its own.
-        self.function, self.name = function, getattr(plain, "__name__", type(plain).__name__)
-        hints = dict(getattr(plain, "__annotations__", {}))
+        unwrapped = getattr(function, "func", function)  # A functools.partial has no name of its own.
+        self.function, self.name = function, getattr(unwrapped, "__name__", type(unwrapped).__name__)
+        hints = dict(getattr(unwrapped, "__annotations__", {}))
         self.gives = gives or next(iter(_star_types_in(hints.pop("return", None))), None)
         self.takes = tuple(kind for hint in hints.values() for kind in _star_types_in(hint)) or _STAR_TYPES
-        if self.name == "<lambda>":  # Beam needs each step's label to be its own.
-            self.name = f"<lambda at line {plain.__code__.co_firstlineno}>"
+        if self.name == "<lambda>":  # Beam needs every step's label to be unique.
+            self.name = f"<lambda at line {unwrapped.__code__.co_firstlineno}>"
         super().__init__()
 
     @property
-    def is_ours(self) -> bool:
+    def is_exobeam_code(self) -> bool:
         return False
 
     def default_label(self) -> str:
@@ -90,7 +105,22 @@ class MapStars(StarStep):
 
 
 class FailedStars(beam.PTransform):
-    """Every `FailedStar` of the steps that led to a PCollection, for a chain that ends in your own sink."""
+    """Collects the stars that failed or were dropped in the steps that led to a PCollection.
+
+    exobeam's sinks list these themselves. Use this in a chain that ends in a sink of your own.
+
+    Args:
+        label: the step's name in the pipeline. The default is `FailedStars`.
+
+    Returns:
+        A PCollection of `FailedStar`.
+
+    Raises:
+        InputError: it is applied to something other than one PCollection.
+
+    Example:
+        >>> reasons = examples | FailedStars() | beam.Map(lambda star: star.reason)
+    """
 
     def expand(self, stars: beam.PCollection) -> beam.PCollection:
         failed = lineage_of(stars, self.label).failed

@@ -12,7 +12,7 @@ _EVENT_ID = re.compile(r"(\d+)[-_](\d+)")
 
 
 def read_drop_list(path: str, limits: Limits) -> set[tuple[int, int]]:
-    """Each event's star id and number. Lines without a digit are titles."""
+    """Returns the star id and number of each listed event. Lines without a digit are skipped as titles."""
     data = read_whole(path, "drop list", limits.max_file_bytes, limits.max_table_rows)
     events = set()
     for number, cell in enumerate(map(lone_cell, text.decode(data, path).split("\n")), 1):

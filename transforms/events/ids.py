@@ -1,4 +1,4 @@
-"""Which star and which event each row of a table is."""
+"""Reads each row's star id and event number, and checks that no two rows are the same event."""
 
 import re
 from collections import Counter
@@ -7,14 +7,19 @@ import numpy as np
 
 from exobeam.configs.missions import MISSIONS, OTHER, mission_of_id
 from exobeam.transforms.events.recognition import Columns
-from exobeam.transforms.events.validation import Report
+from exobeam.transforms.events.validation import ValidationReport
 from exobeam.transforms.star_ids import parse_star_id
 
 NO_STAR = -1
 
 
-def read_star_column(report: Report, column: str, mission: str | None) -> tuple[list[str], list[int]]:
-    """Each row's mission (empty if unknown) and star id (NO_STAR if unreadable)."""
+def read_star_column(
+    report: ValidationReport, column: str, default_mission: str | None
+) -> tuple[list[str], list[int]]:
+    """Returns each row's mission (empty if unknown) and star id (NO_STAR, and reported, if unreadable).
+
+    The mission comes from the id's prefix (`TIC 123`), else from a `mission` column, else from the default.
+    """
     table = report.table
     parsed = [parse_star_id(cell) for cell in table.columns[column]]
     report.add(
@@ -24,24 +29,36 @@ def read_star_column(report: Report, column: str, mission: str | None) -> tuple[
         "Names are not looked up: give a KIC, EPIC, TIC or Gaia id with all its digits, or a number of your "
         "own that starts the names of the star's files.",
     )
-    named = table.find(["mission"])
-    stated = [cell.lower() for cell in table.columns[named]] if named else [""] * len(table)
+    mission_column = table.find(["mission"])
+    mission_cells = table.columns[mission_column] if mission_column else [""] * len(table)
     missions, star_ids = [], []
-    for star, own in zip(parsed, stated, strict=True):
-        prefix, star_id = star or (None, NO_STAR)
-        chosen = prefix or (own if own in MISSIONS else mission or (OTHER if own else ""))
-        missions.append(mission_of_id(chosen, star_id))
+    for star, mission_cell in zip(parsed, mission_cells, strict=True):
+        prefix_mission, star_id = star or (None, NO_STAR)
+        if prefix_mission:
+            mission = prefix_mission
+        elif mission_cell.lower() in MISSIONS:
+            mission = mission_cell.lower()
+        else:
+            mission = default_mission or (OTHER if mission_cell else "")
+        missions.append(mission_of_id(mission, star_id))
         star_ids.append(star_id)
     return missions, star_ids
 
 
-def event_numbers(report: Report, columns: Columns, star_ids: list[int]) -> list[int]:
-    """From their column, from the end of a designation such as 114.01 or 001725457-01, or in row order."""
+def event_numbers(report: ValidationReport, columns: Columns, star_ids: list[int]) -> list[int]:
+    """Returns each row's event number, which is 0, and reported, if it is unreadable.
+
+    The number comes from its own column, or from the end of a designation such as 114.01 or 001725457-01.
+    In a table with neither, each star's events are numbered in row order.
+    """
     if column := columns.number:
         values = report.table.numbers(column)[0]
     elif column := columns.designation:
-        endings = [re.search(r"[.,-](\d\d?)0*$", cell) for cell in report.table.columns[column]]
-        values = np.array([float(match[1].ljust(2, "0")) if match else np.nan for match in endings])
+        endings = [re.search(r"-(\d+)$|[.,](\d\d?)0*$", cell) for cell in report.table.columns[column]]
+        # A spreadsheet saves 114.10 as 114.1, so a single decimal is padded on the right.
+        values = np.array(
+            [float(match[1] or match[2].ljust(2, "0")) if match else np.nan for match in endings]
+        )
     else:
         seen: Counter[int] = Counter()
         numbers = []
@@ -54,8 +71,11 @@ def event_numbers(report: Report, columns: Columns, star_ids: list[int]) -> list
     return np.where(whole, values, 0).astype(int).tolist()
 
 
-def check_unique(report: Report, keys: list[tuple[object, ...]]) -> None:
-    first: dict[tuple[object, ...], int] = {}
-    usable = (row not in report.reasons and not report.ignored[row] for row in range(len(keys)))
-    repeats = [ok and first.setdefault(keys[row], row) != row for row, ok in enumerate(usable)]
-    report.add("the event's id is not unique: an earlier row has it", np.array(repeats, bool))
+def check_unique(report: ValidationReport, keys: list[tuple[object, ...]]) -> None:
+    """Reports each usable row whose key an earlier usable row already has."""
+    first_row: dict[tuple[object, ...], int] = {}
+    is_repeat = np.zeros(len(keys), bool)
+    for row, key in enumerate(keys):
+        if row not in report.reasons and not report.ignored[row]:
+            is_repeat[row] = first_row.setdefault(key, row) != row
+    report.add("the event's id is not unique: an earlier row has it", is_repeat)

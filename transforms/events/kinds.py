@@ -10,42 +10,48 @@ from exobeam.transforms.tables.raw import column_key
 
 @dataclass(frozen=True)
 class TableKind:
-    """Column names for each role. Of several, the first that a table has is used."""
+    """One catalogue's column names for each role: star, period, epoch, duration and so on.
+
+    Where a role has several names, the first that a table has is used.
+    """
 
     name: str
     mission: str | None
     star: tuple[str, ...]
     period: tuple[str, ...]
-    epoch: dict[str, str]  # Column to time system.
+    epoch: dict[str, str]  # Maps each column name to its time system.
     duration: tuple[str, ...]
     number: tuple[str, ...] = ()
     # Columns such as `114.01` or `K00752.01`, which end in the event's number.
     designation: tuple[str, ...] = ()
     label: tuple[str, ...] = ()
     scheme: LabelScheme = field(default_factory=lambda: labels.GENERIC)
-    # Columns that set this kind apart from one with the same roles.
+    # Further columns that tell this kind from another that names its roles alike.
     hints: tuple[str, ...] = ()
-    # A column without which a table is not of this kind, since its other names are so common.
+    # A column that the table must have, for a kind whose other column names are too common to identify it.
     signature: str | None = None
-    # Columns of stellar parameters, whose names would mean something else in another table.
+    # Maps stellar parameters to columns whose names would mean something else in another catalogue.
     stellar: dict[str, str] = field(default_factory=dict)
+    # What the catalogue writes for a stellar parameter that is unknown.
     missing_value: float | None = None
-    # A column that is 1 on the one row to keep of each planet.
+    # In a catalogue with several rows for each planet, the column that is 1 on the row to keep.
     default_flag: str | None = None
     # What to tell a user whose copy lacks a column.
     remedy: str = "Download the table again with that column selected"
 
     @property
     def roles(self) -> tuple[tuple[str, ...], ...]:
+        """The column names for the four required roles: star, period, epoch and duration."""
         return self.star, self.period, tuple(self.epoch), self.duration
 
     @property
     def names(self) -> tuple[str, ...]:
+        """All the column names by which this kind is recognised."""
         extra = (*self.number, *self.designation, *self.label, *self.hints)
         return (*(name for role in self.roles for name in role), *extra)
 
 
-OWN = TableKind(
+EXOBEAM_EVENTS = TableKind(
     "exobeam events",
     mission=None,
     star=("star_id",),
@@ -78,6 +84,8 @@ KOI = TableKind(
     label=("koi_disposition",),
     scheme=labels.KOI,
 )
+# This kind has no label column. Its column Disp is only the Robovetter's verdict; the true label is the
+# simulated set (injected, inverted or scrambled) that the table lists.
 DR25_SIMULATED = TableKind(
     "DR25 injected, inverted or scrambled TCE",
     mission="kepler",
@@ -92,7 +100,7 @@ DR25_SIMULATED = TableKind(
     signature="TCE_ID",
 )
 KINDS = (
-    OWN,
+    EXOBEAM_EVENTS,
     KEPLER_TCE,
     KOI,
     TableKind(
@@ -162,7 +170,6 @@ KINDS = (
         default_flag="default_flag",
         remedy="The archive's default download leaves these out: download it with all columns",
     ),
-    # Its column Disp is the Robovetter's verdict. The truth is the set that the table lists.
     DR25_SIMULATED,
     TableKind(
         "TESS TCE statistics",
@@ -179,7 +186,7 @@ KINDS = (
 
 KNOWN_KEYS = frozenset(column_key(name) for kind in KINDS for name in kind.names)
 
-# Star columns, and the mission that each implies.
+# The names of star-id columns, each with the mission that it implies, or None.
 STAR_COLUMNS = {name: kind.mission for kind in KINDS for name in kind.star} | {
     column: name for name, mission in MISSIONS.items() for column in mission.id_columns
 }
@@ -188,24 +195,37 @@ STAR_COLUMNS |= dict.fromkeys(("gaia_id", "gaia_dr3", "gaia_dr3_id", "gaia", "so
 # The columns of each stellar parameter, over all catalogues.
 STELLAR_COLUMNS = {
     "teff_k": (
-        *("tce_steff", "koi_steff", "st_teff", "teff", "starTeffKelvin", "star_teff_k", "teff_k"),
-        *("Stellar Teff (K)", "Stellar Eff Temp (K)", "Effective Temperature Value"),
+        "tce_steff",
+        "koi_steff",
+        "st_teff",
+        "teff",
+        "starTeffKelvin",
+        "star_teff_k",
+        "teff_k",
+        "Stellar Teff (K)",
+        "Stellar Eff Temp (K)",
+        "Effective Temperature Value",
     ),
     "logg": (
-        *("tce_slogg", "koi_slogg", "st_logg", "logg", "starLoggCgs", "star_logg"),
-        *("Stellar log(g) (cm/s2)", "Surface Gravity Value"),
+        "tce_slogg",
+        "koi_slogg",
+        "st_logg",
+        "logg",
+        "starLoggCgs",
+        "star_logg",
+        "Stellar log(g) (cm/s2)",
+        "Surface Gravity Value",
     ),
     "radius_solar": (
-        *(
-            "tce_sradius",
-            "koi_srad",
-            "st_rad",
-            "star_rad",
-            "starRadiusSolarRadii",
-            "star_radius_solar",
-            "radius_solar",
-        ),
-        *("Stellar Radius (R_Sun)", "Star Radius Value"),
+        "tce_sradius",
+        "koi_srad",
+        "st_rad",
+        "star_rad",
+        "starRadiusSolarRadii",
+        "star_radius_solar",
+        "radius_solar",
+        "Stellar Radius (R_Sun)",
+        "Star Radius Value",
     ),
     "metallicity": ("tce_smet", "koi_smet", "st_met", "Stellar Metallicity"),
     "magnitude": ("koi_kepmag", "st_tmag", "Tmag", "TESS mag", "TMag Value", "star_magnitude"),
@@ -213,5 +233,6 @@ STELLAR_COLUMNS = {
 
 
 def mission_of_column(star_column: str) -> str | None:
+    """Returns the mission that the name of a star-id column implies, such as kepler for `kepid`."""
     key = column_key(star_column)
     return next((mission for name, mission in STAR_COLUMNS.items() if column_key(name) == key), None)

@@ -1,4 +1,4 @@
-"""Labels for DR25 TCEs, which have none of their own, from a KOI table."""
+"""Labels Kepler DR25's TCEs, which have no labels of their own, from a KOI table."""
 
 from collections.abc import Sequence
 
@@ -19,32 +19,33 @@ from exobeam.transforms.tables.formats import parse_table
 def labels_from_koi_table(
     path: str, star_ids: Sequence[int], numbers: Sequence[int], periods_days: Floats, limits: Limits
 ) -> list[str]:
-    """The disposition of each TCE's KOI, or NOT_KOI."""
+    """Returns the disposition of each TCE's KOI, or NOT_KOI for a TCE that has none."""
     data = read_whole(path, "KOI table", limits.max_file_bytes, limits.max_table_rows)
     table = parse_table(data, path, KNOWN_KEYS, EventSettings(), limits)
-    star, number, disposition = (
-        require_column(table, name, "events.koi_table")
-        for name in ("kepid", "koi_tce_plnt_num", "koi_disposition")
-    )
-    delivery = table.find(["koi_tce_delivname"])
-    deliveries = [cell.lower() for cell in table.columns[delivery]] if delivery else []
+    star_column = require_column(table, "kepid", "events.koi_table")
+    number_column = require_column(table, "koi_tce_plnt_num", "events.koi_table")
+    disposition_column = require_column(table, "koi_disposition", "events.koi_table")
+    delivery_column = table.find(["koi_tce_delivname"])
+    deliveries = [cell.lower() for cell in table.columns[delivery_column]] if delivery_column else []
     # The cumulative table mixes deliveries, and each numbers a star's TCEs in its own way.
-    mixed = len(set(deliveries) - {""}) > 1
-    koi_numbers, rows = table.numbers(number)[0], {}
-    for row, cell in enumerate(table.columns[star]):
+    mixes_deliveries = len(set(deliveries) - {""}) > 1
+    tce_numbers = table.numbers(number_column)[0]
+    koi_row_by_tce = {}
+    for row, cell in enumerate(table.columns[star_column]):
         parsed = parse_star_id(cell)
-        if parsed and np.isfinite(koi_numbers[row]) and (not mixed or "dr25" in deliveries[row]):
-            rows[parsed[1], int(koi_numbers[row])] = row
-    matches = [rows.get(key) for key in zip(star_ids, numbers, strict=True)]
+        if parsed and np.isfinite(tce_numbers[row]) and (not mixes_deliveries or "dr25" in deliveries[row]):
+            _, star_id = parsed
+            koi_row_by_tce[star_id, int(tce_numbers[row])] = row
+    koi_rows = [koi_row_by_tce.get(tce) for tce in zip(star_ids, numbers, strict=True)]
 
-    if period := table.find(["koi_period"]):
-        koi_periods = table.numbers(period)[0]
-        pairs = [(koi_periods[row], periods_days[at]) for at, row in enumerate(matches) if row is not None]
-        differing = sum(abs(ours - theirs) > 0.01 * theirs for theirs, ours in pairs)
+    if period_column := table.find(["koi_period"]):
+        koi_periods = table.numbers(period_column)[0]
+        pairs = [(koi_periods[row], periods_days[tce]) for tce, row in enumerate(koi_rows) if row is not None]
+        differing = sum(abs(tce_period - koi_period) > 0.01 * koi_period for koi_period, tce_period in pairs)
         if len(pairs) >= 20 and differing > 0.05 * len(pairs):
             raise InputError(
                 f"{differing:,} of the {len(pairs):,} TCEs that match a KOI in {path} have another "
                 "period there: the two tables are not from the same data release"
             )
-    cells = table.columns[disposition]
-    return ["NOT_KOI" if row is None else canonical_label(cells[row]) for row in matches]
+    dispositions = table.columns[disposition_column]
+    return ["NOT_KOI" if row is None else canonical_label(dispositions[row]) for row in koi_rows]

@@ -1,4 +1,4 @@
-"""Which column plays which role, in which unit."""
+"""Works out which of a table's columns hold the star, period, epoch and duration, and in which units."""
 
 from dataclasses import dataclass, replace
 
@@ -7,19 +7,20 @@ import numpy as np
 from exobeam.configs.events import EventSettings
 from exobeam.errors import InputError, did_you_mean
 from exobeam.text import first_few
-from exobeam.transforms.events.kinds import KINDS, OWN, STAR_COLUMNS, TableKind, mission_of_column
+from exobeam.transforms.events.kinds import EXOBEAM_EVENTS, KINDS, STAR_COLUMNS, TableKind, mission_of_column
 from exobeam.transforms.tables.raw import RawTable, column_key
 from exobeam.transforms.times import FULL_BJD_ABOVE, ZERO_BJD
 
 _PER_DAY = {"days": 1, "hours": 24, "minutes": 1440, "seconds": 86400}
-_MAPPED = replace(OWN, name="mapped columns", remedy="")
-_ROLES = ("star_id", "period", "epoch", "duration")
+# The kind of a table that matches no catalogue, whose columns the user has to name in `events.columns`.
+_MAPPED = replace(EXOBEAM_EVENTS, name="mapped columns", remedy="")
+_REQUIRED_ROLES = ("star_id", "period", "epoch", "duration")
 _TESS_START_BKJD = 2458325 - ZERO_BJD["bkjd"]
 
 
 @dataclass(frozen=True)
 class Columns:
-    """The table's own column names, by role."""
+    """The column that plays each role, as the table spells it, and the units of those that hold times."""
 
     kind: TableKind
     mission: str | None
@@ -31,66 +32,75 @@ class Columns:
     designation: str | None
     label: str | None
     epoch_system: str
-    period_per_day: int
+    period_per_day: int  # How many of the column's units make a day: 24 for hours.
     duration_per_day: int
 
 
 def recognise(table: RawTable, settings: EventSettings) -> Columns:
-    """Match the table to a catalogue, apply the user's mapping, and say what is missing."""
+    """Matches the table to a catalogue and applies the user's `events.columns` over it.
+
+    Raises InputError if a required column is missing, or if its unit or time system is unknown.
+    """
     mapping = settings.columns
-    given = {
+    named_by_user = {
         role: require_column(table, name, f"events.columns.{role}")
-        for role in (*_ROLES, "planet_number", "label")
+        for role in (*_REQUIRED_ROLES, "planet_number", "label")
         if (name := getattr(mapping, role))
     }
     kind = _best_kind(table)
-    # Names as common as `period` and `duration` do not fix a unit unless the whole kind matches.
-    has_all = all(table.find(names) for names in kind.roles)
-    if not has_all and "Period" in kind.period:
+    # Yu et al.'s names, such as `Period` and `Duration`, are so common that they imply that catalogue's
+    # units only if all of its required columns are present.
+    has_every_role = all(table.find(names) for names in kind.roles)
+    if not has_every_role and "Period" in kind.period:
         kind = _MAPPED
-    found = {
-        role: given.get(role) or table.find(names) or ""
-        for role, names in zip(_ROLES, kind.roles, strict=True)
+    by_role = {
+        role: named_by_user.get(role) or table.find(names) or ""
+        for role, names in zip(_REQUIRED_ROLES, kind.roles, strict=True)
     }
-    found["star_id"] = found["star_id"] or table.find(STAR_COLUMNS) or ""
-    if missing := [role for role in _ROLES if not found[role]]:
+    by_role["star_id"] = by_role["star_id"] or table.find(STAR_COLUMNS) or ""
+    if missing := [role for role in _REQUIRED_ROLES if not by_role[role]]:
         raise InputError(_explain_missing(table, kind, missing))
 
-    if found["duration"] != table.find(kind.duration) and not mapping.duration_unit:
+    if by_role["duration"] != table.find(kind.duration) and not mapping.duration_unit:
         raise InputError(
-            f"say in which unit {found['duration']} is: --set events.columns.duration_unit=hours "
+            f"say in which unit {by_role['duration']} is: --set events.columns.duration_unit=hours "
             "(or days, minutes, seconds)"
         )
-    mission = settings.mission or mission_of_column(found["star_id"])
+    mission = settings.mission or mission_of_column(by_role["star_id"])
     return Columns(
         kind=kind,
         mission=mission,
-        star=found["star_id"],
-        period=found["period"],
-        epoch=found["epoch"],
-        duration=found["duration"],
-        number=given.get("planet_number") or table.find(kind.number),
+        star=by_role["star_id"],
+        period=by_role["period"],
+        epoch=by_role["epoch"],
+        duration=by_role["duration"],
+        number=named_by_user.get("planet_number") or table.find(kind.number),
         designation=table.find(kind.designation),
-        label=given.get("label") or table.find(kind.label),
-        epoch_system=mapping.epoch_system or _epoch_system(table, kind, found["epoch"], mission),
+        label=named_by_user.get("label") or table.find(kind.label),
+        epoch_system=mapping.epoch_system or _epoch_system(table, kind, by_role["epoch"], mission),
         period_per_day=_PER_DAY[mapping.period_unit or "days"],
         duration_per_day=_PER_DAY[mapping.duration_unit or "hours"],
     )
 
 
 def require_column(table: RawTable, name: str, setting: str) -> str:
-    if found := table.find([name]):
-        return found
+    """Returns the table's spelling of a column that `setting` needs, or raises InputError."""
+    if column := table.find([name]):
+        return column
     raise InputError(f"{setting}: {table.path} has no column {name}.{did_you_mean(name, table.columns)}")
 
 
 def _best_kind(table: RawTable) -> TableKind:
-    def score(kind: TableKind) -> tuple[int, int]:
+    """Returns the catalogue whose column names match best, or `_MAPPED` if too few of them match."""
+
+    def count_matches(kind: TableKind) -> tuple[int, int]:
         roles = sum(table.find(names) is not None for names in kind.roles)
         return roles, sum(table.find([name]) is not None for name in kind.names)
 
-    best = max((x for x in KINDS if not x.signature or table.find([x.signature])), key=score)
-    return best if score(best)[0] >= 2 or (score(best)[0] and score(best)[1] >= 3) else _MAPPED
+    candidates = [kind for kind in KINDS if not kind.signature or table.find([kind.signature])]
+    best = max(candidates, key=count_matches)
+    matched_roles, matched_names = count_matches(best)
+    return best if matched_roles >= 2 or (matched_roles == 1 and matched_names >= 3) else _MAPPED
 
 
 def _explain_missing(table: RawTable, kind: TableKind, missing: list[str]) -> str:
@@ -102,27 +112,29 @@ def _explain_missing(table: RawTable, kind: TableKind, missing: list[str]) -> st
             f"Name them with {settings}, or use the columns star_id, period_days, epoch_bjd and "
             "duration_hours."
         )
-    usual = dict(zip(_ROLES, kind.roles, strict=True))
-    lacks = ", ".join(f"no {role.replace('_', ' ')} ({usual[role][0]})" for role in missing)
+    usual_names = dict(zip(_REQUIRED_ROLES, kind.roles, strict=True))
+    lacks = ", ".join(f"no {role.replace('_', ' ')} ({usual_names[role][0]})" for role in missing)
     return (
         f"{table.path} looks like a table of the kind `{kind.name}`, with {lacks}, so its events "
-        f"cannot be folded. "
-        f"{kind.remedy}, or name another with {settings}."
+        f"cannot be folded. {kind.remedy}, or name another with {settings}."
     )
 
 
 def _epoch_system(table: RawTable, kind: TableKind, column: str, mission: str | None) -> str:
+    """Returns the time system of the epochs, judged from their column's name and their size."""
     values = table.numbers(column)[0]
     values = values[values > 0]
-    usual = {column_key(name): system for name, system in kind.epoch.items()}.get(column_key(column))
-    if usual is None and (not values.size or np.median(values) > FULL_BJD_ABOVE):
+    system_by_key = {column_key(name): system for name, system in kind.epoch.items()}
+    system = system_by_key.get(column_key(column))
+    if system is None and (not values.size or np.median(values) > FULL_BJD_ABOVE):
         return "bjd"
-    if usual == "bkjd" and mission == "tess" and values.size:
-        # Some tools keep Kepler's column name for TESS times. Only early ones give that away.
-        usual = "btjd" if np.median(values) < _TESS_START_BKJD - 365 else None
-    if usual is None:
+    if system == "bkjd" and mission == "tess" and values.size:
+        # Some tools keep Kepler's column name for TESS times. Values that as BKJD would fall well before
+        # TESS began must be BTJD. Later ones could be either, so the user has to say.
+        system = "btjd" if np.median(values) < _TESS_START_BKJD - 365 else None
+    if system is None:
         raise InputError(
             f"{table.path}: say what {column} counts from: --set events.columns.epoch_system=btjd "
             "(BJD - 2457000), bkjd (BJD - 2454833), rjd (BJD - 2400000) or mjd"
         )
-    return usual
+    return system

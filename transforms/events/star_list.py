@@ -4,7 +4,6 @@ import hashlib
 import logging
 import re
 from dataclasses import dataclass
-from itertools import takewhile
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from exobeam.transforms.events.ids import NO_STAR, read_star_column
 from exobeam.transforms.events.kinds import STAR_COLUMNS, mission_of_column
 from exobeam.transforms.events.recognition import require_column
 from exobeam.transforms.events.table import header_keys, is_simulated
-from exobeam.transforms.events.validation import Report
+from exobeam.transforms.events.validation import ValidationReport
 from exobeam.transforms.files import read_whole
 from exobeam.transforms.star_ids import parse_star_id
 from exobeam.transforms.tables.formats import binary_format, parse_table
@@ -30,7 +29,7 @@ class StarList:
     path: str
     sha256: str
     stars: list[tuple[str, int]]  # Mission (empty if unknown) and id, each once, in file order.
-    report: Report
+    report: ValidationReport
     simulated: bool
 
 
@@ -48,13 +47,15 @@ def read_star_list(path: str, settings: Settings) -> StarList:
             f"{path} lists no star. Give one id a line (757450, KIC 757450, EPIC ..., TIC ...), or "
             "name the column with events.columns.star_id"
         )
-    report = Report(table, ignored=np.zeros(len(table), bool))
-    pairs = zip(*read_star_column(report, column, mission), strict=True)
-    stars = list(dict.fromkeys(pair for pair in pairs if pair[1] != NO_STAR))
+    report = ValidationReport(table, ignored=np.zeros(len(table), bool))
+    missions, star_ids = read_star_column(report, column, mission)
+    distinct = dict.fromkeys(zip(missions, star_ids, strict=True))
+    stars = [(star_mission, star_id) for star_mission, star_id in distinct if star_id != NO_STAR]
     return StarList(path, hashlib.sha256(data).hexdigest(), stars, report, is_simulated(table))
 
 
 def _one_id_a_line(data: bytes, table: RawTable, max_rows: int) -> RawTable:
+    """Rereads a file that has no known star column as a one-column table, without its title lines."""
     if not binary_format(data):
         lines = list(enumerate(text.decode(data, table.path).split("\n"), 1))
     elif len(table.columns) == 1:  # What was taken for its header may be the first id.
@@ -63,10 +64,7 @@ def _one_id_a_line(data: bytes, table: RawTable, max_rows: int) -> RawTable:
     else:
         lines = []
     cells = [(number, cell) for number, line in lines if (cell := lone_cell(line))]
-    words = list(takewhile(lambda x: not parse_star_id(x[1]) and re.search(r"[^\W\d_eE]", x[1]), cells))
-    # One line such as `Targets 2024` is a title. Several are stars' names, and so are bad rows.
-    names = [x for x in words if re.search(r"\d", x[1]) and len(x[1].split()) <= 2]
-    titles = [x for x in words if x not in names or len(names) < 2]
+    titles = _title_lines(cells)
     for number, title in titles:
         if column_key(title) not in _PLAIN_HEADERS:
             _log.warning(
@@ -77,3 +75,18 @@ def _one_id_a_line(data: bytes, table: RawTable, max_rows: int) -> RawTable:
             )
     rows = ((number, [cell]) for number, cell in sorted(set(cells) - set(titles)))
     return build_table(table.path, ["the line"], rows, max_rows=max_rows)
+
+
+def _title_lines(lines: list[tuple[int, str]]) -> list[tuple[int, str]]:
+    """Returns those of the numbered lines at the top of a list that are titles and not stars."""
+    leading_text = []
+    for number, line in lines:
+        has_letter = re.search(r"[^\W\d_eE]", line)  # An E may be the exponent of a rounded id.
+        if parse_star_id(line) or not has_letter:
+            break
+        leading_text.append((number, line))
+    # One line such as `Targets 2024` is a title. Several are stars' names, which stay in as bad rows.
+    like_names = {line for line in leading_text if re.search(r"\d", line[1]) and len(line[1].split()) <= 2}
+    if len(like_names) < 2:
+        return leading_text
+    return [line for line in leading_text if line not in like_names]

@@ -8,7 +8,7 @@ from exobeam.text import first_few
 from exobeam.transforms.events.ids import NO_STAR, read_star_column
 from exobeam.transforms.events.kinds import STAR_COLUMNS, STELLAR_COLUMNS, mission_of_column
 from exobeam.transforms.events.table import header_keys
-from exobeam.transforms.events.validation import Report
+from exobeam.transforms.events.validation import ValidationReport
 from exobeam.transforms.files import read_whole
 from exobeam.transforms.lightcurves.curve import StellarParameters
 from exobeam.transforms.star_ids import StarId
@@ -24,40 +24,45 @@ _PLAIN_NAMES = {
 
 
 class StellarTable:
+    """Stars' parameters by star. Where a star has several rows, the first known value of each is used."""
+
     def __init__(self, path: str, settings: Settings) -> None:
         data = read_whole(
             path, "stellar table", settings.limits.max_file_bytes, settings.limits.max_table_rows
         )
         raw = parse_table(data, path, header_keys(settings), Settings().events, settings.limits)
-        found = {
-            name: raw.find((*names, *_PLAIN_NAMES.get(name, ()))) for name, names in STELLAR_COLUMNS.items()
-        }
-        star = raw.find((*STAR_COLUMNS, "id"))
-        if not (star and (found["radius_solar"] or found["teff_k"])):
+        columns = {}
+        for parameter, names in STELLAR_COLUMNS.items():
+            if column := raw.find((*names, *_PLAIN_NAMES.get(parameter, ()))):
+                columns[parameter] = column
+        star_column = raw.find((*STAR_COLUMNS, "id"))
+        if not (star_column and ("radius_solar" in columns or "teff_k" in columns)):
             raise InputError(
                 f"the stellar table {path} needs a column of star ids, such as star_id, and at least one of "
                 f"radius_solar and teff_k (logg is used too); it has {first_few(list(raw.columns), 20)}"
             )
-        report = Report(raw, ignored=np.zeros(len(raw), bool))
-        columns = {name: raw.numbers(column)[0] for name, column in found.items() if column}
-        for name, column in found.items():
-            if column:
-                report.add(f"{column} is not a number", raw.numbers(column)[1], column)
-                # Catalogues write 0 or -1 for what they do not know.
-                columns[name] = (
-                    columns[name]
-                    if name == "metallicity"
-                    else np.where(columns[name] > 0, columns[name], np.nan)
-                )
+        report = ValidationReport(raw, ignored=np.zeros(len(raw), bool))
+        by_parameter = {}
+        for parameter, column in columns.items():
+            values, unreadable = raw.numbers(column)
+            report.add(f"{column} is not a number", unreadable, column)
+            if parameter != "metallicity":  # Catalogues write 0 or -1 for what they do not know.
+                values = np.where(values > 0, values, np.nan)
+            by_parameter[parameter] = values
+
+        missions, star_ids = read_star_column(report, star_column, mission_of_column(star_column))
         self._stars: dict[tuple[str, int], StellarParameters] = {}
-        for row, key in enumerate(zip(*read_star_column(report, star, mission_of_column(star)), strict=True)):
-            if key[1] != NO_STAR:
-                own = StellarParameters(**{name: float(values[row]) for name, values in columns.items()})
-                self._stars[key] = self._stars[key].over(own) if key in self._stars else own
+        for row, (mission, star_id) in enumerate(zip(missions, star_ids, strict=True)):
+            if star_id == NO_STAR:
+                continue
+            in_row = StellarParameters(**{name: float(values[row]) for name, values in by_parameter.items()})
+            earlier = self._stars.get((mission, star_id))
+            self._stars[mission, star_id] = earlier.over(in_row) if earlier else in_row
         report.enforce(settings.validation)
         self.report = report
 
     def get(self, star: StarId) -> StellarParameters:
+        """Returns a star's parameters, which are all NaN if the table does not list it."""
         return (
             self._stars.get((star.mission, star.id)) or self._stars.get(("", star.id)) or StellarParameters()
         )

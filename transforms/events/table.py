@@ -1,4 +1,4 @@
-"""An event table, read and checked."""
+"""Reads an event table and checks its rows."""
 
 import hashlib
 from collections import defaultdict
@@ -18,10 +18,10 @@ from exobeam.transforms.events.event import (
     Ephemeris,
 )
 from exobeam.transforms.events.ids import check_unique, event_numbers, read_star_column
-from exobeam.transforms.events.kinds import KNOWN_KEYS, OWN, STAR_COLUMNS, STELLAR_COLUMNS
+from exobeam.transforms.events.kinds import EXOBEAM_EVENTS, KNOWN_KEYS, STAR_COLUMNS, STELLAR_COLUMNS
 from exobeam.transforms.events.labelling import read_labels
 from exobeam.transforms.events.recognition import Columns, recognise, require_column
-from exobeam.transforms.events.validation import Report, check_epochs, check_rule
+from exobeam.transforms.events.validation import ValidationReport, check_epochs, check_rule
 from exobeam.transforms.files import read_whole
 from exobeam.transforms.lightcurves.curve import StellarParameters
 from exobeam.transforms.numerics.jit import Bools, Floats
@@ -32,13 +32,13 @@ from exobeam.transforms.times import ZERO_BJD, from_zero
 
 @dataclass(frozen=True)
 class EventTable:
-    """One entry for each row of the file, usable or not."""
+    """An event table. Each list and array has an entry for every row of the file, usable or not."""
 
     raw: RawTable
     sha256: str
     columns: Columns
     scheme: LabelScheme
-    missions: list[str]  # Empty where only the files can say.
+    missions: list[str]  # Empty where the table does not say, so that the star's files must.
     star_ids: list[int]
     numbers: list[int]
     period_days: Floats
@@ -46,13 +46,13 @@ class EventTable:
     duration_days: Floats
     labels: list[str]
     superseded: Bools  # Rows that repeat a planet with another paper's values.
-    report: Report
+    report: ValidationReport
 
     def __len__(self) -> int:
         return len(self.raw)
 
     def ephemeris(self, row: int) -> Ephemeris:
-        return Ephemeris(*(float(x[row]) for x in (self.period_days, self.epoch, self.duration_days)))
+        return Ephemeris(float(self.period_days[row]), float(self.epoch[row]), float(self.duration_days[row]))
 
     def usable_rows_by_star(self) -> dict[int, list[int]]:
         by_star = defaultdict(list)
@@ -64,24 +64,30 @@ class EventTable:
     def stellar(self, row: int) -> StellarParameters:
         values = {name: float(column[row]) for name, column in self._stellar_columns.items()}
         missing = self.columns.kind.missing_value
-        return StellarParameters(**{name: x for name, x in values.items() if x != missing})
+        return StellarParameters(**{name: value for name, value in values.items() if value != missing})
 
     @cached_property
     def _stellar_columns(self) -> dict[str, Floats]:
-        own = {name: (column,) for name, column in self.columns.kind.stellar.items()}
-        found = ((name, self.raw.find(names)) for name, names in (STELLAR_COLUMNS | own).items())
-        return {name: self.raw.numbers(column)[0] for name, column in found if column}
+        """The values of each stellar parameter for which the table has a column."""
+        of_this_kind = {parameter: (name,) for parameter, name in self.columns.kind.stellar.items()}
+        values = {}
+        for parameter, names in (STELLAR_COLUMNS | of_this_kind).items():
+            if column := self.raw.find(names):
+                values[parameter] = self.raw.numbers(column)[0]
+        return values
 
 
 def read_event_table(path: str, settings: Settings, *, periods_suffice: bool = False) -> EventTable:
-    """Read any recognised or mapped table. Bad rows are in its `report`, not raised.
+    """Reads a table that is a known catalogue, or whose columns the settings name.
 
-    With `periods_suffice`, a table in our own form may lack the epoch and the duration, which are then blank.
+    Bad rows raise no error: they are listed in the result's `report`. With `periods_suffice`, a table in
+    exobeam's own form may lack the epoch and duration columns, which are then added as blanks.
     """
     data = read_whole(path, "event table", settings.limits.max_file_bytes, settings.limits.max_table_rows)
     raw = parse_table(data, path, header_keys(settings), settings.events, settings.limits)
     if periods_suffice and raw.find(["period_days"]):
-        absent = (names[0] for names in (tuple(OWN.epoch), OWN.duration) if not raw.find(names))
+        optional_roles = (tuple(EXOBEAM_EVENTS.epoch), EXOBEAM_EVENTS.duration)
+        absent = [names[0] for names in optional_roles if not raw.find(names)]
         raw = replace(raw, columns=raw.columns | {name: [""] * len(raw) for name in absent})
     columns = recognise(raw, settings.events)
     if not len(raw):
@@ -90,11 +96,13 @@ def read_event_table(path: str, settings: Settings, *, periods_suffice: bool = F
     superseded = np.zeros(len(raw), bool)
     if flag := raw.find([columns.kind.default_flag or ""]):
         superseded = raw.numbers(flag)[0] == 0
-    report = Report(raw, ignored=superseded)
+    report = ValidationReport(raw, ignored=superseded)
     for problem in sorted(set(raw.malformed.values())):
         report.add(problem, np.array([raw.malformed.get(row) == problem for row in range(len(raw))]))
     missions, star_ids = read_star_column(report, columns.star, columns.mission)
-    period, epoch, duration = (_numbers(report, x) for x in (columns.period, columns.epoch, columns.duration))
+    period = _required_numbers(report, columns.period)
+    epoch = _required_numbers(report, columns.epoch)
+    duration = _required_numbers(report, columns.duration)
     period_days = period / columns.period_per_day
     duration_days = duration / columns.duration_per_day
     report.add(f"{columns.period} is not positive", period <= 0, columns.period)
@@ -114,6 +122,7 @@ def read_event_table(path: str, settings: Settings, *, periods_suffice: bool = F
     check_epochs(report, columns.epoch, epoch, columns.epoch_system, missions, duration_days)
 
     numbers = event_numbers(report, columns, star_ids)
+    # Numbers that were assigned in row order never repeat, so then the period and epoch identify an event.
     identities = numbers if columns.number or columns.designation else zip(period, epoch, strict=True)
     check_unique(report, list(zip(missions, star_ids, identities, strict=True)))
     scheme, row_labels = read_labels(report, columns, star_ids, numbers, period_days, settings)
@@ -139,32 +148,36 @@ def read_event_table(path: str, settings: Settings, *, periods_suffice: bool = F
 
 
 def rows_filtered_out(table: EventTable, settings: Settings) -> dict[int, str]:
-    """By row, why the settings leave it out."""
+    """Returns the rows that the settings filter out, each with the name of the first filter that does."""
     masks = {"not_the_default_row": table.superseded}
     for name, rule in settings.events.where.items():
         column = require_column(table.raw, name, "events.where")
-        for rows in check_rule(table.raw, column, rule.model_copy(update={"required": True})).values():
+        rule_without_blanks = rule.model_copy(update={"required": True})
+        for rows in check_rule(table.raw, column, rule_without_blanks).values():
             masks["where"] = masks.get("where", False) | rows
     if settings.events.drop_list:
         dropped = read_drop_list(settings.events.drop_list, settings.limits)
-        masks["drop_list"] = np.array([x in dropped for x in zip(table.star_ids, table.numbers, strict=True)])
+        events = zip(table.star_ids, table.numbers, strict=True)
+        masks["drop_list"] = np.array([event in dropped for event in events])
     if not settings.events.include_unlabelled:
         masks["unlabelled"] = np.isin(table.labels, ["", *table.scheme.ignored])
     return {int(row): name for name, rows in reversed(masks.items()) for row in np.flatnonzero(rows)}
 
 
 def is_simulated(table: RawTable) -> bool:
+    """Returns whether the table has a column `simulated` that is true in any row."""
     column = table.find(["simulated"])
     return column is not None and bool({"1", "TRUE"} & set(map(canonical_label, table.columns[column])))
 
 
 def header_keys(settings: Settings) -> frozenset[str]:
-    """The column keys by which a table's header is told from its titles."""
+    """Returns the column keys by which a table's header is told from any title lines above it."""
     mapped = (name for role, name in settings.events.columns if name and "_unit" not in role)
     return KNOWN_KEYS | set(map(column_key, (*mapped, *STAR_COLUMNS)))
 
 
-def _numbers(report: Report, column: str) -> Floats:
+def _required_numbers(report: ValidationReport, column: str) -> Floats:
+    """Returns a column's values. Cells that are blank or not finite numbers are reported, and are NaN."""
     values, unreadable = report.table.numbers(column)
     unreadable = unreadable | np.isinf(values)
     report.add(f"{column} is blank", np.isnan(values) & ~unreadable)

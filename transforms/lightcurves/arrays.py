@@ -1,4 +1,4 @@
-"""A light curve in memory, as plain arrays, astropy's Time and quantities, or lightkurve's objects."""
+"""Reads a light curve that is in memory: plain arrays, astropy's Time and quantities, or lightkurve's."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,18 +19,22 @@ from exobeam.transforms.times import FULL_BJD_ABOVE, ZERO_BJD
 
 # The formats of astropy's Time that count days, with the Julian date that each counts from.
 _DAY_FORMATS = {"jd": 0.0, **ZERO_BJD}
-_SCALES = {1e-2: "percent", 1e-3: "ppt", 1e-6: "ppm"}
-# Forty years: more than any ephemeris spans, and less than MJD is from BKJD.
+_UNIT_BY_SCALE = {1e-2: "percent", 1e-3: "ppt", 1e-6: "ppm"}
+# An epoch further than this from the data is taken to be in another time system. Forty years is more than
+# any ephemeris spans, and less than the offset between MJD and BKJD.
 _FARTHEST_EPOCH_DAYS = 15_000
 
 
 @dataclass(frozen=True)
-class GivenCurve:
-    """Finite `pieces` in order, whose times are in the user's own system.
+class InMemoryCurve:
+    """A light curve that a user passed in. Its times stay in the user's own time system.
 
     Attributes:
-        zero_jd: what the times count from, if they say.
+        pieces: its finite points, in time order.
+        stellar: the star's parameters, from a lightkurve object's metadata.
+        zero_jd: the Julian date that the times count from; None if that is unknown.
         scale: their time scale, such as tdb, if they were astropy's Time.
+        mission: from a lightkurve object's metadata, or else `other`.
     """
 
     pieces: list[Piece]
@@ -40,20 +44,23 @@ class GivenCurve:
     mission: str
 
     def ephemeris(self, period_days: Any, epoch: Any, duration_hours: Any) -> Ephemeris:
-        """An event on this curve's times. Each value is a number or a quantity; the epoch may be a Time."""
-        period, hours = _number(period_days, "d", "the period"), _number(duration_hours, "h", "the duration")
-        event = Ephemeris.checked(period, self._epoch(epoch), hours)
+        """Returns a checked ephemeris in this curve's time system.
+
+        Each value is a number or a quantity, and the epoch may also be an astropy Time.
+        """
+        period = _number(period_days, "d", "the period")
+        hours = _number(duration_hours, "h", "the duration")
+        event = Ephemeris.checked(period, self._epoch_in_curve_system(epoch), hours)
         first, last = self.pieces[0].time[0], self.pieces[-1].time[-1]
         if not first - _FARTHEST_EPOCH_DAYS < event.epoch < last + _FARTHEST_EPOCH_DAYS:
             raise InputError(
                 f"the epoch, {event.epoch:.10g}, is not in the same time system as the times, "
-                f"{first:.10g} to "
-                f"{last:.10g}. BTJD is BJD - 2457000, and BKJD is BJD - 2454833"
+                f"{first:.10g} to {last:.10g}. BTJD is BJD - 2457000, and BKJD is BJD - 2454833"
             )
         return event
 
-    def _epoch(self, epoch: Any) -> float:
-        if not _is_time(epoch):
+    def _epoch_in_curve_system(self, epoch: Any) -> float:
+        if not _is_astropy_time(epoch):
             value = _number(epoch, "d", "the epoch")
             return value - (self.zero_jd or 0.0) if value > FULL_BJD_ABOVE else value
         # Times that do not say what they count from are taken to be in the epoch's own format.
@@ -61,39 +68,45 @@ class GivenCurve:
         return float(_days_since(epoch, zero, self.scale))
 
 
-def given_curve(time: Any, flux: Any = None) -> GivenCurve:
-    """From `time` and `flux`, or lists of each; or from a LightCurve or a collection of them, as `time`."""
-    curves = _light_curves(time) if flux is None else []
+def in_memory_curve(time: Any, flux: Any = None) -> InMemoryCurve:
+    """Checks and merges a user's light curve.
+
+    Pass `time` and `flux` as two arrays or two lists of arrays. Or pass a lightkurve LightCurve, or a
+    collection of them, as `time` alone.
+    """
+    curves = _lightkurve_curves(time) if flux is None else []
     if curves:
-        times, fluxes = [x.time for x in curves], [x.flux for x in curves]
+        times, fluxes = [curve.time for curve in curves], [curve.flux for curve in curves]
     elif isinstance(time, list | tuple) and isinstance(flux, list | tuple) and time and np.ndim(time[0]):
         times, fluxes = list(time), list(flux)
     else:
         times, fluxes = [time], [flux]
-    zero = _DAY_FORMATS.get(times[0].format, 0.0) if _is_time(times[0]) else None
-    scale = times[0].scale if _is_time(times[0]) else None
-    days = [_days_since(x, zero or 0.0, scale) if _is_time(x) else in_unit(x, "d", "time") for x in times]
-    if [x.shape for x in days] != [np.shape(x) for x in fluxes] or any(x.ndim != 1 for x in days):
-        raise InputError(
-            f"time and flux must be 1-D and of one length, got {[x.shape for x in days]} and "
-            f"{[np.shape(x) for x in fluxes]}"
-        )
-    centroids = [_centroids(x) for x in curves] or [None] * len(days)
+    zero = _DAY_FORMATS.get(times[0].format, 0.0) if _is_astropy_time(times[0]) else None
+    scale = times[0].scale if _is_astropy_time(times[0]) else None
+    days = [
+        _days_since(part, zero or 0.0, scale) if _is_astropy_time(part) else in_unit(part, "d", "time")
+        for part in times
+    ]
+    time_shapes, flux_shapes = [part.shape for part in days], [np.shape(part) for part in fluxes]
+    if time_shapes != flux_shapes or any(part.ndim != 1 for part in days):
+        raise InputError(f"time and flux must be 1-D and of one length, got {time_shapes} and {flux_shapes}")
+    centroids = [_centroids(curve) for curve in curves] or [None] * len(days)
     pieces = [
         Piece(
-            "the light curve",
-            ARRAYS,
-            None,
-            None,
-            t,
-            _as_flux(y),
-            "flux",
-            centroids=xy,
-            unit_is_stated=hasattr(y, "unit"),
+            path="the light curve",
+            product=ARRAYS,
+            star=None,
+            segment=None,
+            time=part_days,
+            flux=_as_flux(part_flux),
+            flux_column="flux",
+            centroids=part_centroids,
+            unit_is_stated=hasattr(part_flux, "unit"),
         ).finite()
-        for t, y, xy in zip(days, fluxes, centroids, strict=True)
+        for part_days, part_flux, part_centroids in zip(days, fluxes, centroids, strict=True)
     ]
-    if not (pieces := [in_time_order(piece) for piece in pieces if piece.time.size]):
+    pieces = [in_time_order(piece) for piece in pieces if piece.time.size]
+    if not pieces:
         raise InputError("the light curve has no finite point")
     check_units(pieces)
     pieces = merge_files(pieces, join=False)
@@ -102,13 +115,14 @@ def given_curve(time: Any, flux: Any = None) -> GivenCurve:
     header = getattr(curves[0], "meta", {}) if curves else {}
     stellar = stellar_parameters(header, missing_value=-1)
     mission = str(header.get("MISSION") or header.get("TELESCOP")).lower()
-    return GivenCurve(pieces, stellar, zero, scale, mission if mission in MISSIONS else "other")
+    return InMemoryCurve(pieces, stellar, zero, scale, mission if mission in MISSIONS else "other")
 
 
 def in_unit(values: Any, unit: str, what: str) -> Floats:
-    """Plain numbers are taken to be in `unit` already."""
+    """Converts a quantity to floats in `unit`. Plain numbers are taken to be in `unit` already."""
     try:
-        return _floats(values.to(unit) if hasattr(values, "to") and getattr(values, "unit", True) else values)
+        has_unit = hasattr(values, "to") and getattr(values, "unit", True)
+        return _floats(values.to(unit) if has_unit else values)
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} must be in units of time, or plain numbers: {error}") from None
 
@@ -119,19 +133,21 @@ def _number(value: Any, unit: str, what: str) -> float:
     return float(values.item())
 
 
-def _light_curves(given: Any) -> Sequence[Any]:
-    is_one = hasattr(given, "time") and hasattr(given, "flux")
-    curves = [given] if is_one or not hasattr(given, "__getitem__") else list(given)
-    if not curves or not all(hasattr(x, "time") and hasattr(x, "flux") for x in curves):
+def _lightkurve_curves(source: Any) -> Sequence[Any]:
+    """Returns a LightCurve, or a collection of them, as a list."""
+    is_one_curve = hasattr(source, "time") and hasattr(source, "flux")
+    curves = [source] if is_one_curve or not hasattr(source, "__getitem__") else list(source)
+    if not curves or not all(hasattr(curve, "time") and hasattr(curve, "flux") for curve in curves):
         raise InputError("give time and flux, or a lightkurve LightCurve or a collection of them")
     return curves
 
 
-def _is_time(values: Any) -> bool:
+def _is_astropy_time(values: Any) -> bool:
     return hasattr(values, "jd1") and not hasattr(values, "sec")  # A TimeDelta has both.
 
 
 def _days_since(time: Any, zero_jd: float, scale: str | None) -> Floats:
+    """Returns an astropy Time as days since `zero_jd`, on the time scale `scale` or else its own."""
     time = getattr(time, scale or time.scale)
     if _DAY_FORMATS.get(time.format) == zero_jd:
         return _floats(time.value)
@@ -139,7 +155,7 @@ def _days_since(time: Any, zero_jd: float, scale: str | None) -> Floats:
 
 
 def _floats(values: Any) -> Floats:
-    """With NaN for what is masked."""
+    """Returns the values as a plain float64 array, without a unit and with NaN where they are masked."""
     values = getattr(values, "value", values)
     plain = np.array(getattr(values, "unmasked", values), np.float64)
     if isinstance(values, np.ndarray) and hasattr(values, "mask"):
@@ -148,6 +164,7 @@ def _floats(values: Any) -> Floats:
 
 
 def _as_flux(values: Any) -> Floats:
+    """Returns the values as flux, converted if their astropy unit is mag, mmag, percent, ppt or ppm."""
     try:
         plain = _floats(values)
     except (TypeError, ValueError) as error:
@@ -156,13 +173,14 @@ def _as_flux(values: Any) -> Floats:
         return plain
     if (name := str(unit).partition("(")[0]) in ("mag", "mmag"):
         return to_flux(plain, name)
-    return to_flux(plain, _SCALES.get(float(f"{unit.to(''):.3g}")) if unit.is_equivalent("") else None)
+    if not unit.is_equivalent(""):
+        return plain
+    scale = float(f"{unit.to(''):.3g}")
+    return to_flux(plain, _UNIT_BY_SCALE.get(scale))
 
 
 def _centroids(curve: Any) -> Floats | None:
     names = ("centroid_col", "centroid_row")
-    return (
-        np.array([_floats(curve[x]) for x in names])
-        if set(names) <= set(getattr(curve, "colnames", ()))
-        else None
-    )
+    if not set(names) <= set(getattr(curve, "colnames", ())):
+        return None
+    return np.array([_floats(curve[name]) for name in names])

@@ -1,4 +1,4 @@
-"""A text table of time and brightness, from any telescope, to one piece of a light curve."""
+"""Reads a text table of time and brightness, from any telescope, as one piece of a light curve."""
 
 import re
 import time as clock
@@ -25,7 +25,7 @@ class NoTimeColumnError(LightCurveError):
 
 
 class NoLightCurveError(NoTimeColumnError):
-    """Notes or a log that are named for a star. The star does without them."""
+    """A file that is named for a star but holds notes or a log. It is skipped without failing the star."""
 
 
 def read_csv_piece(
@@ -34,54 +34,64 @@ def read_csv_piece(
     known = column_names.KnownColumns(settings.flux_column)
     table = parse_delimited(data, path, known, max_rows=limits.max_points_per_star)
     table = _with_units_in_names(table)
-    times, fluxes = column_names.time_column(table.columns), _flux_column(table, settings)
-    if times is None or fluxes is None:
-        kind = LightCurveError if times else NoTimeColumnError
-        raise (kind if _is_meant_as_data(table, path) else NoLightCurveError)(
+    time_column = column_names.time_column(table.columns)
+    flux_column = _flux_column(table, settings)
+    if time_column is None or flux_column is None:
+        error_type: type[LightCurveError] = NoLightCurveError
+        if _is_meant_as_data(table, path):
+            error_type = LightCurveError if time_column else NoTimeColumnError
+        raise error_type(
             f"{path} needs a header with the columns time and {settings.flux_column or 'flux (or mag)'}; "
             f"it has {first_few(list(table.columns), 20)}"
         )
     if table.malformed:
         row, problem = min(table.malformed.items())
         raise LightCurveError(f"{path}, line {table.lines[row]}: {problem}")
-    if (band := table.find(["filter", "band", "passband"])) and len(
-        bands := set(table.columns[band]) - {""}
-    ) > 1:
+    band_column = table.find(["filter", "band", "passband"])
+    bands = set(table.columns[band_column]) - {""} if band_column else set()
+    if len(bands) > 1:
         raise LightCurveError(
             f"{path} mixes the filters {first_few(sorted(bands), 5)}, whose levels differ. Save each in "
-            f"a file of its own"
+            "a file of its own"
         )
-    unit = fluxes.unit or settings.csv_flux_unit
+    unit = flux_column.unit or settings.csv_flux_unit
     if unit == "flux" and settings.csv_flux_unit in ("fraction", "percent", "ppt", "ppm"):
-        unit = settings.csv_flux_unit  # `rel_flux` is as often around 0 as around 1.
-    time, flux = _numbers(table, times.name), to_flux(_numbers(table, fluxes.name), unit)
+        # The setting outranks a name such as `rel_flux`, which lies around 0 as often as around 1.
+        unit = settings.csv_flux_unit
+    time = _numbers(table, time_column.name)
+    flux = to_flux(_numbers(table, flux_column.name), unit)
     flux[flux == 0] = np.nan  # Photometry programs write 0 for a frame in which they lost the star.
-    about = mission_named(mission)
-    if (quality := table.find(["quality"])) and about.time_system:
+    mission_info = mission_named(mission)
+    if (quality := table.find(["quality"])) and mission_info.time_system:
         flags = np.nan_to_num(_numbers(table, quality)).astype(np.int64)
-        flux[flags & about.quality_bits(settings.quality_mask) != 0] = np.nan
-    time = from_zero(time, _zero_bjd(times, time, about, settings, path))
-    return Piece(path, CSV, None, None, time, flux, fluxes.name, unit_is_stated=unit is not None)
+        flux[flags & mission_info.quality_bits(settings.quality_mask) != 0] = np.nan
+    time = from_zero(time, _zero_bjd(time_column, time, mission_info, settings, path))
+    return Piece(path, CSV, None, None, time, flux, flux_column.name, unit_is_stated=unit is not None)
 
 
 def _with_units_in_names(table: RawTable) -> RawTable:
-    """A row of units under the header becomes part of the names, as in `flux [ppm]`."""
+    """If the row under the header holds units, moves them into the column names, as in `flux [ppm]`."""
     units = {name: cells[0].strip("[]()") for name, cells in table.columns.items() if cells}
-    if len(table) < 2 or not any(units.values()) or any(re.match(r"[-+]?\.?\d", x) for x in units.values()):
+    first_row_has_number = any(re.match(r"[-+]?\.?\d", cell) for cell in units.values())
+    if len(table) < 2 or not any(units.values()) or first_row_has_number:
         return table
     known = column_names.KnownColumns(None)
-    names = {x: f"{x} [{unit}]" if unit and column_key(x) in known else x for x, unit in units.items()}
+    new_names = {
+        name: f"{name} [{unit}]" if unit and column_key(name) in known else name
+        for name, unit in units.items()
+    }
     return RawTable(
         table.path,
-        {names[name]: cells[1:] for name, cells in table.columns.items()},
+        {new_names[name]: cells[1:] for name, cells in table.columns.items()},
         table.lines[1:],
         {row - 1: problem for row, problem in table.malformed.items() if row},
     )
 
 
 def _is_meant_as_data(table: RawTable, path: str) -> bool:
-    has_numbers = sum(any(cells) and table.is_numeric(name) for name, cells in table.columns.items()) >= 2
-    return has_numbers or path.lower().removesuffix(".gz").endswith((".csv", ".tsv"))
+    """Returns whether a file is a data table and not notes: it has two numeric columns, or is CSV or TSV."""
+    numeric_columns = sum(any(cells) and table.is_numeric(name) for name, cells in table.columns.items())
+    return numeric_columns >= 2 or path.lower().removesuffix(".gz").endswith((".csv", ".tsv"))
 
 
 def _flux_column(table: RawTable, settings: LightCurveSettings) -> FluxColumn | None:
@@ -94,7 +104,11 @@ def _flux_column(table: RawTable, settings: LightCurveSettings) -> FluxColumn | 
 def _zero_bjd(
     column: TimeColumn, time: Floats, mission: Mission, settings: LightCurveSettings, path: str
 ) -> float:
-    """What the times count from: their size says it, or the column's name, the setting, or the mission."""
+    """Returns the BJD that the times count from, which must put them at plausible dates.
+
+    Very large times are full BJD. Otherwise the column's name decides, or else the setting
+    `light_curves.csv_time_system`, or else the mission's own time system.
+    """
     if not (finite := time[np.isfinite(time)]).size:
         return 0.0
     first, last = finite.min(), finite.max()
@@ -122,6 +136,7 @@ def _zero_bjd(
 
 
 def _numbers(table: RawTable, name: str) -> Floats:
+    """Returns a copy of a column's values, or raises LightCurveError at its first unreadable cell."""
     values, unreadable = table.numbers(name)
     if unreadable.any():
         row = int(unreadable.argmax())

@@ -1,4 +1,4 @@
-"""A star's light curve, as read."""
+"""A star's light curve as it is read from its files, before detrending."""
 
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -14,7 +14,15 @@ from exobeam.transforms.star_ids import StarId
 
 @dataclass(frozen=True, slots=True)
 class StellarParameters:
-    """NaN where unknown."""
+    """A star's physical parameters. Each is NaN if it is unknown.
+
+    Attributes:
+        teff_k: the effective temperature, in kelvin.
+        logg: the surface gravity, as log10 of cm/s^2.
+        radius_solar: the radius, in solar radii.
+        metallicity: [Fe/H] or [M/H], in dex.
+        magnitude: the apparent magnitude, usually in the Kepler or TESS band.
+    """
 
     teff_k: float = np.nan
     logg: float = np.nan
@@ -23,53 +31,80 @@ class StellarParameters:
     magnitude: float = np.nan
 
     def over(self, other: "StellarParameters") -> "StellarParameters":
-        """These values, and the other's where these are unknown."""
-        return replace(other, **{name: x for name, x in asdict(self).items() if np.isfinite(x)})
+        """Returns these parameters, with each unknown one taken from `other`."""
+        known = {name: value for name, value in asdict(self).items() if np.isfinite(value)}
+        return replace(other, **known)
 
 
 @dataclass(frozen=True, order=True)
 class UnusedFile:
-    """A file that a run did not use, or used only in part. `is_faulty` says that the fault is its own."""
+    """A file that a run did not use, or used only in part.
+
+    Attributes:
+        path: where the file is.
+        reason: why it was not used, as a clause such as "it is not in light_curves.segments".
+        is_faulty: true if something is wrong with the file or its name. False if it is sound, but the
+            settings leave it out or another file is preferred.
+    """
 
     path: str
     reason: str
     is_faulty: bool = False
 
     def __str__(self) -> str:
-        return self.path + (self.reason[2:] if self.reason.startswith("it ") else f": {self.reason}")
+        if self.reason.startswith("it "):
+            return self.path + self.reason.removeprefix("it")
+        return f"{self.path}: {self.reason}"
 
 
-def check_columns(curve: Any, floats: tuple[str, ...], others: tuple[str, ...] = ()) -> None:
-    """Make a frozen curve's arrays fit for the kernels, which check neither types nor bounds."""
+def check_and_convert_arrays(curve: Any, floats: tuple[str, ...], others: tuple[str, ...] = ()) -> None:
+    """Checks the shapes of a frozen curve's arrays, and converts those in `floats` to contiguous float64.
+
+    The numba kernels check neither types nor bounds. Masked values become NaN.
+    """
     for name in (*floats, *others):
-        if (values := getattr(curve, name)) is None:
+        values = getattr(curve, name)
+        if values is None:
             continue
-        if name in floats and not _is_plain(values):
-            plain = np.ma.filled(values.astype(np.float64), np.nan) if np.ma.isMaskedArray(values) else values
-            object.__setattr__(curve, name, values := np.ascontiguousarray(plain, np.float64))
-        if values.shape != ((2, curve.time.size) if name == "centroids" else (curve.time.size,)):
+        if name in floats and not _is_contiguous_float64(values):
+            if np.ma.isMaskedArray(values):
+                values = np.ma.filled(values.astype(np.float64), np.nan)
+            values = np.ascontiguousarray(values, np.float64)
+            object.__setattr__(curve, name, values)
+        expected_shape = (2, curve.time.size) if name == "centroids" else (curve.time.size,)
+        if values.shape != expected_shape:
             raise ValueError(
                 f"{name} has the shape {values.shape}, and there are {curve.time.size} times; "
                 "select(keep) drops points from every array at once"
             )
 
 
-def _is_plain(values: Any) -> bool:
+def _is_contiguous_float64(values: Any) -> bool:
     return type(values) is np.ndarray and values.dtype == np.float64 and values.flags.c_contiguous
 
 
 @dataclass(frozen=True)
 class Piece:
-    """One file: a quarter, campaign or sector, with a flux level of its own.
+    """A part of a light curve that has its own flux level: usually one quarter, campaign or sector's file.
 
     As read, it has every row of the file: time may be NaN, and flux is NaN where it is missing or
     the quality mask rejects the cadence.
 
     Attributes:
-        segment: the number of the quarter, campaign or sector, if the file says.
-        time: days since BJD 2454833, whatever the mission.
-        flux: in the file's own unit, from the column `flux_column`. Magnitudes have been converted.
-        unit_is_stated: false if the flux could be anything, such as magnitudes.
+        path: the file that it was read from; the first, if several were merged.
+        product: the name of the file's product, such as kepler-long, spoc or csv.
+        star: the star that the file's header names; None if it names none.
+        segment: the number of the quarter, campaign or sector; None if the file does not say.
+        time: the time of each point, in days since BJD 2454833, whatever the mission.
+        flux: the flux of each point, in the file's own unit. Magnitudes have been converted to flux.
+        flux_column: the name of the column that the flux was read from.
+        cadence: the cadence number of each point; None if the file has none.
+        centroids: the column and row of the centre of light, in pixels, with shape (2, points); None if
+            they were not asked for or the file has none.
+        release: the number of the archive's data release; 0 if the file does not say.
+        stellar: the star's parameters, as far as the file's header gives them.
+        unit_is_stated: false if nothing says what unit the flux is in, so that it could be magnitudes.
+        position: the star's right ascension and declination, in degrees; None if the file does not say.
     """
 
     path: str
@@ -80,17 +115,24 @@ class Piece:
     flux: Floats
     flux_column: str
     cadence: Ints | None = None
-    centroids: Floats | None = None  # Shape (2, points), in pixels.
+    centroids: Floats | None = None
     release: int = 0
     stellar: StellarParameters = StellarParameters()
     unit_is_stated: bool = True
-    position: tuple[float, float] | None = None  # Right ascension and declination, in degrees.
+    position: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
-        check_columns(self, floats=("time", "flux", "centroids"), others=("cadence",))
+        check_and_convert_arrays(self, floats=("time", "flux", "centroids"), others=("cadence",))
 
     def select(self, keep: Bools | Ints) -> "Piece":
-        """The points where `keep` is true, or at these indices."""
+        """Returns a copy with only some of the points, taken from every array at once.
+
+        Args:
+            keep: a boolean mask with one value for each point, or the indices of the points to keep.
+
+        Example:
+            >>> early = piece.select(piece.time < 200.0)
+        """
         return replace(
             self,
             time=self.time[keep],
@@ -100,41 +142,58 @@ class Piece:
         )
 
     def finite(self) -> "Piece":
-        """The points that have a time and a flux."""
+        """Returns a copy with only the points whose time and flux are both finite. The copy is cached."""
         return self._finite
 
     def check(self) -> None:
-        """Raise LightCurveError unless the finite points are fit to be detrended."""
-        if "_checked" not in vars(self):
-            time, flux = self._finite.time, self._finite.flux
-            if (step := (time[1:] - time[:-1]).min(initial=np.inf)) <= 0:
-                raise LightCurveError(f"{self.path} has {'unsorted' if step else 'repeated'} times")
-            # An archive's flux counts electrons, so a faint star's noise may reach below zero.
-            is_archival = self.segment is not None and self.product != "lightkurve"
-            refuse_flux_around_zero(
-                flux, self.path, self.product, most_negative=0.16 if is_archival else 0.01
-            )
-            vars(self)["_checked"] = True
+        """Checks that the finite points can be detrended.
+
+        Raises:
+            LightCurveError: if the times are unsorted or repeated, or the flux lies around or below zero.
+        """
+        if "_checked" in vars(self):
+            return
+        time, flux = self._finite.time, self._finite.flux
+        shortest_step = (time[1:] - time[:-1]).min(initial=np.inf)
+        if shortest_step <= 0:
+            raise LightCurveError(f"{self.path} has {'unsorted' if shortest_step else 'repeated'} times")
+        # An archive's flux counts electrons, so a faint star's noise may reach below zero.
+        is_archival = self.segment is not None and self.product != "lightkurve"
+        refuse_flux_around_zero(
+            flux, self.path, self.product, max_negative_fraction=0.16 if is_archival else 0.01
+        )
+        vars(self)["_checked"] = True
 
     @cached_property
     def _finite(self) -> "Piece":
         return self.select(np.isfinite(self.time + self.flux))
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without what is cached, which would double its size."""
+        """Leaves the cached values out of a pickle, whose size they would double."""
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
 
 @dataclass(frozen=True)
 class LightCurve:
-    """A star's `pieces`, in time order and without overlap, and the files that were `unused`."""
+    """A star's light curve, as read from all of its files.
+
+    Attributes:
+        star: the star's mission and id.
+        pieces: its quarters, campaigns, sectors or nights, in time order and without overlap.
+        unused: the star's files that were left out, whole or in part, each with the reason.
+        listed: the star's parameters from the table that the setting `paths.stellar` names, if any.
+    """
 
     star: StarId
     pieces: tuple[Piece, ...]
     unused: tuple[UnusedFile, ...] = ()
-    listed: StellarParameters = StellarParameters()  # From `paths.stellar`.
+    listed: StellarParameters = StellarParameters()
 
     @property
     def stellar(self) -> StellarParameters:
-        known = (piece.stellar for piece in self.pieces if piece.stellar.teff_k > 0)
-        return self.listed.over(next(known, self.pieces[0].stellar))
+        """The star's parameters: those in `listed`, with unknown ones taken from a file's header.
+
+        That file is the first to give a temperature, or else the first of all.
+        """
+        with_temperature = (piece.stellar for piece in self.pieces if piece.stellar.teff_k > 0)
+        return self.listed.over(next(with_temperature, self.pieces[0].stellar))

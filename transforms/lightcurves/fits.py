@@ -19,17 +19,19 @@ from numpy.typing import NDArray
 from exobeam.configs.products import Header
 from exobeam.errors import LightCurveError
 
-_BLOCK, _CARD, _EQUALS = 2880, 80, ord("=")
+_BLOCK_BYTES = 2880
+_CARD_BYTES = 80
+_EQUALS = ord("=")
 _COLUMN_CARD = re.compile(rb"T(TYPE|FORM)(\d{1,3}) {0,2}= +'([^']*)'")
 _FORMAT = re.compile(rb"(\d*)([LBIJKAEDCM])")
-_BYTES = dict(zip(b"LBIJKAEDCM", (1, 1, 2, 4, 8, 1, 4, 8, 8, 16), strict=True))
-_DTYPES = dict(zip(b"BIJKED", ("u1", ">i2", ">i4", ">i8", ">f4", ">f8"), strict=True))
+_BYTES_BY_FORMAT = dict(zip(b"LBIJKAEDCM", (1, 1, 2, 4, 8, 1, 4, 8, 8, 16), strict=True))
+_DTYPE_BY_FORMAT = dict(zip(b"BIJKED", ("u1", ">i2", ">i4", ">i8", ">f4", ">f8"), strict=True))
 _QUOTED = re.compile(r"\s*'((?:[^']|'')*)'")
 
 
 @dataclass(frozen=True)
 class Table:
-    """A table extension. Column names are in upper case."""
+    """A table extension. `columns` has the names, in upper case, and `column(name)` reads one's values."""
 
     name: str
     header: Header
@@ -37,8 +39,8 @@ class Table:
     column: Callable[[str], NDArray[Any]]
 
 
-class _Unusual(Exception):
-    """Something that only astropy should be trusted with."""
+class _NeedsAstropy(Exception):
+    """The file has a feature or a fault that this reader does not handle, so astropy must read it."""
 
 
 class RawHeader:
@@ -48,10 +50,10 @@ class RawHeader:
         self.cards, self.keywords = cards, _keywords(cards, 0, len(cards))
 
     def get(self, key: str, default: Any = None, /) -> Any:
-        at = _CARD * _find_keyword(self.keywords, key.encode().ljust(8))
-        if at < 0 or self.cards[at + 8] != _EQUALS:
+        position = _CARD_BYTES * _find_keyword(self.keywords, key.encode().ljust(8))
+        if position < 0 or self.cards[position + 8] != _EQUALS:
             return default
-        value = _parse_value(self.cards[at + 9 : at + _CARD])
+        value = _parse_value(self.cards[position + 9 : position + _CARD_BYTES])
         return default if value is None else value
 
 
@@ -70,48 +72,49 @@ def _parse_value(card: bytes) -> Any:
 
 
 def _keywords(data: bytes, start: int, size: int) -> bytes:
-    """The first eight bytes of each card, side by side: a tenth as much to search."""
-    count = min(size, len(data) - start) // _CARD
-    return np.ndarray(count, np.uint64, data, start if count else 0, (_CARD,)).tobytes()
+    """Returns the first eight bytes of each card, joined, which is a tenth as much to search as the cards."""
+    count = min(size, len(data) - start) // _CARD_BYTES
+    return np.ndarray(count, np.uint64, data, start if count else 0, (_CARD_BYTES,)).tobytes()
 
 
 def _find_keyword(keywords: bytes, keyword: bytes) -> int:
-    """The number of the card with this keyword, or -1."""
-    at = keywords.find(keyword)
-    while at > 0 and at % 8:
-        at = keywords.find(keyword, at + 1)
-    return at // 8
+    """Returns the index of the card with this keyword, or -1."""
+    position = keywords.find(keyword)
+    while position > 0 and position % 8:  # The match straddles two keywords.
+        position = keywords.find(keyword, position + 1)
+    return position // 8
 
 
 def _header_end(data: bytes, start: int) -> int:
-    for size in (8 * _BLOCK, len(data)):
+    """Returns the offset of the END card of the header at `start`, or -1."""
+    for size in (8 * _BLOCK_BYTES, len(data)):  # Most headers are short, so a small search comes first.
         if (card := _find_keyword(_keywords(data, start, size), b"END     ")) >= 0:
-            return start + _CARD * card
+            return start + _CARD_BYTES * card
     return -1
 
 
 def primary_header(start: bytes) -> Header | None:
-    """The first header in the opening bytes of a file, if it is all there."""
+    """Returns the primary header from a file's opening bytes, or None if they do not hold all of it."""
     end = _header_end(start, 0) if start.startswith(b"SIMPLE  =") else -1
     return RawHeader(start[:end]) if end >= 0 else None
 
 
 def open_fits(data: bytes, path: str) -> tuple[Header, Table]:
-    """A file's primary header and its light-curve table, which is the first unless one is named so."""
+    """Returns a file's primary header and its table: the one named as a light curve, or else the first."""
     if not data.startswith(b"SIMPLE  ="):
         raise LightCurveError(f"{path} is not a FITS file: it starts with {data[:16]!r}")
     try:
-        units = _units(data, path)
-        primary, _ = next(units)
-        first = None
-        for header, start in units:
+        hdus = _hdus(data, path)
+        primary, _ = next(hdus)
+        first_table = None
+        for header, start in hdus:
             if header.get("XTENSION") in ("BINTABLE", "TABLE"):
                 if _is_light_curve(header):
                     return primary, _plain_table(data, header, start)
-                first = first or (header, start)
-        if first:
-            return primary, _plain_table(data, *first)
-    except _Unusual:
+                first_table = first_table or (header, start)
+        if first_table:
+            return primary, _plain_table(data, *first_table)
+    except _NeedsAstropy:
         return _open_with_astropy(data, path)
     if primary.get("NEXTEND", 0):
         raise LightCurveError(f"{path} is cut off: it ends before its table")
@@ -122,39 +125,41 @@ def _is_light_curve(header: Header) -> bool:
     return str(header.get("EXTNAME", "")).upper().endswith(("LIGHTCURVE", "BESTAPER"))
 
 
-def _units(data: bytes, path: str) -> Iterator[tuple[RawHeader, int]]:
-    """Each header, and where its data starts."""
-    at = 0
-    while at < len(data):
-        if at and not b"XTENSION".startswith(data[at : at + 8]):
-            raise _Unusual
-        if (end := _header_end(data, at)) < 0:
+def _hdus(data: bytes, path: str) -> Iterator[tuple[RawHeader, int]]:
+    """Yields the header of each HDU, and the offset at which its data start."""
+    position = 0
+    while position < len(data):
+        if position and not b"XTENSION".startswith(data[position : position + 8]):
+            raise _NeedsAstropy
+        if (end := _header_end(data, position)) < 0:
             raise LightCurveError(f"{path} is cut off: it ends inside a header")
-        header, start = RawHeader(data[at:end]), (end // _BLOCK + 1) * _BLOCK
+        header = RawHeader(data[position:end])
+        start = (end // _BLOCK_BYTES + 1) * _BLOCK_BYTES
         axes = header.get("NAXIS")
         if not isinstance(axes, int) or not 0 <= axes <= 999:
-            raise _Unusual
+            raise _NeedsAstropy
         shape = [header.get(f"NAXIS{axis + 1}") for axis in range(axes)]
         bits, heap = header.get("BITPIX"), header.get("PCOUNT", 0)
         if not isinstance(bits, int) or not all(isinstance(n, int) and n >= 0 for n in (*shape, heap)):
-            raise _Unusual
+            raise _NeedsAstropy
         size = abs(bits) // 8 * (math.prod(shape) + heap) if axes else 0
         if start + size > len(data):
             raise LightCurveError(f"{path} is cut off: it has {len(data):,} bytes and needs {start + size:,}")
         yield header, start
-        at = start + -(-size // _BLOCK) * _BLOCK
+        padding = -size % _BLOCK_BYTES
+        position = start + size + padding
 
 
 def _plain_table(data: bytes, header: RawHeader, start: int) -> Table:
+    """Returns an unscaled binary table, whose columns are read as views into `data`."""
     rescaled = b"TSCAL" in header.keywords or b"TZERO" in header.keywords
     if rescaled or header.get("XTENSION") != "BINTABLE" or header.get("NAXIS") != 2:
-        raise _Unusual
+        raise _NeedsAstropy
     rows, row_bytes = header.get("NAXIS2"), header.get("NAXIS1")
-    cards = np.frombuffer(header.cards, f"S{_CARD}")
+    cards = np.frombuffer(header.cards, f"S{_CARD_BYTES}")
     stems = cards.astype("S5")
-    layout = _layout(
-        cards[(stems == b"TTYPE") | (stems == b"TFORM")].tobytes(), header.get("TFIELDS"), row_bytes
-    )
+    column_cards = cards[(stems == b"TTYPE") | (stems == b"TFORM")].tobytes()
+    layout = _layout(column_cards, header.get("TFIELDS"), row_bytes)
 
     def column(name: str) -> NDArray[Any]:
         offset, dtype = layout[name]
@@ -167,23 +172,24 @@ def _plain_table(data: bytes, header: RawHeader, start: int) -> Table:
 
 @lru_cache(maxsize=64)
 def _layout(column_cards: bytes, fields: Any, row_bytes: int) -> Mapping[str, tuple[int, str | None]]:
-    """Each column's offset in a row, and its dtype if it is a single number."""
+    """Returns each column's offset in a row, and its dtype if it holds a single number."""
     cards = {
         (match[1], int(match[2])): match[3].strip()
         for match in _COLUMN_CARD.finditer(column_cards)
-        if match.start() % _CARD == 0
+        if match.start() % _CARD_BYTES == 0
     }
     layout, offset = {}, 0
-    for index in range(1, fields + 1 if isinstance(fields, int) else 0):
+    column_count = fields if isinstance(fields, int) else 0
+    for index in range(1, column_count + 1):
         form = _FORMAT.fullmatch(cards.get((b"FORM", index), b""))
         if not form or (b"TYPE", index) not in cards:
-            raise _Unusual
+            raise _NeedsAstropy
         repeat, code = int(form[1] or 1), form[2][0]
         name = cards[b"TYPE", index].decode("latin-1").upper()
-        layout[name] = offset, _DTYPES.get(code) if repeat == 1 else None
-        offset += repeat * _BYTES[code]
+        layout[name] = offset, _DTYPE_BY_FORMAT.get(code) if repeat == 1 else None
+        offset += repeat * _BYTES_BY_FORMAT[code]
     if offset != row_bytes:
-        raise _Unusual
+        raise _NeedsAstropy
     return layout
 
 
@@ -191,11 +197,12 @@ def _open_with_astropy(data: bytes, path: str) -> tuple[Header, Table]:
     from astropy.io import fits
 
     try:
-        with warnings.catch_warnings(action="ignore"), fits.open(io.BytesIO(data)) as units:
-            tables = [unit for unit in units if isinstance(unit, fits.BinTableHDU | fits.TableHDU)]
-            unit = next((table for table in tables if _is_light_curve(table.header)), tables[0])
-            columns = {name.upper(): np.array(unit.data[name]) for name in unit.columns.names}
-            primary, header = (RawHeader(x.header.tostring().encode()) for x in (units[0], unit))
-            return primary, Table(unit.name.upper(), header, columns, columns.__getitem__)
+        with warnings.catch_warnings(action="ignore"), fits.open(io.BytesIO(data)) as hdus:
+            tables = [hdu for hdu in hdus if isinstance(hdu, fits.BinTableHDU | fits.TableHDU)]
+            hdu = next((table for table in tables if _is_light_curve(table.header)), tables[0])
+            columns = {name.upper(): np.array(hdu.data[name]) for name in hdu.columns.names}
+            primary = RawHeader(hdus[0].header.tostring().encode())
+            header = RawHeader(hdu.header.tostring().encode())
+            return primary, Table(hdu.name.upper(), header, columns, columns.__getitem__)
     except Exception as error:  # astropy raises many kinds for a malformed file.
         raise LightCurveError(f"{path} is a damaged FITS file: {error}") from None

@@ -1,4 +1,4 @@
-"""One FITS file to one piece of a light curve."""
+"""Reads one FITS file as one piece of a light curve."""
 
 from collections.abc import Iterable
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from exobeam.configs.inputs import LightCurveSettings
 from exobeam.configs.missions import mission_named
-from exobeam.configs.products import FitsFile, Header
+from exobeam.configs.products import FitsFile, Header, Product
 from exobeam.errors import LightCurveError, did_you_mean
 from exobeam.text import first_few
 from exobeam.transforms.lightcurves import products
@@ -16,13 +16,15 @@ from exobeam.transforms.lightcurves.flux_units import to_flux
 from exobeam.transforms.numerics.jit import Floats
 from exobeam.transforms.times import FULL_BJD_ABOVE, OBSERVED_BJD, ZERO_BJD, from_zero
 
+_ALL_BITS = -1
+
 
 class UnknownProductError(LightCurveError):
-    """A sound FITS table of some other kind. A star does without it."""
+    """A sound FITS table that is not a known product. It is skipped without failing the star."""
 
 
 def read_fits_piece(data: bytes, path: str, settings: LightCurveSettings, *, centroids: bool) -> Piece:
-    """Read the time, the flux and the cadence numbers, and on request the centroids."""
+    """Reads the time, the flux and the cadence numbers, and on request the centroids."""
     primary, table = open_fits(data, path)
     star = products.star_of(primary)
     mission = star.mission if star else products.mission_of(primary)
@@ -36,22 +38,17 @@ def read_fits_piece(data: bytes, path: str, settings: LightCurveSettings, *, cen
     layout = known[product]
     mission = layout.mission or mission
     flux_names = (settings.flux_column.upper(),) if settings.flux_column else layout.flux
-    time_name = _required(table, layout.time, path)
-    flux_name = _required(table, flux_names, path)
-    cadence_name = _first(table, layout.cadence)
-    has_centroids = centroids and all(name in table.columns for name in layout.centroids)
+    time_name = _required_column(table, layout.time, path)
+    flux_name = _required_column(table, flux_names, path)
+    cadence_name = _first_column(table, layout.cadence)
     try:
         time, flux = _floats(table, time_name), _floats(table, flux_name)
-        flux = to_flux(flux, _flux_unit(table, flux_name)) if layout.precedence > 1 else flux
-        bits = mission_named(mission).quality_bits(settings.quality_mask)
-        bits |= layout.hard_bits if settings.quality_mask in ("hard", "hardest") else 0
-        bits |= layout.own_bits if settings.product_flags else 0
-        flags = [(_first(table, layout.quality), bits)]
-        if layout.own_flags and getattr(settings, layout.own_flags[1]):
-            flags.append((layout.own_flags[0], -1))
-        for name, bits in flags:
+        if layout.precedence > 1:  # Unlike an archive's files, lightkurve's and users' may be in any unit.
+            flux = to_flux(flux, _flux_unit(table, flux_name))
+        for name, bits in _rejected_bits(table, layout, mission, settings):
             if bits and name is not None and name in table.columns:
                 flux[table.column(name).astype(np.int64) & bits != 0] = np.nan
+        release = primary.get("DATA_REL")
         return Piece(
             path=path,
             product=product,
@@ -61,10 +58,8 @@ def read_fits_piece(data: bytes, path: str, settings: LightCurveSettings, *, cen
             flux=flux,
             flux_column=flux_name,
             cadence=table.column(cadence_name).astype(np.int64) if cadence_name else None,
-            centroids=np.array([table.column(x) for x in layout.centroids], np.float64)
-            if has_centroids
-            else None,
-            release=release if isinstance(release := primary.get("DATA_REL"), int) else 0,
+            centroids=_centroids(table, layout) if centroids else None,
+            release=release if isinstance(release, int) else 0,
             stellar=stellar_parameters(primary, layout.missing_value),
             position=_position(primary),
         )
@@ -72,12 +67,35 @@ def read_fits_piece(data: bytes, path: str, settings: LightCurveSettings, *, cen
         raise LightCurveError(f"{path} is a damaged FITS file: {error}") from None
 
 
-def _first(table: Table, names: Iterable[str]) -> str | None:
+def _rejected_bits(
+    table: Table, layout: Product, mission: str | None, settings: LightCurveSettings
+) -> list[tuple[str | None, int]]:
+    """Returns the names of the flag columns, each with the bits in it that reject a cadence."""
+    bits = mission_named(mission).quality_bits(settings.quality_mask)
+    if settings.quality_mask in ("hard", "hardest"):
+        bits |= layout.hard_bits
+    if settings.product_flags:
+        bits |= layout.own_bits
+    rejected = [(_first_column(table, layout.quality), bits)]
+    if layout.own_flags:
+        column, switch = layout.own_flags
+        if getattr(settings, switch):
+            rejected.append((column, _ALL_BITS))
+    return rejected
+
+
+def _centroids(table: Table, layout: Product) -> Floats | None:
+    if not all(name in table.columns for name in layout.centroids):
+        return None
+    return np.array([table.column(name) for name in layout.centroids], np.float64)
+
+
+def _first_column(table: Table, names: Iterable[str]) -> str | None:
     return next((name for name in map(str.upper, names) if name in table.columns), None)
 
 
-def _required(table: Table, names: tuple[str, ...], path: str) -> str:
-    if name := _first(table, names):
+def _required_column(table: Table, names: tuple[str, ...], path: str) -> str:
+    if name := _first_column(table, names):
         return name
     raise LightCurveError(
         f"{path} has no column {names[0]}; it has {', '.join(table.columns)}."
@@ -95,8 +113,11 @@ def _floats(table: Table, name: str) -> Floats:
 
 def stellar_parameters(header: Header, missing_value: float | None = None) -> StellarParameters:
     def number(*keys: str) -> float:
-        values = (header.get(key) for key in keys)
-        return float(next((x for x in values if isinstance(x, int | float) and x != missing_value), np.nan))
+        for key in keys:
+            value = header.get(key)
+            if isinstance(value, int | float) and value != missing_value:
+                return float(value)
+        return np.nan
 
     return StellarParameters(
         teff_k=number("TEFF"),
@@ -113,11 +134,15 @@ def _position(header: Header) -> tuple[float, float] | None:
 
 
 def _unit(table: Table, column: str) -> str:
-    return str(table.header.get(f"TUNIT{list(table.columns).index(column) + 1}", "")).strip().lower()
+    number = list(table.columns).index(column) + 1
+    return str(table.header.get(f"TUNIT{number}", "")).strip().lower()
 
 
 def _flux_unit(table: Table, column: str) -> str | None:
-    """lightkurve saves whatever the user has made of the flux."""
+    """Returns the column's unit, spelled as `to_flux` expects.
+
+    lightkurve saves the flux in whatever unit the user has converted it to.
+    """
     unit = _unit(table, column)
     return {"%": "percent", "10**-6": "ppm", "10**-3": "ppt", "10**-2": "percent"}.get(unit, unit)
 
@@ -125,14 +150,17 @@ def _flux_unit(table: Table, column: str) -> str | None:
 def _zero_bjd(
     primary: Header, table: Table, column: str, time: Floats, mission: str | None, path: str
 ) -> float:
-    if not time.size or not (last := np.fmax.reduce(time)) <= FULL_BJD_ABOVE:
+    """Returns the BJD that the times count from: by their column's unit, the header, or the mission."""
+    last = np.fmax.reduce(time) if time.size else np.nan
+    if np.isnan(last) or last > FULL_BJD_ABOVE:
         return 0.0
-    stated = next((x for x in (table.header, primary) if x.get("BJDREFI") is not None), None)
+    headers_with_zero = (header for header in (table.header, primary) if header.get("BJDREFI") is not None)
+    header = next(headers_with_zero, None)
     # lightkurve may keep the header's zero point though the user has changed the column's.
     if (unit := _unit(table, column)) in ZERO_BJD and unit != "bjd":
         zero = ZERO_BJD[unit]
-    elif stated:
-        zero = float(stated.get("BJDREFI")) + float(stated.get("BJDREFF", 0))
+    elif header:
+        zero = float(header.get("BJDREFI")) + float(header.get("BJDREFF", 0))
     elif system := mission_named(mission).time_system:
         zero = ZERO_BJD[system]
     else:

@@ -1,4 +1,4 @@
-"""Making brightness proportional to the star's light, and refusing values that only look as if they were."""
+"""Converts magnitudes and relative units to flux, and refuses values that cannot be flux."""
 
 from collections.abc import Sequence
 
@@ -9,8 +9,8 @@ from exobeam.errors import LightCurveError
 from exobeam.transforms.numerics.jit import Floats
 
 _PER_UNIT = {"fraction": 1.0, "percent": 1e2, "ppt": 1e3, "ppm": 1e6}
-_MAGNITUDES = (2.5, 25.0)
-# The product of a notebook's light curves.
+_MAGNITUDE_RANGE = (2.5, 25.0)
+# The product name of a light curve that was passed in from memory, as in a notebook.
 ARRAYS = "arrays"
 _REMEDIES = {
     CSV: "Say what it holds: name the column mag, mmag, rel_flux, delta_flux (the change as a fraction), "
@@ -20,7 +20,7 @@ _REMEDIES = {
 
 
 def to_flux(values: Floats, unit: str | None) -> Floats:
-    """`values` in a unit of `light_curves.csv_flux_unit`, as flux."""
+    """Converts values in a unit of `light_curves.csv_flux_unit` to flux. Any other unit changes nothing."""
     if unit in ("mag", "mmag"):
         with np.errstate(over="ignore"):
             flux = 10 ** (-0.4 * values / (1000 if unit == "mmag" else 1))
@@ -28,17 +28,22 @@ def to_flux(values: Floats, unit: str | None) -> Floats:
         return np.where(np.abs(values) < (90_000 if unit == "mmag" else 90), flux, np.nan)
     if unit not in _PER_UNIT or not (finite := values[np.isfinite(values)]).size:
         return values
-    # lightkurve's ppm lie around a million, and most other people's around 0.
-    return values / _PER_UNIT[unit] + (np.median(finite) < _PER_UNIT[unit] / 2)
+    # lightkurve's ppm lie around a million, and most other people's around 0. Both must end up around 1.
+    is_around_zero = np.median(finite) < _PER_UNIT[unit] / 2
+    return values / _PER_UNIT[unit] + is_around_zero
 
 
-def refuse_flux_around_zero(flux: Floats, source: str, product: str, *, most_negative: float) -> None:
-    """Divided by its trend, such flux gives depths of many times 100%."""
-    if (positive := np.count_nonzero(flux > 0)) == flux.size:
+def refuse_flux_around_zero(flux: Floats, source: str, product: str, *, max_negative_fraction: float) -> None:
+    """Raises LightCurveError if the median flux is not positive, or too much of the flux is negative.
+
+    Divided by its trend, such flux would give depths of many times 100%.
+    """
+    positive = np.count_nonzero(flux > 0)
+    if positive == flux.size:
         return
-    if 2 * positive <= flux.size and (middle := np.median(flux)) <= 0:
-        problem = f"a {'negative' if middle else 'zero'} median flux ({middle:.4g})"
-    elif (share := np.count_nonzero(flux < 0) / flux.size) > most_negative:
+    if 2 * positive <= flux.size and (median_flux := np.median(flux)) <= 0:
+        problem = f"a {'negative' if median_flux else 'zero'} median flux ({median_flux:.4g})"
+    elif (share := np.count_nonzero(flux < 0) / flux.size) > max_negative_fraction:
         problem = f"flux around zero ({share:.0%} of it is negative)"
     else:
         return
@@ -47,15 +52,18 @@ def refuse_flux_around_zero(flux: Floats, source: str, product: str, *, most_neg
 
 
 def could_be_magnitudes(flux: Floats) -> bool:
-    """So few electrons would be far noisier than a magnitude is."""
-    is_in_range = flux.size > 1 and _MAGNITUDES[0] < (level := np.median(flux)) < _MAGNITUDES[1]
-    return bool(is_in_range and np.median(np.abs(np.diff(flux))) < 0.03 * level)
+    """Returns whether values are in the range of magnitudes, and too smooth to count so few electrons."""
+    if flux.size < 2:
+        return False
+    level = np.median(flux)
+    lowest, highest = _MAGNITUDE_RANGE
+    return bool(lowest < level < highest and np.median(np.abs(np.diff(flux))) < 0.03 * level)
 
 
 def refuse_magnitudes(files: Sequence[tuple[Floats, Floats]], source: str, product: str) -> None:
-    """Refuse times and values that could be magnitudes, which would turn transits upside down.
+    """Raises LightCurveError if these (time, values) pairs may be magnitudes, in which transits point up.
 
-    They are let through if they dip, as flux does, more than they rise. A file that does neither is
+    They are accepted if they dip, as flux does, more than they rise. A text file that does neither is
     refused too, since its column is easily renamed.
     """
     half_days = (
@@ -64,7 +72,8 @@ def refuse_magnitudes(files: Sequence[tuple[Floats, Floats]], source: str, produ
         for part in np.split(flux, np.flatnonzero(np.diff(np.floor(2 * time))) + 1)
     )
     residuals = np.concatenate([part - np.median(part) for part in half_days])
-    low, high = np.percentile(np.convolve(residuals, np.full(5, 0.2), "valid"), [0.3, 99.7])
+    smoothed = np.convolve(residuals, np.full(5, 0.2), "valid")
+    low, high = np.percentile(smoothed, [0.3, 99.7])
     rises = high > -1.5 * low
     if rises or (product == CSV and -low < 1.3 * high):
         raise LightCurveError(

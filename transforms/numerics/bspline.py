@@ -3,6 +3,8 @@
 Within an interval every basis function is a cubic in the coordinate v, which runs from -1/2 to 1/2.
 So the normal equations need only eleven sums per interval, its moments: v^0..v^6 and y v^0..y v^3.
 A point joins or leaves the fit by being added to or taken from them.
+
+Throughout, `origin` is the time of the first knot and `rate` is the number of intervals per day.
 """
 
 import numpy as np
@@ -20,17 +22,21 @@ _PRODUCTS = np.array([[np.convolve(a, b) for b in _BASIS] for a in _BASIS])
 
 @helper
 def find_edges(time: Floats, origin: float, rate: float, intervals: int, edges: Ints) -> None:
-    """Set `edges[j]` to the first point of interval j. The end intervals take what lies outside."""
+    """Sets `edges[j]` to the index of the first point in interval j.
+
+    Points before the first knot or after the last belong to the first or the last interval.
+    """
     count = time.size
-    edges[0] = at = stride = 0
+    edges[0] = edge = stride = 0
     for j in range(1, intervals):
-        knot, previous = origin + j / rate, at
-        at = min(at + stride, count)  # Cadence is regular, so this is nearly always the place.
-        while at > previous and time[at - 1] >= knot:
-            at -= 1
-        while at < count and time[at] < knot:
-            at += 1
-        edges[j], stride = at, at - previous
+        knot, previous_edge = origin + j / rate, edge
+        # The cadence is regular, so an interval nearly always has as many points as the one before.
+        edge = min(edge + stride, count)
+        while edge > previous_edge and time[edge - 1] >= knot:
+            edge -= 1
+        while edge < count and time[edge] < knot:
+            edge += 1
+        edges[j], stride = edge, edge - previous_edge
     edges[intervals] = count
 
 
@@ -38,7 +44,10 @@ def find_edges(time: Floats, origin: float, rate: float, intervals: int, edges: 
 def add_points(
     time: Floats, flux: Floats, start: int, stop: int, middle: float, rate: float, sign: float, sums: Floats
 ) -> None:
-    """Add `sign` times the points from `start` to `stop` to one interval's moments."""
+    """Adds the points `start:stop` to the moments `sums` of the interval centred on the time `middle`.
+
+    With a `sign` of -1 instead of 1, it takes them out.
+    """
     v1 = v2 = v3 = v4 = v5 = v6 = y0 = y1 = y2 = y3 = 0.0
     for i in range(np.uint64(start), np.uint64(stop)):
         v, y = (time[i] - middle) * rate, flux[i]
@@ -61,7 +70,10 @@ def add_points(
 
 @helper
 def solve(moments: Floats, intervals: int, points: int, system: Floats) -> bool:
-    """Leave the coefficients in the last column of `system`. False if they are not determined."""
+    """Solves for the spline's coefficients, and leaves them in the last column of `system`.
+
+    Returns False if the data do not determine them.
+    """
     size = intervals + 3
     for row in range(size + 3):
         for column in range(SYSTEM_COLUMNS):
@@ -78,14 +90,15 @@ def solve(moments: Floats, intervals: int, points: int, system: Floats) -> bool:
                 total += _BASIS[a, power] * moments[j, 7 + power]
             system[j + a, 4] += total
 
-    # The original's test for a basis function with no data under it.
-    least = 1e-10 * points / size
+    # This is the original AstroNet's test for a basis function with no data under it.
+    min_diagonal = 1e-10 * points / size
     for row in range(size):
-        if not system[row, 0] > least:
+        if not system[row, 0] > min_diagonal:
             return False
-    # Banded Cholesky, in the form without square roots.
+    # This is a banded Cholesky factorisation in the form without square roots, then back-substitution.
     for row in range(size):
-        if not system[row, 0] > 1e-4 * least:  # More coefficients here than points to fix them.
+        # A vanishing pivot means that there are more coefficients here than points to determine them.
+        if not system[row, 0] > 1e-4 * min_diagonal:
             return False
         inverse = 1.0 / system[row, 0]
         a1, a2, a3, right = system[row, 1], system[row, 2], system[row, 3], system[row, 4]
@@ -119,7 +132,7 @@ def subtract_fit(
     system: Floats,
     residual: Floats,
 ) -> None:
-    """Set `residual` to flux minus the solved spline, at every point."""
+    """Sets `residual` to flux minus the solved spline, at every point."""
     width = 1.0 / rate
     for j in range(intervals):
         p0 = p1 = p2 = p3 = 0.0

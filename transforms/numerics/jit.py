@@ -14,11 +14,13 @@ Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
-# Values compared at once by `bits_below`. Arrays given to it are padded to a multiple of this.
+# How many values `bits_below` compares at once. Arrays given to it must be padded to a multiple of this.
 WORD = 32
 
 
 def _compiler(**options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Returns a decorator that compiles a function with these numba options, cached on disk if possible."""
+
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         common = {"nogil": True, "error_model": "numpy", **options}
         try:
@@ -33,27 +35,28 @@ def _compiler(**options: Any) -> Callable[[Callable[..., Any]], Callable[..., An
 _REORDER = {"reassoc", "contract", "nsz"}
 
 kernel = _compiler(fastmath=_REORDER)
-# For code whose rounding must equal NumPy's, because it decides which side of an edge a point is.
+# This is for code that must round as NumPy does, because it decides on which side of an edge a point falls.
 exact_kernel = _compiler()
-# Helpers allocate nothing: without reference counts, passing an array costs nothing. They must be
-# inlined. Otherwise a fresh kernel and a cached one call different copies, whose last bits differ.
+# Helpers are called only from compiled code. They allocate nothing, so they can do without reference counts,
+# which makes passing an array free. They must be inlined: otherwise a freshly compiled kernel and a cached
+# one call different copies of a helper, whose results differ in the last bits.
 _INLINED = {"_nrt": False, "no_cfunc_wrapper": True, "forceinline": True}
 helper = _compiler(fastmath=_REORDER, **_INLINED)
-# For finite numbers only, which lets a search for the maximum vectorise too.
+# These helpers assume that all numbers are finite, which lets a search for the maximum vectorise too.
 finite_helper = _compiler(fastmath=True, **_INLINED)
 
 
 @intrinsic
 def bits_below(context: Any, values: Any, start: Any, threshold: Any) -> Any:
-    """An integer whose bit i says `values[start + i] < threshold`, for i below WORD."""
+    """Returns an integer whose bit i is set if `values[start + i] < threshold`, for each i below WORD."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         array = context.make_array(signature.args[0])(context, builder, arguments[0])
-        vector = ir.VectorType(ir.DoubleType(), WORD)
-        address = builder.bitcast(builder.gep(array.data, [arguments[1]]), vector.as_pointer())
-        lane = builder.insert_element(vector(ir.Undefined), arguments[2], ir.IntType(32)(0))
-        everywhere = builder.shuffle_vector(lane, lane, ir.VectorType(ir.IntType(32), WORD)(None))
-        below = builder.fcmp_ordered("<", builder.load(address, align=8), everywhere)
+        vector_type = ir.VectorType(ir.DoubleType(), WORD)
+        address = builder.bitcast(builder.gep(array.data, [arguments[1]]), vector_type.as_pointer())
+        first_lane = builder.insert_element(vector_type(ir.Undefined), arguments[2], ir.IntType(32)(0))
+        thresholds = builder.shuffle_vector(first_lane, first_lane, ir.VectorType(ir.IntType(32), WORD)(None))
+        below = builder.fcmp_ordered("<", builder.load(address, align=8), thresholds)
         return builder.zext(builder.bitcast(below, ir.IntType(WORD)), ir.IntType(64))
 
     if values.dtype != numba.float64 or values.layout != "C":
@@ -68,5 +71,5 @@ def count_bits(context: Any, bits: Any) -> Any:
 
 @intrinsic
 def lowest_bit(context: Any, bits: Any) -> Any:
-    """The position of the lowest set bit."""
+    """Returns the position of the lowest set bit."""
     return (numba.int64(numba.int64), lambda _, builder, __, args: builder.cttz(args[0], ir.IntType(1)(0)))

@@ -1,4 +1,4 @@
-"""The robust cut: which values lie within so many sigma of the median, outliers aside."""
+"""The robust cut, which keeps values within some number of outlier-resistant sigma of the median."""
 
 import numpy as np
 
@@ -9,44 +9,45 @@ MAD_TO_SIGMA = 1.4826
 
 
 def robust_sigma(values: Floats) -> float:
-    """The standard deviation that the median absolute deviation implies."""
+    """Returns the standard deviation that the median absolute deviation (MAD) implies for Gaussian noise."""
     return float(MAD_TO_SIGMA * median(np.abs(values - median(values))))
 
 
 @helper
 def robust_limit(
-    values: Floats, count: int, cut: float, last: Floats, distance: Floats, scratch: Floats
+    values: Floats, count: int, cut: float, estimates: Floats, distance: Floats, scratch: Floats
 ) -> float:
-    """Fill `distance` with each value's from the median, and return the farthest that is kept.
+    """Fills `distance` with each value's distance from the median, and returns the largest distance to keep.
 
-    `values` and `distance` have room to be padded to a multiple of WORD. `last` holds a guess of
-    the median and of the median distance, and receives the true ones.
+    That limit is `cut` times the standard deviation of the values that survive a first cut, whose sigma
+    comes from the MAD. `values` and `distance` must have room to be padded to a multiple of WORD.
+    `estimates` holds guesses of the median and of the MAD, and receives their true values.
     """
     for i in range(count, count + (-count) % WORD):
         values[i] = distance[i] = np.inf
     # 3.7 and 2.3 are the inverse densities of a Gaussian, and of its absolute value, in MADs.
-    centre = median_near(values, count, last[0], 3.7 * last[1], scratch)
+    centre = median_near(values, count, estimates[0], 3.7 * estimates[1], scratch)
     for i in range(count):
         distance[i] = abs(values[i] - centre)
-    spread = median_near(distance, count, last[1], 2.3 * last[1], scratch)
-    last[0], last[1] = centre, spread
+    mad = median_near(distance, count, estimates[1], 2.3 * estimates[1], scratch)
+    estimates[0], estimates[1] = centre, mad
 
-    first_sigma = MAD_TO_SIGMA * spread
-    if first_sigma < 1e-24:
+    first_sigma = MAD_TO_SIGMA * mad
+    if first_sigma < 1e-24:  # Most values are equal, so use the mean absolute deviation instead.
         total = 0.0
         for i in range(count):
             total += distance[i]
         first_sigma = 1.253 * total / count
-    used = total = squares = 0.0
+    kept = total = squares = 0.0
     for i in range(count):
         inside = distance[i] <= cut * first_sigma
         offset = values[i] - centre
         offset = offset if inside else 0.0
-        used += 1.0 if inside else 0.0
+        kept += 1.0 if inside else 0.0
         total += offset
         squares += offset * offset
-    used = max(used, 1.0)
-    sigma = np.sqrt(max(squares / used - (total / used) ** 2, 0.0))
+    kept = max(kept, 1.0)
+    sigma = np.sqrt(max(squares / kept - (total / kept) ** 2, 0.0))
     if cut <= 4.5:  # A trimmed sample's scatter is too small by this fitted factor.
         k = max(cut, 1.0)
         sigma /= -0.15405 + k * (0.90723 + k * (-0.23584 + k * 0.020142))
@@ -55,7 +56,7 @@ def robust_limit(
 
 @kernel
 def robust_keep(values: Floats, cut: float) -> Bools:
-    """True for each finite value that survives the robust cut at `cut` sigma."""
+    """Returns a mask of the values, all finite, that survive the robust cut at `cut` sigma."""
     count = values.size
     keep = np.empty(count, np.bool_)
     if count:

@@ -1,1 +1,1 @@
-"""A job's files, put in place whole or not at all, with every row of its input accounted for."""
+"""Writes a job's files, publishes them whole or not at all, and accounts for every row of its input."""

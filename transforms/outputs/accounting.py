@@ -1,4 +1,4 @@
-"""Accounting for every row of a job's input: it gave a result, failed, was dropped or was filtered out."""
+"""Accounts for every row of a job's input: it gave a result, failed, was dropped or was filtered out."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -7,7 +7,7 @@ from typing import Any
 
 from exobeam import text
 from exobeam.configs import Settings
-from exobeam.configs.manifest import Counts, FeatureSpec
+from exobeam.configs.manifest import FeatureSpec, RunTotals
 from exobeam.configs.plug_ins import SourceRecord
 from exobeam.errors import ExobeamError, InputError
 from exobeam.transforms.lightcurves.curve import UnusedFile
@@ -25,51 +25,67 @@ from exobeam.transforms.stars import (
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """The little that a pipeline's last step needs to know of one star.
+class StarOutcome:
+    """A small summary of one star's result or failure, for the pipeline's publishing step.
 
     Attributes:
-        done: the names of its rows that gave a result.
+        completed_rows: the names of its rows that gave a result.
         failed: whether the whole star failed, as opposed to some of its events.
-        found: for a job that writes tables, the star's result without its task and its records.
-        own_features: the features that a user's step added to its records, or changed the size of.
+        result: for a job that writes tables, the star's result, stripped of its task and its records.
+        user_features: the features that a user's step added to its records, or changed in type or size.
+        unused: its files that were left out.
+        without_transit: how many of its positive events show no transit.
     """
 
     set_name: str
     star: StarId
-    done: tuple[str, ...] = ()
+    completed_rows: tuple[str, ...] = ()
     failures: tuple[Failure, ...] = ()
     failed: bool = False
-    found: Any = None
-    own_features: Mapping[str, FeatureSpec] = field(default_factory=dict)
+    result: Any = None
+    user_features: Mapping[str, FeatureSpec] = field(default_factory=dict)
     unused: tuple[UnusedFile, ...] = ()
     without_transit: int = 0
 
     @classmethod
-    def of(cls, result: StarResult, done: Iterable[str]) -> "Outcome":
-        return cls(result.task.set_name, result.task.star, tuple(done), result.failures, unused=result.unused)
+    def from_result(cls, result: StarResult, completed_rows: Iterable[str]) -> "StarOutcome":
+        return cls(
+            result.task.set_name,
+            result.task.star,
+            tuple(completed_rows),
+            result.failures,
+            unused=result.unused,
+        )
 
     @classmethod
-    def of_failed(cls, star: FailedStar) -> "Outcome":
+    def from_failed_star(cls, star: FailedStar) -> "StarOutcome":
         return cls(star.task.set_name, star.task.star, failures=star.failures, failed=star.stage != DROPPED)
 
 
 @dataclass(frozen=True)
 class Tally:
-    """`shortfall` says why the output cannot count as complete; it is empty if it can."""
-
-    counts: Counts
-    failures: list[Failure]
-    shortfall: str
-    unused: list[tuple[str, str, str]]  # The lines of unused_files.csv.
-
-
-class Ledger:
-    """What one set's plan set out to do, and how, to be checked against what came of it.
+    """What became of every row of one set's input.
 
     Attributes:
-        plan: without its tasks, of which only the rows' names are kept.
-        settings: those that the steps ran with.
+        counts: the totals for the manifest.
+        failures: the lines of failures.csv.
+        shortfall: why the output cannot count as complete; empty if it can.
+        unused: the lines of unused_files.csv, as (path, star id, reason).
+    """
+
+    counts: RunTotals
+    failures: list[Failure]
+    shortfall: str
+    unused: list[tuple[str, str, str]]
+
+
+class RowLedger:
+    """Remembers which rows one set's plan covers, to check the pipeline's outcomes against them.
+
+    Attributes:
+        plan: the plan without its tasks.
+        planned: the star and the name of each row in those tasks.
+        settings: the settings that the steps ran with.
         user_steps: the names of the user's own steps in the chain.
     """
 
@@ -80,17 +96,29 @@ class Ledger:
         self.settings, self.plug_ins, self.user_steps = settings, plug_ins, user_steps
         self.planned = {(task.star, name) for task in plan.tasks for name in task.row_names}
 
-    def tally(self, outcomes: Iterable[Outcome]) -> Tally:
+    def tally(self, outcomes: Iterable[StarOutcome]) -> Tally:
+        """Checks the outcomes against the plan, and adds them up.
+
+        A user's own step may drop or add rows. Without one, each planned row must appear exactly once.
+
+        Raises:
+            ExobeamError: the runner lost or repeated rows.
+            InputError: a user's step repeated a row.
+        """
         plan, outcomes = self.plan, list(outcomes)
-        failures = [(x.star, failure) for x in outcomes for failure in x.failures]
-        seen = Counter((x.star, name) for x in outcomes for name in x.done)
-        examples = seen.total()
-        seen.update((star, x.event_id or x.star_id) for star, x in failures if x.stage != SKIPPED_FILE)
-        lost, added = self.planned - seen.keys(), seen.keys() - self.planned
-        repeated = sorted(name for (_, name), count in seen.items() if count > 1)
-        if not self.user_steps and (wrong := len(lost) + len(added) + len(repeated)):
+        failures = [(outcome.star, failure) for outcome in outcomes for failure in outcome.failures]
+        times_seen = Counter((outcome.star, name) for outcome in outcomes for name in outcome.completed_rows)
+        examples = times_seen.total()
+        for star, failure in failures:
+            if failure.stage != SKIPPED_FILE:
+                times_seen[star, failure.event_id or failure.star_id] += 1
+        lost = self.planned - times_seen.keys()
+        added = times_seen.keys() - self.planned
+        repeated = sorted(name for (_, name), count in times_seen.items() if count > 1)
+        mismatches = len(lost) + len(added) + len(repeated)
+        if mismatches and not self.user_steps:
             raise ExobeamError(
-                f"the runner lost or repeated {wrong:,} of the input's rows; nothing was published"
+                f"the runner lost or repeated {mismatches:,} of the input's rows; nothing was published"
             )
         steps = " or ".join(self.user_steps)
         if repeated:
@@ -98,26 +126,32 @@ class Ledger:
                 f"{repeated[0]} came out of {steps} more than once, so nothing was published. To add "
                 "examples, give each new event a number of its own."
             )
+
         dropped = (
             Failure(str(star.id), "" if name == str(star.id) else name, DROPPED, f"left out by {steps}")
             for star, name in lost
         )
-        lines = sorted([*plan.failures, *(x for _, x in failures if x.stage != FILTERED), *dropped])
-        files = plan.unused | {file: str(x.star.id) for x in outcomes for file in x.unused}
-        unused = sorted((file.path, star_id, file.reason) for file, star_id in files.items())
-        counts = Counts(
+        unfiltered = (failure for _, failure in failures if failure.stage != FILTERED)
+        failure_lines = sorted([*plan.failures, *unfiltered, *dropped])
+        filtered = Counter(failure.reason for _, failure in failures if failure.stage == FILTERED)
+        unused_files = plan.unused | {
+            file: str(outcome.star.id) for outcome in outcomes for file in outcome.unused
+        }
+        unused_lines = sorted((file.path, star_id, file.reason) for file, star_id in unused_files.items())
+        counts = RunTotals(
             rows=plan.rows + len(added),
             examples=examples,
-            failed=sum(failure.stage != SKIPPED_FILE for failure in lines),
-            filtered=dict(plan.filtered + Counter(x.reason for _, x in failures if x.stage == FILTERED)),
+            failed=sum(failure.stage != SKIPPED_FILE for failure in failure_lines),
+            filtered=dict(plan.filtered + filtered),
             stars=plan.stars,
-            failed_stars=len(plan.missing | {x.star for x in outcomes if x.failed}),
-            unused_files=len(unused),
-            positives_without_transit=sum(x.without_transit for x in outcomes),
+            failed_stars=len(plan.missing | {outcome.star for outcome in outcomes if outcome.failed}),
+            unused_files=len(unused_lines),
+            positives_without_transit=sum(outcome.without_transit for outcome in outcomes),
         )
-        return Tally(counts, lines, self._shortfall(counts), unused)
+        return Tally(counts, failure_lines, self._shortfall(counts), unused_lines)
 
-    def _shortfall(self, counts: Counts) -> str:
+    def _shortfall(self, counts: RunTotals) -> str:
+        """Returns why the output cannot count as complete, or an empty string if it can."""
         allowed = self.settings.output.max_failed_star_fraction
         if counts.failed_stars > allowed * counts.stars + 1e-9:
             return (
@@ -133,5 +167,5 @@ def failures_csv(failures: Iterable[Failure]) -> bytes:
 
 def unused_files_csv(tallies: Iterable[Tally]) -> bytes:
     return text.to_csv(
-        ("path", "star_id", "reason"), dict.fromkeys(line for x in tallies for line in x.unused)
+        ("path", "star_id", "reason"), dict.fromkeys(line for tally in tallies for line in tally.unused)
     )

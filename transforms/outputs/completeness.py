@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise, product
+from itertools import pairwise
 
 import numpy as np
 
 from exobeam import text
 from exobeam.configs.manifest import CompletenessManifest, Shard
-from exobeam.transforms.outputs.accounting import Outcome, Tally
+from exobeam.transforms.outputs.accounting import StarOutcome, Tally
 from exobeam.transforms.outputs.tables import TablesOutput, rows_csv
 from exobeam.transforms.search.completeness import RECOVERED
 from exobeam.transforms.stars import DetectedEvent, Injection
@@ -18,8 +18,15 @@ FALSE_ALARMS, STARS = "false_alarms.csv", "stars.csv"
 
 
 @dataclass(frozen=True)
-class Cell:
-    """One row of completeness.csv. `size` is depth_ppm or radius_earth, and `low` to `high` holds 95%."""
+class RecoveryBin:
+    """One row of completeness.csv: the share of injections recovered in one bin of period and size.
+
+    Attributes:
+        size: the quantity that `min_size` and `max_size` bound: depth_ppm or radius_earth.
+        completeness: `recovered` over `injected`; None for an empty bin.
+        low: the lower end of the 95% interval of `completeness`.
+        high: its upper end.
+    """
 
     size: str
     min_period_days: float
@@ -37,89 +44,114 @@ class CompletenessOutput(TablesOutput):
     kind, names = "completeness", (INJECTIONS, TABLE, PICTURE, FALSE_ALARMS, STARS)
 
     def contents(
-        self, outcomes: Sequence[Outcome], tally: Tally, shards: Sequence[Shard]
+        self, outcomes: Sequence[StarOutcome], tally: Tally, shards: Sequence[Shard]
     ) -> tuple[dict[str, bytes], CompletenessManifest]:
         from exobeam.transforms.pictures.completeness import completeness_png
 
-        found = {x.star: x.found for x in outcomes if x.found}
-        injections = [row for x in found.values() for row in x.injections]
-        alarms = np.array([len(x.false_alarms) for x in found.values()], float)
-        cells = [cell for size in ("depth_ppm", "radius_earth") for cell in self._cells(injections, size)]
+        results = {outcome.star: outcome.result for outcome in outcomes if outcome.result}
+        injections = [injection for result in results.values() for injection in result.injections]
+        false_alarms = [event for result in results.values() for event in result.false_alarms]
+        alarm_counts = np.array([len(result.false_alarms) for result in results.values()], float)
+        bins = [
+            *self._recovery_bins(injections, "depth_ppm"),
+            *self._recovery_bins(injections, "radius_earth"),
+        ]
         stars = [
             (
                 star.id,
                 star.mission,
-                len(x.detections),
-                len(x.injections),
-                _recovered(x.injections),
-                len(x.false_alarms),
+                len(result.detections),
+                len(result.injections),
+                _count_recovered(result.injections),
+                len(result.false_alarms),
             )
-            for star, x in found.items()
+            for star, result in results.items()
         ]
         manifest = CompletenessManifest(
             injections=len(injections),
-            recovered=_recovered(injections),
-            false_alarms=int(alarms.sum()),
-            false_alarms_per_star=round(alarms.sum() / max(alarms.size, 1), 4),
-            false_alarms_interval=_rate_interval(alarms),
+            recovered=_count_recovered(injections),
+            false_alarms=int(alarm_counts.sum()),
+            false_alarms_per_star=round(alarm_counts.sum() / max(alarm_counts.size, 1), 4),
+            false_alarms_interval=_rate_interval(alarm_counts),
             **self.provenance(tally, simulated=True),
         )
         files = {
             INJECTIONS: rows_csv(Injection, injections, simulated=True),
-            TABLE: rows_csv(Cell, cells, simulated=True),
-            PICTURE: completeness_png(cells, injections, manifest),
-            FALSE_ALARMS: rows_csv(
-                DetectedEvent, (row for x in found.values() for row in x.false_alarms), simulated=True
-            ),
+            TABLE: rows_csv(RecoveryBin, bins, simulated=True),
+            PICTURE: completeness_png(bins, injections, manifest),
+            FALSE_ALARMS: rows_csv(DetectedEvent, false_alarms, simulated=True),
             STARS: text.to_csv(
                 ("star_id", "mission", "own_detections", "injected", "recovered", "false_alarms"), stars
             ),
         }
         return files, manifest
 
-    def _cells(self, injections: Sequence[Injection], size: str) -> list[Cell]:
+    def _recovery_bins(self, injections: Sequence[Injection], size: str) -> list[RecoveryBin]:
+        """Bins the injections by period and by the field `size`, both logarithmically."""
         settings = self.ledger.settings
-        if not (known := [x for x in injections if getattr(x, size)]):
+        with_size = [injection for injection in injections if getattr(injection, size)]
+        if not with_size:
             return []
-        periods, sizes = (np.array([getattr(x, name) for x in known]) for name in ("period_days", size))
-        radii = settings.completeness.radius_earth
-        drawn = radii if size == "radius_earth" else None if radii else settings.injection.depth_ppm
-        edges = [
-            np.geomspace(low, high, settings.completeness.bins + 1)
-            for low, high in (settings.injection.period_days, drawn or (sizes.min(), sizes.max()))
-        ]
-        places = [
-            np.searchsorted(own[1:-1], values) for own, values in zip(edges, (periods, sizes), strict=True)
-        ]
-        is_found, cells = np.array([x.outcome == RECOVERED for x in known]), []
-        for (i, period), (j, extent) in product(*(enumerate(pairwise(x.tolist())) for x in edges)):
-            own = is_found[(places[0] == i) & (places[1] == j)]
-            shortest, longest, least, most = (float(f"{x:.5g}") for x in (*period, *extent))
-            share = share_with_interval(recovered := int(own.sum()), own.size)
-            cells.append(Cell(size, shortest, longest, least, most, own.size, recovered, *share))
-        return cells
+        periods = np.array([injection.period_days for injection in with_size])
+        sizes = np.array([getattr(injection, size) for injection in with_size])
+        is_recovered = np.array([injection.outcome == RECOVERED for injection in with_size])
+
+        # Planets are drawn either by radius or by depth. The bins of that quantity span the range that it
+        # was drawn from, and those of the other span the values that resulted.
+        radius_range = settings.completeness.radius_earth
+        if size == "radius_earth":
+            drawn_range = radius_range
+        else:
+            drawn_range = None if radius_range else settings.injection.depth_ppm
+        min_size, max_size = drawn_range or (sizes.min(), sizes.max())
+        min_period, max_period = settings.injection.period_days
+        period_edges = np.geomspace(min_period, max_period, settings.completeness.bins + 1)
+        size_edges = np.geomspace(min_size, max_size, settings.completeness.bins + 1)
+        period_index = np.searchsorted(period_edges[1:-1], periods)
+        size_index = np.searchsorted(size_edges[1:-1], sizes)
+
+        bins = []
+        for i, period_bounds in enumerate(pairwise(period_edges.tolist())):
+            for j, size_bounds in enumerate(pairwise(size_edges.tolist())):
+                in_bin = (period_index == i) & (size_index == j)
+                injected, recovered = int(in_bin.sum()), int(is_recovered[in_bin].sum())
+                shortest, longest, smallest, largest = (
+                    float(f"{edge:.5g}") for edge in (*period_bounds, *size_bounds)
+                )
+                share = share_with_interval(recovered, injected)
+                bins.append(
+                    RecoveryBin(size, shortest, longest, smallest, largest, injected, recovered, *share)
+                )
+        return bins
 
 
 def share_with_interval(count: int, total: int) -> tuple[float | None, float | None, float | None]:
-    """A share, and Wilson's 95% interval for it."""
+    """Returns `count / total` and the ends of its 95% Wilson interval; three Nones if `total` is 0."""
     if not total:
         return None, None, None
     z = 1.96
-    middle, half = count + z**2 / 2, z * np.sqrt(count * (total - count) / total + z**2 / 4)
-    return round(count / total, 4), *(
-        round(abs(float(x)) / (total + z**2), 4) for x in (middle - half, middle + half)
-    )  # type: ignore[return-value]
+    middle = count + z**2 / 2
+    half_width = z * np.sqrt(count * (total - count) / total + z**2 / 4)
+    # Rounding errors can leave the lower end just below zero.
+    low = abs(float(middle - half_width)) / (total + z**2)
+    high = float(middle + half_width) / (total + z**2)
+    return round(count / total, 4), round(low, 4), round(high, 4)
 
 
-def _recovered(injections: Sequence[Injection]) -> int:
+def _count_recovered(injections: Sequence[Injection]) -> int:
     return sum(x.outcome == RECOVERED for x in injections)
 
 
 def _rate_interval(counts: np.ndarray) -> tuple[float, float]:
-    """Poisson's interval for the mean, widened as far as the false alarms cluster on a few stars."""
+    """Returns the 95% Poisson interval for the mean of each star's count of false alarms.
+
+    If the false alarms cluster on a few stars, it is widened by the counts' variance over their mean.
+    """
     from scipy.special import gammaincinv
 
-    cluster = max(float(counts.var() / counts.mean()), 1.0) if counts.any() else 1.0
-    events, scale = counts.sum() / cluster, cluster / max(counts.size, 1)
-    low = gammaincinv(events, 0.025) if events else 0.0
-    return round(float(low * scale), 4), round(float(gammaincinv(events + 1, 0.975) * scale), 4)
+    dispersion = max(float(counts.var() / counts.mean()), 1.0) if counts.any() else 1.0
+    effective_count = counts.sum() / dispersion
+    scale = dispersion / max(counts.size, 1)
+    low = gammaincinv(effective_count, 0.025) if effective_count else 0.0
+    high = gammaincinv(effective_count + 1, 0.975)
+    return round(float(low * scale), 4), round(float(high * scale), 4)

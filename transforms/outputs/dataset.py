@@ -15,17 +15,23 @@ from exobeam.configs.manifest import (
     FAILURES,
     MANIFEST,
     UNUSED_FILES,
-    Counts,
     FeatureSpec,
     Manifest,
+    RunTotals,
     Split,
 )
 from exobeam.configs.settings import COMBINED
 from exobeam.configs.tasks import DatasetKind
 from exobeam.errors import InputError
-from exobeam.transforms.outputs.accounting import Ledger, Outcome, Tally, failures_csv, unused_files_csv
+from exobeam.transforms.outputs.accounting import (
+    RowLedger,
+    StarOutcome,
+    Tally,
+    failures_csv,
+    unused_files_csv,
+)
 from exobeam.transforms.outputs.folders import claim_folder, publish_folder
-from exobeam.transforms.outputs.shards import WrittenShard, within
+from exobeam.transforms.outputs.shards import WrittenShard, dataset_folder
 from exobeam.transforms.outputs.staged import StagedOutput, WorkFolder
 from exobeam.transforms.records.exact_values import ExactRows, exact_values_csv
 from exobeam.version import versions
@@ -34,24 +40,32 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class DatasetSet:
-    """What is known of one set before the pipeline runs. `extra_files` go into its folder as they are."""
+class PlannedSet:
+    """What is known about one of the config's sets before the pipeline runs.
 
-    ledger: Ledger
+    Attributes:
+        features: the features that its records are planned to have.
+        extra_files: files to write into its folder as they are, by name.
+    """
+
+    ledger: RowLedger
     features: Mapping[str, FeatureSpec]
     extra_files: Mapping[str, bytes]
     exact_values: ExactRows
 
 
 class DatasetOutput(StagedOutput):
-    """One dataset for the set named "", or else one for each set and a combined one."""
+    """Publishes a single dataset or, if the config has sets, one for each set and a combined one.
+
+    A config without sets counts as one set with an empty name.
+    """
 
     def __init__(
         self,
         folder: str,
         kind: DatasetKind,
         settings: Settings,
-        sets: Mapping[str, DatasetSet],
+        sets: Mapping[str, PlannedSet],
         *,
         overwrite: bool,
         keep: frozenset[str] | None,
@@ -59,54 +73,64 @@ class DatasetOutput(StagedOutput):
         super().__init__(WorkFolder.inside(folder), keep)
         self.folder, self.kind, self.settings, self.sets = folder, kind, settings, sets
         self.overwrite = overwrite
-        own = {name: [name] for name in sets}
-        # The sets in each dataset. The combined one comes last.
-        self.members = own if "" in own else own | {COMBINED: list(own)}
+        # This gives the names of the sets in each dataset. The combined dataset comes last.
+        self.members = {name: [name] for name in sets}
+        if "" not in sets:
+            self.members[COMBINED] = list(sets)
 
     def claim(self) -> None:
         if COMBINED in self.members and storage.exists(storage.join(self.folder, MANIFEST)):
             raise InputError(
                 f"{self.folder} holds a single dataset, which would hide the sets: choose another folder"
             )
+        inputs = [planned.ledger.plan.source.path for planned in self.sets.values()]
+        # The top folder, named "", is claimed even when the datasets are in its subfolders.
         for name in dict.fromkeys(("", *self.members)):
-            inputs = [x.ledger.plan.source.path for x in self.sets.values()]
             claim_folder(
-                within(self.folder, name),
+                dataset_folder(self.folder, name),
                 self._config(name),
                 self.kind,
                 overwrite=self.overwrite,
                 inputs=inputs,
             )
 
-    def publish(self, items: list[Outcome | WrittenShard]) -> str:
-        outcomes = [x for x in items if isinstance(x, Outcome)]
-        by_set = {name: [x for x in outcomes if x.set_name == name] for name in self.sets}
-        tallies = {name: own.ledger.tally(by_set[name]) for name, own in self.sets.items()}
-        features = {name: _with_own(own.features, by_set[name]) for name, own in self.sets.items()}
-        if hidden := sum(x.counts.positives_without_transit for x in tallies.values()):
-            _warn_of_positives_without_transit(hidden, self.settings)
-        verdicts = []
+    def publish(self, items: list[StarOutcome | WrittenShard]) -> str:
+        outcomes = [item for item in items if isinstance(item, StarOutcome)]
+        all_shards = [item for item in items if isinstance(item, WrittenShard)]
+        tally_by_set, features_by_set = {}, {}
+        for name, planned in self.sets.items():
+            set_outcomes = [outcome for outcome in outcomes if outcome.set_name == name]
+            tally_by_set[name] = planned.ledger.tally(set_outcomes)
+            features_by_set[name] = _with_user_features(planned.features, set_outcomes)
+        without_transit = sum(tally.counts.positives_without_transit for tally in tally_by_set.values())
+        if without_transit:
+            _warn_of_positives_without_transit(without_transit, self.settings)
+
+        first_shortfall = ""
         for name, members in self.members.items():
-            shards = [x for x in items if isinstance(x, WrittenShard) and x.dataset == name]
-            own_tallies = [tallies[x] for x in members]
-            manifest = self._manifest(members, own_tallies, [features[x] for x in members], shards)
+            shards = [written for written in all_shards if written.dataset == name]
+            tallies = [tally_by_set[member] for member in members]
+            features = [features_by_set[member] for member in members]
+            manifest = self._manifest(members, tallies, features, shards)
             files = {
                 CONFIG: self._config(name),
-                FAILURES: failures_csv(failure for tally in own_tallies for failure in tally.failures),
-                UNUSED_FILES: unused_files_csv(own_tallies),
-                EXACT_VALUES: exact_values_csv({x: self.sets[x].exact_values for x in members}),
+                FAILURES: failures_csv(failure for tally in tallies for failure in tally.failures),
+                UNUSED_FILES: unused_files_csv(tallies),
+                EXACT_VALUES: exact_values_csv(
+                    {member: self.sets[member].exact_values for member in members}
+                ),
                 **(self.sets[name].extra_files if name in self.sets else {}),
             }
-            verdict = publish_folder(
-                within(self.staging, name),
-                within(self.folder, name),
-                {x.shard.name: x.shard.bytes for x in shards},
+            shortfall = publish_folder(
+                dataset_folder(self.staging, name),
+                dataset_folder(self.folder, name),
+                {written.shard.name: written.shard.bytes for written in shards},
                 files,
                 text.to_json(manifest),
-                shortfall=next((x.shortfall for x in own_tallies if x.shortfall), ""),
+                shortfall=next((tally.shortfall for tally in tallies if tally.shortfall), ""),
             )
-            verdicts.append(verdict)
-        return next(filter(None, verdicts), "")
+            first_shortfall = first_shortfall or shortfall
+        return first_shortfall
 
     def _config(self, name: str) -> bytes:
         return (self.sets[name].ledger.settings if name in self.sets else self.settings).to_json()
@@ -118,13 +142,13 @@ class DatasetOutput(StagedOutput):
         features: Sequence[Mapping[str, FeatureSpec]],
         shards: Sequence[WrittenShard],
     ) -> Manifest:
+        """Returns the manifest of a dataset made of the sets `members`, with the features they share."""
         ledgers = [self.sets[name].ledger for name in members]
-        plans, counts = [x.plan for x in ledgers], [x.counts for x in tallies]
+        plans = [ledger.plan for ledger in ledgers]
         splits, sets = _count_shards(shards)
-        summed = [name for name in Counts.model_fields if name != "filtered"]
-        shared = sorted(name for name in features[0] if all(name in own for own in features))
+        shared = sorted(name for name in features[0] if all(name in of_set for of_set in features))
         labels = {
-            name: tuple(dict.fromkeys(x for plan in plans for x in getattr(plan.scheme, name)))
+            name: tuple(dict.fromkeys(label for plan in plans for label in getattr(plan.scheme, name)))
             for name in LabelScheme.model_fields
         }
         return Manifest(
@@ -133,41 +157,50 @@ class DatasetOutput(StagedOutput):
             features={name: features[0][name] for name in shared},
             labels=LabelScheme(**labels),
             splits=splits,
-            counts=Counts(
-                filtered=sum((Counter(x.filtered) for x in counts), Counter()),
-                **{name: sum(getattr(x, name) for x in counts) for name in summed},
-            ),
+            counts=_sum_totals([tally.counts for tally in tallies]),
             inputs=tuple(plan.source for plan in plans),
             sets=sets,
-            plug_ins={name: record for x in ledgers for name, record in x.plug_ins.items()},
+            plug_ins={name: record for ledger in ledgers for name, record in ledger.plug_ins.items()},
             user_steps=ledgers[0].user_steps,
             versions=versions("apache-beam", "numba", "numpy"),
         )
 
 
+def _sum_totals(totals: Sequence[RunTotals]) -> RunTotals:
+    names = [name for name in RunTotals.model_fields if name != "filtered"]
+    return RunTotals(
+        filtered=sum((Counter(total.filtered) for total in totals), Counter()),
+        **{name: sum(getattr(total, name) for total in totals) for name in names},
+    )
+
+
 def _warn_of_positives_without_transit(count: int, settings: Settings) -> None:
     if not settings.events.drop_positives_without_transit:
         _log.warning(
-            "%s no transit in these data, and will teach a model that noise is a planet. Set "
-            "processing.recentre "
-            "and events.drop_positives_without_transit, as the preset tess does.",
+            "%s no transit in these data, and will teach a model that noise is a planet. Set %s"
+            "events.drop_positives_without_transit, as the preset tess does.",
             f"{count:,} positives show" if count > 1 else "One positive shows",
+            "" if settings.processing.recentre else "processing.recentre and ",
         )
 
 
-def _with_own(features: Mapping[str, FeatureSpec], outcomes: Iterable[Outcome]) -> dict[str, FeatureSpec]:
-    """The planned features, and those from a user's steps. One whose size varies has the shape (-1,)."""
-    own: dict[str, FeatureSpec] = {}
-    for name, spec in sorted((pair for x in outcomes for pair in x.own_features.items()), key=repr):
-        if own.setdefault(name, spec).shape != spec.shape:
-            own[name] = FeatureSpec(type=spec.type, shape=(-1,))
-    return {**features, **own}
+def _with_user_features(
+    features: Mapping[str, FeatureSpec], outcomes: Iterable[StarOutcome]
+) -> dict[str, FeatureSpec]:
+    """Returns the planned features and those from a user's steps. One of varying size has shape (-1,)."""
+    added: dict[str, FeatureSpec] = {}
+    for name, spec in sorted(
+        (pair for outcome in outcomes for pair in outcome.user_features.items()), key=repr
+    ):
+        if added.setdefault(name, spec).shape != spec.shape:
+            added[name] = FeatureSpec(type=spec.type, shape=(-1,))
+    return {**features, **added}
 
 
 def _count_shards(
     shards: Sequence[WrittenShard],
 ) -> tuple[dict[str, Split], dict[str, dict[str, dict[str, int]]]]:
-    """A manifest's `splits` and `sets`."""
+    """Returns a manifest's `splits`, and its `sets`: the number of records by set, split and label."""
     splits: dict[str, Split] = {}
     sets: dict[str, dict[str, dict[str, int]]] = {}
     for split in SPLITS:

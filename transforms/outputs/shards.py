@@ -1,6 +1,6 @@
-"""Saved records to shuffled TFRecord shards, as plain functions.
+"""Writes saved records into shuffled TFRecord shards.
 
-A seeded hash of a record's name fixes its shard and its place there. So the order is random, yet the
+A seeded hash of a record's name fixes its shard and its position there. So the order is random, yet the
 files are the same byte for byte on any runner, with any number of workers, and after any retry.
 """
 
@@ -21,13 +21,13 @@ _READ_AHEAD = 16
 
 @dataclass(frozen=True)
 class ShuffledShard:
-    """A shard that is still to be written.
+    """A shard whose records have been chosen and ordered, but not yet written.
 
     Attributes:
         dataset: the subfolder that it goes into: a set's name, `combined`, or empty without sets.
-        split: train, val or test.
-        name: such as train-00000-of-00008.
-        refs: its records, in their order.
+        split: train, val or test. For a search's records, the kind of record instead.
+        name: its file name, such as `train-00000-of-00008`.
+        refs: a `RecordRef` for each of its records, in the order in which they are to be written.
     """
 
     dataset: str
@@ -38,11 +38,14 @@ class ShuffledShard:
 
 @dataclass(frozen=True)
 class WrittenShard:
-    """A shard on disk.
+    """A shard that has been written.
 
     Attributes:
-        shard: its `name`, `examples`, `bytes` and `sha256`.
-        labels: its records, counted by set and label.
+        dataset: the subfolder that it is in: a set's name, `combined`, or empty without sets.
+        split: train, val or test. For a search's records, the kind of record instead.
+        shard: its entry in the manifest, with its `name`, number of `examples`, `bytes` and `sha256`.
+        stars: the stars that have a record in it.
+        labels: its number of records for each set and label, as `((set name, label), count)` pairs.
     """
 
     dataset: str
@@ -52,23 +55,26 @@ class WrittenShard:
     labels: tuple[tuple[tuple[str, str], int], ...]
 
 
-def place_of(ref: RecordRef, seed: int) -> int:
+def shuffle_key(ref: RecordRef, seed: int) -> int:
+    """Returns the hash that decides a record's shard and its position there."""
     return stable_hash("order", seed, ref.set_name, ref.star.mission, ref.name)
 
 
-def within(folder: str, dataset: str) -> str:
+def dataset_folder(folder: str, dataset: str) -> str:
     return storage.join(folder, dataset) if dataset else folder
 
 
 def write_shuffled(shuffled: ShuffledShard, folder: str) -> WrittenShard:
     refs = shuffled.refs
-    shard = write_shard(storage.join(within(folder, shuffled.dataset), shuffled.name), _load(refs))
+    path = storage.join(dataset_folder(folder, shuffled.dataset), shuffled.name)
+    shard = write_shard(path, _load_records(refs))
     labels = Counter((ref.set_name, ref.label) for ref in refs)
     stars = frozenset(ref.star for ref in refs)
     return WrittenShard(shuffled.dataset, shuffled.split, shard, stars, tuple(labels.items()))
 
 
-def _load(refs: Sequence[RecordRef]) -> Iterator[bytes]:
+def _load_records(refs: Sequence[RecordRef]) -> Iterator[bytes]:
+    """Yields the records in order. Remote ones are fetched several at a time."""
     if not refs or not storage.is_remote(refs[0].path):
         yield from map(load_record, refs)
         return

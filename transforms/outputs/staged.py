@@ -1,4 +1,4 @@
-"""Lock, stage, publish, tidy: the one way in which a job's output comes into being."""
+"""The life cycle that every job's output follows: lock, write into a staging folder, publish, tidy up."""
 
 import os
 import pickle
@@ -18,7 +18,7 @@ class WorkFolder:
     """The hidden folder in which a job keeps its unfinished work.
 
     Attributes:
-        saved_results: each finished star's result, which outlives a stopped run.
+        saved_results: the subfolder with each finished star's result, which outlives a stopped run.
     """
 
     def __init__(self, path: str) -> None:
@@ -27,24 +27,30 @@ class WorkFolder:
 
     @classmethod
     def inside(cls, folder: str) -> "WorkFolder":
+        """Returns the work folder of a job whose output is `folder`."""
         return cls(storage.join(folder, ".work"))
 
     @classmethod
     def beside(cls, file: str) -> "WorkFolder":
+        """Returns the work folder of a job whose output is the single file `file`."""
         return cls(storage.join(os.path.dirname(file), f".{os.path.basename(file)}.work"))
 
-    def stagings(self) -> list[str]:
-        """The staging folders of runs that have not been tidied."""
+    def staging_folders(self) -> list[str]:
+        """Returns the staging folders of runs that have not been tidied up."""
         return [
-            storage.join(self.path, x) for x in storage.list_folder(self.path).folders if x.startswith("run-")
+            storage.join(self.path, name)
+            for name in storage.list_folder(self.path).folders
+            if name.startswith("run-")
         ]
 
     def tidy(self, keep: frozenset[str] | None = None) -> None:
-        """After a success, remove the folder, or all of it but the saved results at these paths."""
+        """Removes the folder after a success or, with `keep`, all but the saved results at those paths."""
         if keep is None:
             storage.remove_tree(self.path)
             return
-        saved = (storage.join(self.saved_results, x) for x in storage.list_folder(self.saved_results).files)
+        saved = (
+            storage.join(self.saved_results, name) for name in storage.list_folder(self.saved_results).files
+        )
         storage.remove_many([path for path in saved if path not in keep])
         for name in set(storage.list_folder(self.path).folders) - {_SAVED_RESULTS}:
             storage.remove_tree(storage.join(self.path, name))
@@ -54,11 +60,11 @@ class StagedOutput(ABC):
     """An output that is written into a staging folder and then moved into place.
 
     Whoever starts the job takes the `lock` and calls `begin`. The pipeline's last steps, which may run
-    on another machine, call `finish` and then `work.tidy`. A subclass says what to `claim` and `publish`.
+    on another machine, call `finish` and then `work.tidy`. A subclass implements `claim` and `publish`.
 
     Attributes:
         staging: this run's own folder inside `work`.
-        keep: the paths of the saved results that outlast a success; None to keep no work at all.
+        keep: the paths of the saved results to keep after a success; None to remove the whole work folder.
     """
 
     def __init__(self, work: WorkFolder, keep: frozenset[str] | None = None) -> None:
@@ -67,11 +73,11 @@ class StagedOutput(ABC):
 
     @abstractmethod
     def claim(self) -> None:
-        """Refuse a place that holds somebody else's files, and mark it as ours."""
+        """Raises if the destination holds files that must not be replaced, or else marks it as exobeam's."""
 
     @abstractmethod
     def publish(self, items: list[Any]) -> str:
-        """Write the small files and move everything into place. It is safe to call again after a crash.
+        """Writes the remaining files and moves everything into place. It is safe to repeat after a crash.
 
         Returns:
             Why the output is incomplete; empty if it is complete.
@@ -81,15 +87,16 @@ class StagedOutput(ABC):
         return locks.exclusive(f"{self.work.path}.lock", "another exobeam job")
 
     def begin(self) -> None:
-        """Clear what earlier runs staged, and leave this object where the last steps will find it."""
+        """Claims the destination, clears what earlier runs staged, and saves this object for `load`."""
         self.claim()
-        for earlier in self.work.stagings():
+        for earlier in self.work.staging_folders():
             storage.remove_tree(earlier)
-        # It lists every row of the input, so it can be too large for a job's graph.
+        # This object lists every row of the input, so it can be too large to travel in a Beam job's graph.
         storage.write_bytes(storage.join(self.staging, ".output"), pickle.dumps(self))
 
     @classmethod
-    def find(cls, staging: str) -> "StagedOutput":
+    def load(cls, staging: str) -> "StagedOutput":
+        """Returns the output that `begin` saved in a staging folder."""
         try:
             output: StagedOutput = pickle.loads(storage.read_bytes(storage.join(staging, ".output")))
         except FileNotFoundError:
@@ -99,12 +106,13 @@ class StagedOutput(ABC):
         return output
 
     def finish(self, items: Iterable[Any]) -> str:
-        """`publish`, and leave its verdict where the machine that started the job can read it."""
+        """Publishes, and returns any shortfall. That is also saved for `raise_if_incomplete` to read."""
         locks.confirm(self.work.path)
-        if verdict := self.publish(list(items)):
-            storage.write_bytes(storage.join(self.staging, ".verdict"), verdict.encode())
-        return verdict
+        if shortfall := self.publish(list(items)):
+            storage.write_bytes(storage.join(self.staging, ".verdict"), shortfall.encode())
+        return shortfall
 
     def raise_if_incomplete(self) -> None:
+        """Raises, on the machine that started the job, if `finish` found the output incomplete."""
         if storage.exists(path := storage.join(self.staging, ".verdict")):
             raise IncompleteDatasetError(storage.read_bytes(path).decode())

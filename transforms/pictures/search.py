@@ -1,60 +1,70 @@
 """The picture of one light curve's search."""
 
+import math
+
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from exobeam.transforms.events.event import Ephemeris
 from exobeam.transforms.numerics.binning import fold
-from exobeam.transforms.pictures.style import ACCENT, FAINT, closed_gaps, draw_means, draw_periodogram, style
+from exobeam.transforms.pictures.style import (
+    ACCENT,
+    FAINT,
+    draw_means,
+    draw_periodogram,
+    gap_closing_shifts,
+    style,
+)
 from exobeam.transforms.processing.masks import in_transits
 from exobeam.transforms.search.detection import Detection, StarSearch
-from exobeam.transforms.search.singles import NEVER_AGAIN_DAYS, SingleTransit
+from exobeam.transforms.search.single_transits import NEVER_AGAIN_DAYS, SingleTransit
 
 
 def search_figure(search: StarSearch) -> Figure:
-    """The detrended curve, the periodogram, and a fold of each thing that was found."""
-    curve, shapes = search.detrended(), [x.shape for x in search.detections]
-    events = [x.ephemeris for x in shapes] + [
-        Ephemeris(NEVER_AGAIN_DAYS, x.epoch, x.duration_days) for x in search.singles
-    ]
-    rows = 2 + -(-len(events) // 3)
+    """Draws the detrended curve, the periodogram, and a fold of each detection and each single transit."""
+    curve = search.detrended()
+    ppm = 1e6 * (curve.flux - 1)
+    signals: list[Detection | SingleTransit] = [*search.detections, *search.singles]
+    events = [detection.ephemeris for detection in search.detections]
+    events += [Ephemeris(NEVER_AGAIN_DAYS, single.epoch, single.duration_days) for single in search.singles]
+    rows = 2 + math.ceil(len(events) / 3)
     figure = Figure(figsize=(11, 2.4 * rows), layout="constrained")
     layout = figure.add_gridspec(rows, 3)
-    ppm, closed, top = 1e6 * (curve.flux - 1), closed_gaps(curve.time), figure.add_subplot(layout[0, :])
-    top.plot(curve.time - closed, ppm, ".", color=FAINT, markersize=1)
+
+    axes = figure.add_subplot(layout[0, :])
+    gap_shifts = gap_closing_shifts(curve.time)
+    shown_time = curve.time - gap_shifts
+    axes.plot(shown_time, ppm, ".", color=FAINT, markersize=1)
     for number, event in enumerate(events):
         inside = in_transits(curve.time, [event], 1.0)
-        top.plot((curve.time - closed)[inside], ppm[inside], ".", color=f"C{number}", markersize=2.5)
-    style(top, "detrended", "time (d), long gaps closed" if closed[-1] else "time (d)", "ppm")
-    first = search.periodograms[0 if shapes else -1]
-    draw_periodogram(
-        figure.add_subplot(layout[1, :]),
-        first.period_days,
-        first.power,
-        np.array([x.ephemeris.period_days for x in shapes]),
-    )
+        axes.plot(shown_time[inside], ppm[inside], ".", color=f"C{number}", markersize=2.5)
+    style(axes, "detrended", "time (d), long gaps closed" if gap_shifts[-1] else "time (d)", "ppm")
 
-    everything: list[Detection | SingleTransit] = [*search.detections, *search.singles]
-    for number, (event, found) in enumerate(zip(events, everything, strict=True)):
-        axes, times = figure.add_subplot(layout[6 + number]), getattr(found, "times", None)
-        phase = fold(
-            curve.time - (times.delays_at(curve.time) if times else 0.0), event.period_days, event.epoch
-        )
-        near = (np.abs(phase) < 2.5 * event.duration_days) & ~in_transits(
-            curve.time, [x for x in events if x is not event], 1.5, 0.6
-        )
+    periodogram = search.periodograms[0 if search.detections else -1]
+    detected_periods = np.array([detection.ephemeris.period_days for detection in search.detections])
+    axes = figure.add_subplot(layout[1, :])
+    draw_periodogram(axes, periodogram.period_days, periodogram.power, detected_periods)
+
+    for number, (event, signal) in enumerate(zip(events, signals, strict=True)):
+        axes = figure.add_subplot(layout[6 + number])  # The two full-width panels take the first six cells.
+        transit_times = signal.times if isinstance(signal, Detection) else None
+        delays = transit_times.delays_at(curve.time) if transit_times else 0.0
+        phase = fold(curve.time - delays, event.period_days, event.epoch)
+        others = [other for other in events if other is not event]
+        near = (np.abs(phase) < 2.5 * event.duration_days) & ~in_transits(curve.time, others, 1.5, 0.6)
         draw_means(axes, 24 * phase[near], ppm[near], 24 * event.duration_days / 6, f"C{number}")
-        name = f"single, at {event.epoch:.3f}"
-        if number < len(shapes):
-            name, x = (
-                f"{event.period_days:.5f} d",
-                np.linspace(-2.5, 2.5, 200) * min(event.duration_days, event.period_days / 5),
-            )
-            axes.plot(
-                24 * x,
-                -1e6 * found.depth * shapes[number].profile(event.epoch + x, np.zeros(x.size)),
-                color=ACCENT,
-                linewidth=1,
-            )
-        style(axes, f"{name}: signal-to-noise {found.snr:.1f}", "hours from mid-transit", "ppm")
+        if isinstance(signal, Detection):
+            _draw_model(axes, signal)
+            name = f"{event.period_days:.5f} d"
+        else:
+            name = f"single, at {event.epoch:.3f}"
+        style(axes, f"{name}: signal-to-noise {signal.snr:.1f}", "hours from mid-transit", "ppm")
     return figure
+
+
+def _draw_model(axes: Axes, detection: Detection) -> None:
+    event = detection.ephemeris
+    phase = np.linspace(-2.5, 2.5, 200) * min(event.duration_days, event.period_days / 5)
+    profile = detection.shape.profile(event.epoch + phase, np.zeros(phase.size))
+    axes.plot(24 * phase, -1e6 * detection.depth * profile, color=ACCENT, linewidth=1)

@@ -1,7 +1,8 @@
-"""What all figures share."""
+"""The colours, layout and drawing helpers that all figures share."""
 
 import base64
 import io
+import math
 import warnings
 
 import numpy as np
@@ -10,7 +11,7 @@ from matplotlib.figure import Figure
 
 from exobeam.transforms.numerics.jit import Floats
 
-INK, ACCENT, SECOND, FAINT = "#22303c", "#c8451f", "#1f6fb2", "#9aa7b2"
+INK, ACCENT, SECOND_ACCENT, FAINT = "#22303c", "#c8451f", "#1f6fb2", "#9aa7b2"
 # Years between sectors would squeeze the data into slivers, so a longer gap than this is closed up.
 _LONGEST_GAP_DAYS = 30
 
@@ -27,12 +28,14 @@ def to_data_url(figure: Figure) -> str:
 
 
 def grid(count: int, columns: int, height: float = 2.3) -> tuple[Figure, list[Axes]]:
-    rows = -(-count // columns)
+    """Returns a figure and its `count` panels, in rows of `columns` that are each `height` inches high."""
+    rows = math.ceil(count / columns)
     figure = Figure(figsize=(11, height * rows), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 
 def style(axes: Axes, title: str, x: str = "", y: str = "") -> None:
+    """Sets a panel's title and axis labels, and gives it the common fonts and frame."""
     # A dollar sign in a user's label is text, not the start of a formula.
     axes.set_title(title[:70], loc="left", fontsize=10, parse_math=False)
     axes.set_xlabel(x, fontsize=9)
@@ -52,12 +55,13 @@ def draw_means(
     weights: Floats | None = None,
     errors: bool = True,
 ) -> None:
-    """Means in bins of this width, with their errors."""
-    _, which = np.unique(np.floor(x / width + 0.5), return_inverse=True)
+    """Plots the weighted means of `y` in bins of `x` that are `width` wide, with error bars if `errors`."""
+    _, bin_index = np.unique(np.floor(x / width + 0.5), return_inverse=True)
     weights = np.ones(x.size) if weights is None else weights
-    totals = np.bincount(which, weights)
-    middles, means = (np.bincount(which, weights * values) / totals for values in (x, y))
-    scatter = np.sqrt(weights @ (y - means[which]) ** 2 / max(y.size - totals.size, 1))
+    totals = np.bincount(bin_index, weights)
+    middles = np.bincount(bin_index, weights * x) / totals
+    means = np.bincount(bin_index, weights * y) / totals
+    scatter = np.sqrt(weights @ (y - means[bin_index]) ** 2 / max(y.size - totals.size, 1))
     axes.errorbar(
         middles,
         means,
@@ -70,15 +74,16 @@ def draw_means(
     )
 
 
-def closed_gaps(time: Floats) -> Floats:
-    """What to subtract from each time so that long gaps take little room."""
+def gap_closing_shifts(time: Floats) -> Floats:
+    """Returns the days to subtract from each time so that every long gap shrinks to three days."""
     steps = np.diff(time, prepend=time[0])
     return np.cumsum(np.where(steps > _LONGEST_GAP_DAYS, steps - 3, 0))
 
 
 def draw_periodogram(axes: Axes, period_days: Floats, power: Floats, marked_days: Floats) -> None:
-    # The highest point in each of equal steps of the logarithm is all that a picture can show.
-    starts = np.unique(np.searchsorted(period_days, np.geomspace(period_days[0], period_days[-1], 1500)[:-1]))
+    # A picture cannot resolve every period, so it shows the highest power in equal steps of log period.
+    edges = np.geomspace(period_days[0], period_days[-1], 1500)
+    starts = np.unique(np.searchsorted(period_days, edges[:-1]))
     for period in marked_days:
         axes.axvline(period, color=ACCENT, alpha=0.3, linewidth=5)
     axes.semilogx(period_days[starts], np.maximum.reduceat(power, starts), color=INK, linewidth=0.6)

@@ -12,15 +12,15 @@ from matplotlib.figure import Figure
 from exobeam.configs.search import SearchSettings
 from exobeam.errors import LightCurveError
 from exobeam.transforms.numerics.binning import fold
-from exobeam.transforms.numerics.jit import Bools, Floats
+from exobeam.transforms.numerics.jit import Bools, Floats, Ints
 from exobeam.transforms.pictures.style import (
     ACCENT,
     FAINT,
     INK,
-    SECOND,
-    closed_gaps,
+    SECOND_ACCENT,
     draw_means,
     draw_periodogram,
+    gap_closing_shifts,
     style,
 )
 from exobeam.transforms.search.grid import Density, period_grid
@@ -34,66 +34,75 @@ _LAYOUT = [
     ["odd_even", "secondary", "centroid"],
     ["transits"] * 3,
 ]
-_MOST_TRANSITS_SHOWN = 10
+_MAX_TRANSITS_SHOWN = 10
 _DURATIONS_EACH_SIDE = 2.0
-_FAILED = "#b3001b"
+_FAILURE_COLOUR = "#b3001b"
+_NOT_MEASURED = "not measured"
 
 
 class VettingSheet:
     """Draws one event's evidence.
 
     Args:
-        row: its values under the names of candidates.csv. The titles quote these, so that the two agree.
-        time_system: the name of the times on the axes, and what to add to the evidence's to get them.
+        evidence: the event's light curve and measurements.
+        row: the event's row of candidates.csv, by column. The titles quote it, so that the two agree.
+        time_system: the name of the time system on the axes, and the days to add to the evidence's times
+            to convert them to it.
     """
 
     def __init__(self, evidence: Evidence, row: Mapping[str, Any], time_system: tuple[str, float]) -> None:
         self._evidence, self._row, self._event = evidence, row, evidence.ephemeris
         self._time_name, self._time_offset = time_system
-        self._ppm, self._hours = -1e6 * evidence.transits.curve.dip, 24 * evidence.phase_days
+        self._ppm = -1e6 * evidence.transits.curve.dip
+        self._hours = 24 * evidence.phase_days
         self._reach_hours = 24 * min(
             _DURATIONS_EACH_SIDE * self._event.duration_days, self._event.period_days / 2
         )
         self._near = np.abs(self._hours) < self._reach_hours
-        self._numbers = np.rint((evidence.transits.curve.time - self._event.epoch) / self._event.period_days)
+        days_from_epoch = evidence.transits.curve.time - self._event.epoch
+        self._transit_numbers = np.rint(days_from_epoch / self._event.period_days)
 
     def figure(self, search: SearchSettings) -> Figure:
         figure = Figure(figsize=(11, 10), layout="constrained")
-        axes = figure.subplot_mosaic(_LAYOUT, height_ratios=[0.85, 1.1, 1, 0.9])  # type: ignore[arg-type]
-        self._draw_curve(axes["curve"])
-        self._draw_fold(axes["fold"])
-        self._draw_orbit(axes["orbit"])
+        panels = figure.subplot_mosaic(_LAYOUT, height_ratios=[0.85, 1.1, 1, 0.9])  # type: ignore[arg-type]
+        self._draw_curve(panels["curve"])
+        self._draw_fold(panels["fold"])
+        self._draw_orbit(panels["orbit"])
         with suppress(LightCurveError):  # The light curve is too short for any period.
-            self._draw_periodogram(axes["periodogram"], search)
-        self._draw_odd_even(axes["odd_even"])
-        self._draw_secondary(axes["secondary"])
-        self._draw_centroid(axes["centroid"])
-        self._draw_transits(axes["transits"])
-        reasons = [x for x in str(self._row["reasons"]).split("; ") if x]
-        for panel, one in axes.items():
-            _mark_failures(one, [x for x in reasons if _panel_of(x) == panel])
+            self._draw_periodogram(panels["periodogram"], search)
+        self._draw_odd_even(panels["odd_even"])
+        self._draw_secondary(panels["secondary"])
+        self._draw_centroid(panels["centroid"])
+        self._draw_transits(panels["transits"])
+        reasons = [reason for reason in str(self._row["reasons"]).split("; ") if reason]
+        for name, axes in panels.items():
+            _mark_failures(axes, [reason for reason in reasons if _panel_of(reason) == name])
         verdict = str(self._row["verdict"]).replace("_", " ")
         figure.suptitle(
-            verdict, x=0.01, ha="left", weight="bold", color=_FAILED if reasons else INK, parse_math=False
+            verdict,
+            x=0.01,
+            ha="left",
+            weight="bold",
+            color=_FAILURE_COLOUR if reasons else INK,
+            parse_math=False,
         )
         return figure
 
-    def _quoted(self, name: str, template: str) -> str:
+    def _format_value(self, name: str, template: str) -> str:
         value = self._row.get(name)
-        return "not measured" if value is None else template.format(value)
+        return _NOT_MEASURED if value is None else template.format(value)
 
     def _draw_curve(self, axes: Axes) -> None:
-        samples, evidence = self._evidence.unfiltered, self._evidence
-        closed, ppm = closed_gaps(samples.time), -1e6 * samples.dip
-        time, inside = (
-            samples.time + self._time_offset - closed,
-            np.abs(self._hours) < 12 * self._event.duration_days,
-        )
-        trend = np.where(
-            np.diff(time, prepend=time[0]) > 0.3, np.nan, ppm + 1e6 * evidence.transits.curve.dip
-        )
+        samples = self._evidence.unfiltered
+        gap_shifts = gap_closing_shifts(samples.time)
+        time = samples.time + self._time_offset - gap_shifts
+        ppm = -1e6 * samples.dip
+        inside = np.abs(self._hours) < 12 * self._event.duration_days
+        # The trend is the raw curve minus the detrended one. A NaN breaks its line at each gap.
+        follows_gap = np.diff(time, prepend=time[0]) > 0.3
+        trend = np.where(follows_gap, np.nan, ppm - self._ppm)
         axes.plot(time, ppm, ".", color=FAINT, markersize=1)
-        axes.plot(time, trend, color=SECOND, linewidth=0.7, label="trend")
+        axes.plot(time, trend, color=SECOND_ACCENT, linewidth=0.7, label="trend")
         axes.plot(time[inside], ppm[inside], ".", color=ACCENT, markersize=2, label="in transit")
         axes.legend(
             fontsize=8, frameon=False, loc="lower right", bbox_to_anchor=(1, 0.97), ncols=2, markerscale=3
@@ -102,7 +111,7 @@ class VettingSheet:
         low = min(low, np.quantile(ppm[inside], 0.02) if inside.any() else low)
         axes.set_ylim(low - 0.2 * (high - low) - 1, high + 0.2 * (high - low) + 1)
         axes.ticklabel_format(useOffset=False, style="plain")
-        unit = f"{self._time_name}, long gaps closed" if closed[-1] else self._time_name
+        unit = f"{self._time_name}, long gaps closed" if gap_shifts[-1] else self._time_name
         style(axes, "light curve, without the star's other events", f"time ({unit})", "ppm")
 
     def _draw_fold(self, axes: Axes) -> None:
@@ -117,10 +126,10 @@ class VettingSheet:
             alpha=0.5,
             zorder=0,
         )
-        # Single points would set a scale on which a shallow transit is lost.
+        # The limits come from the means, since a shallow transit would be lost on the single points' scale.
         axes.set_ylim(low - 0.15 * (high - low), high + 0.15 * (high - low))
         self._draw_model(axes)
-        depth, snr = self._quoted("depth_ppm", "{:,.0f} ppm"), self._quoted("snr", "{:.1f}")
+        depth, snr = self._format_value("depth_ppm", "{:,.0f} ppm"), self._format_value("snr", "{:.1f}")
         style(axes, f"transit: {depth}, signal-to-noise {snr}", "hours from mid-transit", "ppm")
 
     def _draw_orbit(self, axes: Axes) -> None:
@@ -130,53 +139,51 @@ class VettingSheet:
         self._draw_means(axes, phase, np.ones(phase.size, bool), width, errors=False)
         axes.axvline(0, color=ACCENT, alpha=0.2, linewidth=5, zorder=0)
         axes.set_xlim(-0.25, 0.75)
-        style(axes, f"whole orbit: {self._quoted('period_days', '{:.5f} d')}", "phase", "ppm")
+        style(axes, f"whole orbit: {self._format_value('period_days', '{:.5f} d')}", "phase", "ppm")
 
     def _draw_periodogram(self, axes: Axes, search: SearchSettings) -> None:
         filters, period = self._evidence.filters, self._event.period_days
-        density, samples = Density.of(self._evidence.stellar, search), filters.samples
-        search = search.model_copy(
-            update={"min_period_days": min(search.min_period_days, max(0.8 * period, 0.05))}
-        )
+        samples = filters.samples
+        density = Density.of(self._evidence.stellar, search)
+        min_period_days = min(search.min_period_days, max(0.8 * period, 0.05))
+        search = search.model_copy(update={"min_period_days": min_period_days})
         periods = period_grid(samples.span_days, samples.observed_days, density, search)
-        periods = np.union1d(periods, [period]) if periods[0] < period < samples.span_days else periods
+        if periods[0] < period < samples.span_days:
+            periods = np.union1d(periods, [period])
         draw_periodogram(axes, periods, box_periodogram(filters, periods, density).power, np.array([period]))
 
     def _draw_odd_even(self, axes: Axes) -> None:
-        for parity, name, colour in ((1, "odd", ACCENT), (0, "even", SECOND)):
-            own = self._near & (self._numbers % 2 == parity)
-            self._draw_means(axes, self._hours, own, self._bin_hours(2), colour=colour, label=name)
+        for parity, name, colour in ((1, "odd", ACCENT), (0, "even", SECOND_ACCENT)):
+            points = self._near & (self._transit_numbers % 2 == parity)
+            self._draw_means(axes, self._hours, points, self._bin_hours(2), colour=colour, label=name)
         self._draw_model(axes, FAINT)
         axes.legend(fontsize=8, frameon=False, loc="lower right")
-        depth, timing = (
-            self._quoted(f"test_odd_even_{x}", "{:.1f}\N{GREEK SMALL LETTER SIGMA}")
-            for x in ("depth", "timing")
-        )
-        title = (
-            f"odd, even: depths {depth}, times {timing}"
-            if depth != timing or depth[0] != "n"
-            else "odd, even: not measured"
-        )
+        in_sigma = "{:.1f}\N{GREEK SMALL LETTER SIGMA}"
+        depth = self._format_value("test_odd_even_depth", in_sigma)
+        timing = self._format_value("test_odd_even_timing", in_sigma)
+        if depth == timing == _NOT_MEASURED:
+            title = "odd, even: not measured"
+        else:
+            title = f"odd, even: depths {depth}, times {timing}"
         style(axes, title, "hours from mid-transit", "ppm")
 
     def _draw_secondary(self, axes: Axes) -> None:
-        if (found := self._evidence.secondary) is None:
+        secondary = self._evidence.secondary
+        if secondary is None:
             style(axes, "secondary: not measured")
             return
         event = self._event
-        hours = 24 * fold(
-            self._evidence.transits.curve.time,
-            event.period_days,
-            event.epoch + found.phase * event.period_days,
-        )
-        near = (np.abs(hours) < self._reach_hours) & (np.abs(self._hours) > 14 * event.duration_days)
+        secondary_epoch = event.epoch + secondary.phase * event.period_days
+        hours = 24 * fold(self._evidence.transits.curve.time, event.period_days, secondary_epoch)
+        clear_of_transit = np.abs(self._hours) > 14 * event.duration_days
+        near = (np.abs(hours) < self._reach_hours) & clear_of_transit
         self._draw_means(axes, hours, near, 6 * event.duration_days)
         edges = np.array(
             [-self._reach_hours, -10 * event.duration_days, 10 * event.duration_days, self._reach_hours]
         )
-        axes.stairs([0, -1e6 * found.depth, 0], edges, baseline=None, color=ACCENT)
-        depth = f"{1e6 * found.depth:,.0f} \N{PLUS-MINUS SIGN} {1e6 * found.error:,.0f} ppm"
-        style(axes, f"secondary, phase {found.phase:.2f}: mean {depth}", "hours from its middle", "ppm")
+        axes.stairs([0, -1e6 * secondary.depth, 0], edges, baseline=None, color=ACCENT)
+        depth = f"{1e6 * secondary.depth:,.0f} \N{PLUS-MINUS SIGN} {1e6 * secondary.error:,.0f} ppm"
+        style(axes, f"secondary, phase {secondary.phase:.2f}: mean {depth}", "hours from its middle", "ppm")
 
     def _draw_centroid(self, axes: Axes) -> None:
         if (shift := self._evidence.centroid) is None:
@@ -185,40 +192,38 @@ class VettingSheet:
             return
         near = self._near & np.isfinite(shift.motion)
         draw_means(axes, self._hours[near], 1e3 * shift.motion[near], 6 * self._event.duration_days)
-        axes.axvspan(
-            *(12 * self._event.duration_days * np.array([-1, 1])), color=FAINT, alpha=0.2, linewidth=0
-        )
+        half_duration_hours = 12 * self._event.duration_days
+        axes.axvspan(-half_duration_hours, half_duration_hours, color=FAINT, alpha=0.2, linewidth=0)
         offset = f"{shift.offset_pixels:.2f} \N{PLUS-MINUS SIGN} {shift.error_pixels:.2f} px"
         style(axes, f"centroid: source at {offset}", "hours from mid-transit", "motion (millipixels)")
 
     def _draw_transits(self, axes: Axes) -> None:
-        """A spread of transits side by side.
-
-        The strongest is among them, since it may carry the signal alone.
-        """
-        own, event, step = self._evidence.transits, self._event, 2.2 * self._reach_hours
-        shown = np.flatnonzero(own.covered) if own.covered.any() else np.arange(own.middle.size)
-        # They are taken in pairs, so that odd and even ones both appear.
-        firsts = np.linspace(0, max(shown.size - 2, 0), _MOST_TRANSITS_SHOWN // 2).round().astype(int)
-        spread = shown[np.union1d(firsts, firsts + 1)] if shown.size > _MOST_TRANSITS_SHOWN else shown.copy()
-        if spread.size:
-            strongest = shown[np.argmax(own.snrs[shown])]
-            spread[np.argmin(np.abs(spread - strongest))] = strongest
-        for place, middle in enumerate(own.middle[spread]):
-            points = self._near & (self._numbers == round((middle - event.epoch) / event.period_days))
-            hours = self._hours[points] + place * step
+        """Draws a selection of the single transits side by side."""
+        transits, event = self._evidence.transits, self._event
+        step_hours = 2.2 * self._reach_hours
+        available = (
+            np.flatnonzero(transits.covered) if transits.covered.any() else np.arange(transits.middle.size)
+        )
+        shown = _choose_transits(available, transits.snrs)
+        for position, middle in enumerate(transits.middle[shown]):
+            number = round((middle - event.epoch) / event.period_days)
+            points = self._near & (self._transit_numbers == number)
+            hours = self._hours[points] + position * step_hours
             axes.plot(hours, self._ppm[points], ".", color=FAINT, markersize=2)
             draw_means(axes, hours, self._ppm[points], 6 * event.duration_days, errors=False)
-            self._draw_model(axes, shift_hours=place * step)
-        labels = [f"{own.middle[at] + self._time_offset:.2f}\nS/N {own.snrs[at]:.1f}" for at in spread]
-        axes.set_xticks(step * np.arange(spread.size), labels)
-        title = f"single transits: {spread.size} of {shown.size}, each in {2 * self._reach_hours:.1f} hours"
-        style(
-            axes, title if spread.size else "no transit has data", f"mid-transit ({self._time_name})", "ppm"
+            self._draw_model(axes, shift_hours=position * step_hours)
+        labels = [f"{transits.middle[i] + self._time_offset:.2f}\nS/N {transits.snrs[i]:.1f}" for i in shown]
+        axes.set_xticks(step_hours * np.arange(shown.size), labels)
+        title = (
+            f"single transits: {shown.size} of {available.size}, each in {2 * self._reach_hours:.1f} hours"
         )
+        style(axes, title if shown.size else "no transit has data", f"mid-transit ({self._time_name})", "ppm")
 
     def _bin_hours(self, groups: int = 1) -> float:
-        """Finer bins for a stronger signal, so that each shows the depth at about three sigma."""
+        """Returns a bin width at which each bin shows the depth at about three sigma.
+
+        `groups` is the number of series among which the points are divided, such as 2 for odd and even.
+        """
         bins = np.clip((max(self._evidence.candidate.snr, 0) / 3) ** 2 / groups, 4, 16)
         return float(24 * self._event.duration_days / bins)
 
@@ -240,8 +245,24 @@ class VettingSheet:
         )
 
 
+def _choose_transits(available: Ints, snrs: Floats) -> Ints:
+    """Returns the indices of the transits to show, spread evenly over the available ones.
+
+    The strongest is always among them, since it may carry the whole signal.
+    """
+    if available.size <= _MAX_TRANSITS_SHOWN:
+        return available
+    # They are taken in pairs, so that odd and even ones both appear.
+    pair_starts = np.linspace(0, available.size - 2, _MAX_TRANSITS_SHOWN // 2).round().astype(int)
+    shown = available[np.union1d(pair_starts, pair_starts + 1)]
+    strongest = available[np.argmax(snrs[available])]
+    shown[np.argmin(np.abs(shown - strongest))] = strongest
+    return shown
+
+
 def _panel_of(reason: str) -> str:
-    """A test that no panel shows, such as a user's own, is marked on the light curve."""
+    """Returns the panel on which to mark a failed test: its own if it has one, else the light curve."""
+    # A user's own test is not in CHECKS.
     check = CHECKS.get(reason.partition(" ")[0])
     return check.panel if check and check.panel else "curve"
 
@@ -250,14 +271,14 @@ def _mark_failures(axes: Axes, reasons: Sequence[str]) -> None:
     if not reasons:
         return
     axes.set_facecolor("#fff4f2")
-    box = {"facecolor": "white", "edgecolor": _FAILED, "alpha": 0.9, "pad": 3}
-    words = "\n".join(f"failed: {x}"[:110] for x in reasons)
+    box = {"facecolor": "white", "edgecolor": _FAILURE_COLOUR, "alpha": 0.9, "pad": 3}
+    text = "\n".join(f"failed: {reason}"[:110] for reason in reasons)
     axes.text(
         0.02,
         0.97,
-        words,
+        text,
         transform=axes.transAxes,
-        color=_FAILED,
+        color=_FAILURE_COLOUR,
         fontsize=8,
         va="top",
         bbox=box,

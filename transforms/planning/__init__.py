@@ -1,1 +1,1 @@
-"""From a table or a list of stars to a task for each star, before any worker starts."""
+"""Turns an event table or a list of stars into a task for each star, before any worker starts."""

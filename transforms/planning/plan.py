@@ -15,18 +15,32 @@ from exobeam.transforms.events.splitting import make_splitter
 from exobeam.transforms.events.star_list import StarList
 from exobeam.transforms.files import read_start
 from exobeam.transforms.lightcurves.curve import UnusedFile
-from exobeam.transforms.lightcurves.finding import FileIndex, FoundFile
-from exobeam.transforms.lightcurves.reading import ruled_out, usable_files
+from exobeam.transforms.lightcurves.file_index import FileIndex, FoundFile
+from exobeam.transforms.lightcurves.reading import usable_files, why_ruled_out
 from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.stars import Failure, StarTask
-from exobeam.transforms.vetting.known import Sighting
+from exobeam.transforms.vetting.known import CataloguedSignal
 
 _log = logging.getLogger(__name__)
 
 
 @dataclass
 class Plan:
-    """Each of `rows` is in a task, among the failures, or counted under a reason in `filtered`."""
+    """The tasks of one job, and an account of the input's rows that are in no task.
+
+    Every row is in a task, among the `failures`, or counted in `filtered`.
+
+    Attributes:
+        rows: how many rows the input has.
+        filtered: how many rows were left out on purpose, by reason.
+        missing: the stars that count as failed because they have no files.
+        stars: how many stars have a task or are missing. `finish` sets it.
+        columns: the table's columns that each example stores.
+        scheme: which labels are positive, negative or ignored.
+        events_without_files: the events whose star has no usable file, kept for candidates.csv to list.
+        known: the signals in the tables `paths.known`.
+        unused: the files that are in no task, each with its star's id, or "" if it has no star.
+    """
 
     settings: Settings
     source: Source
@@ -34,52 +48,53 @@ class Plan:
     tasks: list[StarTask] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
     filtered: Counter[str] = field(default_factory=Counter)
-    missing: set[StarId] = field(default_factory=set)  # Stars that failed for want of files.
+    missing: set[StarId] = field(default_factory=set)
     stars: int = 0
-    columns: dict[str, FeatureSpec] = field(default_factory=dict)  # What each example keeps of its row.
+    columns: dict[str, FeatureSpec] = field(default_factory=dict)
     scheme: LabelScheme = field(default_factory=LabelScheme)
     simulated: bool = False
     events_without_files: list[Event] = field(default_factory=list)
-    known: list[Sighting] = field(default_factory=list)  # The signals in `paths.known`.
-    unused: dict[UnusedFile, str] = field(
-        default_factory=dict
-    )  # Files that no task has, with their star's id.
+    known: list[CataloguedSignal] = field(default_factory=list)
+    unused: dict[UnusedFile, str] = field(default_factory=dict)
 
     def note_unrecognised(self, index: FileIndex) -> None:
-        """Account for the files that belong to none of the stars."""
+        """Records the files that belong to none of the stars as unused, and warns of the faulty ones."""
         inputs = (self.source.path, self.settings.events.drop_list or "")
-        files = [x for x in index.unrecognised if not any(storage.is_same(x.path, path) for path in inputs)]
+        files = [
+            file
+            for file in index.unrecognised
+            if not any(storage.is_same(file.path, path) for path in inputs)
+        ]
         self.unused |= dict.fromkeys(files, "")
-        if strays := [x for x in files if x.is_faulty]:
+        if faulty := [file for file in files if file.is_faulty]:
             _log.warning(
                 "%s under %s will not be used:\n  %s",
-                plural(len(strays), "file"),
+                plural(len(faulty), "file"),
                 index.folder,
-                first_few(strays, 5, separator="\n  "),
+                first_few(faulty, 5, separator="\n  "),
             )
 
     def files_of(self, star: StarId, index: FileIndex, event_id: str = "") -> tuple[FoundFile, ...]:
-        """A star's files. If it has none, the row is accounted for here."""
-        found = index.files(star)
-        for file in found:
-            if reason := ruled_out(file, self.settings.light_curves):
+        """Returns a star's usable files. If it has none, records the row as failed or filtered out."""
+        all_files = index.files(star)
+        for file in all_files:
+            if reason := why_ruled_out(file, self.settings.light_curves):
                 self.unused[UnusedFile(file.path, reason)] = str(star.id)
-        if files := tuple(usable_files(found, self.settings.light_curves)):
+        if files := tuple(usable_files(all_files, self.settings.light_curves)):
             return files
         if self.settings.events.skip_missing:
             self.filtered["no_files"] += 1
         else:
             reason = f"no light-curve files under {index.folder}"
-            if found:
-                reason = (
-                    f"light_curves.products or injected_group rules out its files, such as {found[0].path}"
-                )
+            if all_files:
+                example = all_files[0].path
+                reason = f"light_curves.products or injected_group rules out its files, such as {example}"
             self.failures.append(Failure(str(star.id), event_id, "find", reason))
             self.missing.add(star)
         return ()
 
     def finish(self) -> "Plan":
-        """Refuse a plan with nothing to do, and warn of stars that are bound to fail."""
+        """Raises if there is nothing to do, warns of stars without files, and fills in the totals."""
         folder, path = self.source.data_dir, self.source.path
         if not self.tasks and (self.missing or self.filtered["no_files"]):
             raise InputError(
@@ -106,11 +121,10 @@ class Plan:
 
 
 def plan_stars(settings: Settings, listed: StarList | None, *, split: bool = True) -> Plan:
-    """A task for each star of a list, or with no list, for each star that has a file."""
+    """Plans a task for each star of a list or, with no list, for each star that has a file."""
     data_dir = settings.paths.require("data_dir")
-    index = FileIndex(
-        data_dir, {star_id for _, star_id in listed.stars} if listed else None, settings.light_curves
-    )
+    wanted_ids = {star_id for _, star_id in listed.stars} if listed else None
+    index = FileIndex(data_dir, wanted_ids, settings.light_curves)
     if listed:
         listed.report.enforce(settings.validation)
         source = Source(path=listed.path, sha256=listed.sha256, table_kind="star list", data_dir=data_dir)
@@ -118,7 +132,10 @@ def plan_stars(settings: Settings, listed: StarList | None, *, split: bool = Tru
         plan.failures += [Failure("", "", "validate", reason) for reason in listed.report.reasons.values()]
         if listed.report.reasons:
             _log.warning("%s", listed.report)
-        stars = list(dict.fromkeys(StarId(mission or index.mission_of(x), x) for mission, x in listed.stars))
+        with_repeats = (
+            StarId(mission or index.mission_of(star_id), star_id) for mission, star_id in listed.stars
+        )
+        stars = list(dict.fromkeys(with_repeats))
     else:
         stars = index.stars(settings.events.mission)
         source = Source(path=data_dir, sha256=index.fingerprint(), table_kind="folder", data_dir=data_dir)
@@ -130,15 +147,16 @@ def plan_stars(settings: Settings, listed: StarList | None, *, split: bool = Tru
         plan.filtered["repeated_star"] = repeats
     splitter = make_splitter(settings.split, range(len(stars)))
     for row, star in enumerate(stars):
-        if (side := splitter(star, "", row) if split else "") is None:
+        split_name = splitter(star, "", row) if split else ""
+        if split_name is None:
             plan.filtered["in_no_split"] += 1
         elif files := plan.files_of(star, index):
-            plan.tasks.append(StarTask(star, files, splits=(side,)))
+            plan.tasks.append(StarTask(star, files, splits=(split_name,)))
     return plan.finish()
 
 
 def _is_simulated_survey(folder: str) -> bool:
-    """`exobeam simulate` leaves a table beside its light curves, with a column that says so."""
+    """Returns whether `exobeam simulate` made the folder: its events.csv then has a column `simulated`."""
     table = storage.join(folder, "events.csv")
     return storage.exists(table) and any(
         line.endswith(b",simulated") for line in read_start(table, 2**14).splitlines()

@@ -1,1 +1,1 @@
-"""From a light curve as read to what a model sees."""
+"""Detrending of light curves, and the views and scalars that a model reads."""

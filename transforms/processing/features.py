@@ -16,7 +16,7 @@ from exobeam.transforms.numerics.robust import MAD_TO_SIGMA
 from exobeam.transforms.processing.folded_event import FoldedEvent
 from exobeam.transforms.processing.views import bin_globally, bin_locally, normalise
 from exobeam.transforms.vetting.scalars import SCALAR_NAMES
-from exobeam.user_code import blamed_on, load_object
+from exobeam.user_code import load_object, report_user_errors
 
 Features = dict[str, Floats | float]
 Shapes = dict[str, tuple[int, ...]]
@@ -28,10 +28,10 @@ class FeatureGroup(Protocol):
     """Features that are computed together."""
 
     def shapes(self) -> Shapes:
-        """Each feature's shape, by its name in the example."""
+        """Returns each feature's shape, by its name in the example."""
 
     def compute(self, event: FoldedEvent) -> Values:
-        """The features, in the order of `shapes`."""
+        """Returns the features' values, in the order of `shapes`."""
 
 
 @dataclass(frozen=True)
@@ -47,20 +47,17 @@ class MainView:
         return {self.name + suffix: (self.view.bins,) for suffix in suffixes}
 
     def compute(self, event: FoldedEvent) -> Values:
-        phase, flux, timing = event.phase_days, event.curve.flux, event.ephemeris
+        phase, flux, ephemeris = event.phase_days, event.curve.flux, event.ephemeris
         if isinstance(self.view, options.GlobalView):
-            binned = bin_globally(phase, flux, timing.period_days, self.view, scatter=self.scatter)
+            binned = bin_globally(phase, flux, ephemeris.period_days, self.view, scatter=self.scatter)
         else:
-            binned = bin_locally(phase, flux, timing, self.view, scatter=self.scatter)
+            binned = bin_locally(phase, flux, ephemeris, self.view, scatter=self.scatter)
         empty = binned.counts == 0
         values, scale = normalise(binned.filled(median(flux)) if empty.any() else binned.values)
         if not self.scatter:
             return (values,)
-        return (
-            values,
-            np.where(empty, 0.0, MAD_TO_SIGMA * binned.scatter / scale),
-            (~empty).astype(np.float64),
-        )
+        scatter = np.where(empty, 0.0, MAD_TO_SIGMA * binned.scatter / scale)
+        return values, scatter, (~empty).astype(np.float64)
 
 
 @dataclass(frozen=True)
@@ -87,18 +84,23 @@ class SecondaryView:
 
 @dataclass(frozen=True)
 class CentroidMotion:
-    """The centroid's view, its two scalars, or both."""
+    """The centroid's view, its shift in transit and that shift's significance, as far as they are enabled."""
 
     view: options.TransitView
     scalars: bool
 
     def shapes(self) -> Shapes:
         shapes: Shapes = {"centroid_view": (self.view.bins,)} if self.view.enabled else {}
-        return shapes | dict.fromkeys(("centroid_shift_pixels", "centroid_sigma") * self.scalars, SCALAR)
+        if self.scalars:
+            shapes |= {"centroid_shift_pixels": SCALAR, "centroid_sigma": SCALAR}
+        return shapes
 
     def compute(self, event: FoldedEvent) -> Values:
         view, shift_pixels, sigma = event.diagnostics.centroid_motion(self.view)
-        return (view,) * self.view.enabled + (shift_pixels, sigma) * self.scalars
+        values: Values = (view,) if self.view.enabled else ()
+        if self.scalars:
+            values += (shift_pixels, sigma)
+        return values
 
 
 @dataclass(frozen=True)
@@ -141,11 +143,19 @@ class TransitScalars:
         return dict.fromkeys((*transit, *secondary, "odd_even_timing_sigma"), SCALAR)
 
     def compute(self, event: FoldedEvent) -> Values:
-        found = event.diagnostics
-        count = float(found.transits_with_data.size)
-        transit = 1e6 * found.depth, found.snr, count, 1e6 * found.point_sigma, found.odd_even_sigma
-        phase, depth, sigma = found.secondary
-        return *transit, phase, 1e6 * depth, sigma, found.odd_even_timing_sigma
+        diagnostics = event.diagnostics
+        secondary_phase, secondary_depth, secondary_sigma = diagnostics.secondary
+        return (
+            1e6 * diagnostics.depth,
+            diagnostics.snr,
+            float(diagnostics.transits_with_data.size),
+            1e6 * diagnostics.point_sigma,
+            diagnostics.odd_even_sigma,
+            secondary_phase,
+            1e6 * secondary_depth,
+            secondary_sigma,
+            diagnostics.odd_even_timing_sigma,
+        )
 
 
 class VettingScalars:
@@ -175,24 +185,27 @@ class CustomFeature:
         return {self.name: (self.settings.bins,) if isinstance(self.settings, options.CustomView) else SCALAR}
 
     def compute(self, event: FoldedEvent) -> Values:
-        is_view, shape = isinstance(self.settings, options.CustomView), self.shapes()[self.name]
-        what = f"the {'view' if is_view else 'scalar'} {self.name} ({self.settings.function})"
-        function = load_object(self.settings.function, what, SettingsError)
+        is_view = isinstance(self.settings, options.CustomView)
+        shape = self.shapes()[self.name]
+        description = f"the {'view' if is_view else 'scalar'} {self.name} ({self.settings.function})"
+        function = load_object(self.settings.function, description, SettingsError)
         # The function gets a copy, so that changing an array in place cannot alter other features.
-        own = replace(event, curve=copy.deepcopy(event.curve))
-        with blamed_on(what, PlugInError):
+        event_copy = replace(event, curve=copy.deepcopy(event.curve))
+        with report_user_errors(description, PlugInError):
             if not is_view:
-                return (float(function(own, **self.settings.arguments)),)
-            view = np.asarray(function(own, shape[0], **self.settings.arguments), np.float64)
+                return (float(function(event_copy, **self.settings.arguments)),)
+            view = np.asarray(function(event_copy, shape[0], **self.settings.arguments), np.float64)
         if view.shape != shape:
-            raise PlugInError(f"{what} must give {shape[0]} values, and gave the shape {view.shape}")
+            raise PlugInError(f"{description} must give {shape[0]} values, and gave the shape {view.shape}")
         if not np.isfinite(view).all():
-            raise PlugInError(f"{what} gave NaN or infinity, which a model cannot read: fill its empty bins")
+            raise PlugInError(
+                f"{description} gave NaN or infinity, which a model cannot read: fill its empty bins"
+            )
         return (view,)
 
 
 def chosen_features(settings: ViewSettings) -> list[FeatureGroup]:
-    """The groups that the settings ask for."""
+    """Returns the feature groups that the settings ask for, the built-in ones first."""
     built_in: list[tuple[FeatureGroup, bool]] = [
         (MainView("global_view", settings.global_view, settings.scatter), True),
         (MainView("local_view", settings.local_view, settings.scatter), True),
@@ -206,8 +219,10 @@ def chosen_features(settings: ViewSettings) -> list[FeatureGroup]:
         (StellarScalars(), settings.scalars),
         (VettingScalars(), settings.vetting),
     ]
-    own = [CustomFeature(*named) for named in (*settings.custom.items(), *settings.custom_scalars.items())]
-    return [*(group for group, wanted in built_in if wanted), *own]
+    groups = [group for group, wanted in built_in if wanted]
+    for name, custom in (*settings.custom.items(), *settings.custom_scalars.items()):
+        groups.append(CustomFeature(name, custom))
+    return groups
 
 
 def needs_centroids(settings: ViewSettings) -> bool:
@@ -218,7 +233,10 @@ def needs_centroids(settings: ViewSettings) -> bool:
 
 
 def feature_shapes(settings: ViewSettings, taken: tuple[str, ...] = ()) -> Shapes:
-    """The shape of each feature of `event_features`. A user's own may not have a name that is `taken`."""
+    """Returns the shape of each feature that `event_features` computes, by name.
+
+    Raises SettingsError if a custom feature has the name of another feature, or one of the names in `taken`.
+    """
     shapes: Shapes = {}
     for group in chosen_features(settings):
         if isinstance(group, CustomFeature) and group.name in (*shapes, *taken):
@@ -230,8 +248,10 @@ def feature_shapes(settings: ViewSettings, taken: tuple[str, ...] = ()) -> Shape
 
 
 def event_features(event: FoldedEvent, settings: ViewSettings) -> Features:
-    """The views and scalars that the settings ask for, by name."""
+    """Computes the views and scalars that the settings ask for, by name."""
     if settings.require_transit_data and np.abs(event.phase_days).min() >= event.ephemeris.duration_days / 2:
         raise LightCurveError("none of its transits has data")
-    groups = chosen_features(settings)
-    return {name: x for group in groups for name, x in zip(group.shapes(), group.compute(event), strict=True)}
+    features: Features = {}
+    for group in chosen_features(settings):
+        features.update(zip(group.shapes(), group.compute(event), strict=True))
+    return features

@@ -14,14 +14,26 @@ from exobeam.transforms.processing.diagnostics import Diagnostics
 
 @dataclass(frozen=True)
 class FoldedEvent:
-    """What a view or a scalar is given.
+    """One event on its star's detrended light curve, as passed to a custom view or scalar function.
+
+    Times and epochs are in days, on the same scale. In a pipeline they count from BJD 2454833.
 
     Attributes:
-        curve: the star's `time`, `flux` (near 1), `trend` and `centroids`, in time order.
-        ephemeris: the event's `period_days`, `epoch` and `duration_days`.
-        others: the star's other events, whose transits are still in `curve`.
-        stellar: the star's parameters, NaN where unknown.
-        vetting: with `processing.recentre`, the scalars whose names start with `vet_`.
+        curve: the star's detrended light curve, in time order and not folded. It has the arrays `time`,
+            `flux` (near 1), `trend` and `centroids` (in pixels, or None).
+        ephemeris: the event's `period_days`, `epoch` (the time of a mid-transit) and `duration_days`.
+        others: the ephemerides of the star's other events, whose transits are still in `curve`.
+        stellar: the star's `teff_k`, `logg`, `radius_solar`, `metallicity` and `magnitude`, each NaN
+            where it is unknown.
+        vetting: the event's vetting scalars by name, each of which starts with `vet_`. It is empty unless
+            `processing.recentre` is set.
+
+    Example:
+        A custom scalar that gives the mean depth in ppm:
+
+        >>> def mean_depth_ppm(event: FoldedEvent) -> float:
+        ...     in_transit = abs(event.phase_days) < event.ephemeris.duration_days / 2
+        ...     return 1e6 * (1 - event.curve.flux[in_transit].mean())
     """
 
     curve: Detrended
@@ -32,7 +44,7 @@ class FoldedEvent:
 
     @cached_property
     def phase_days(self) -> Floats:
-        """For each point, the time from the nearest mid-transit."""
+        """The time of each point of `curve` from the nearest mid-transit, in days; negative before it."""
         return fold(self.curve.time, self.ephemeris.period_days, self.ephemeris.epoch)
 
     @cached_property

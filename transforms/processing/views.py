@@ -16,18 +16,21 @@ FLAT = 1e-12
 
 @dataclass(frozen=True)
 class Binned:
+    """The median, the number of points and the median absolute deviation in each bin."""
+
     values: Floats  # NaN in empty bins.
     counts: Ints
     scatter: Floats  # Empty unless asked for.
 
     def filled(self, fill: float) -> Floats:
+        """Returns the medians, with `fill` in the empty bins."""
         return np.where(self.counts > 0, self.values, fill)
 
 
 def bin_span(
     phase: Floats, flux: Floats, reach: float, bins: int, width: float, *, scatter: bool = False
 ) -> Binned:
-    """Medians in `bins` bins of `width` from -reach to reach."""
+    """Returns medians in `bins` bins, each `width` wide, that span the phases from -reach to reach."""
     spread = np.empty(bins if scatter else 0)
     medians, counts = median_bins(phase, flux, -reach, reach, bins, min(width, reach), spread)
     return Binned(medians, counts, spread)
@@ -36,23 +39,22 @@ def bin_span(
 def bin_globally(
     phase: Floats, flux: Floats, period_days: float, view: GlobalView, *, scatter: bool = False
 ) -> Binned:
+    """Bins a folded curve over the whole period."""
     width = period_days * (view.bin_width_factor or 1 / view.bins)
     return bin_span(phase, flux, period_days / 2, view.bins, width, scatter=scatter)
-
-
-def local_reach(event: Ephemeris, view: LocalView) -> float:
-    return min(view.durations * event.duration_days, event.period_days / 2)
 
 
 def bin_locally(
     phase: Floats, flux: Floats, event: Ephemeris, view: LocalView, *, scatter: bool = False
 ) -> Binned:
+    """Bins a folded curve over `view.durations` on each side of the transit, and at most half a period."""
     width = view.bin_width_factor * event.duration_days
-    return bin_span(phase, flux, local_reach(event, view), view.bins, width, scatter=scatter)
+    reach = min(view.durations * event.duration_days, event.period_days / 2)
+    return bin_span(phase, flux, reach, view.bins, width, scatter=scatter)
 
 
 def normalise(view: Floats) -> tuple[Floats, float]:
-    """A view with median 0 and minimum -1, and its divisor. A view without a dip is not divided."""
+    """Returns the view scaled to median 0 and minimum -1, and the divisor, which is 1 if it has no dip."""
     centred = view - median(view)
     depth = -float(centred.min())
     scale = depth if depth > FLAT else 1.0

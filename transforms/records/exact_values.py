@@ -1,4 +1,7 @@
-"""A table's numbers at their full precision. A tf.Example has 32 bits, in which a BJD can be hours off."""
+"""Keeps an event table's numbers at full precision, beside the examples.
+
+A tf.Example holds floats in 32 bits, in which a BJD can be hours off.
+"""
 
 import csv
 import io
@@ -32,31 +35,35 @@ class ExactRows:
 
 
 def exact_rows(events: Sequence[Event]) -> ExactRows:
-    by_column = (
-        zip(events[0].columns, zip(*(x.cells for x in events), strict=True), strict=True) if events else ()
-    )
-    numbers = {name: np.array(cells, np.float64) for name, cells in by_column if isinstance(cells[0], float)}
-    long = {name: values for name, values in numbers.items() if _needs_64_bits(values)}
-    return ExactRows([event.id for event in events] if long else [], long)
+    """Returns those float columns of the events' rows that would lose digits in 32 bits."""
+    if not events:
+        return ExactRows([], {})
+    cells_by_column = zip(*(event.cells for event in events), strict=True)
+    columns = {}
+    for name, cells in zip(events[0].columns, cells_by_column, strict=True):
+        if isinstance(cells[0], float):
+            columns[name] = np.array(cells, np.float64)
+    columns = {name: values for name, values in columns.items() if _needs_64_bits(values)}
+    return ExactRows([event.id for event in events] if columns else [], columns)
 
 
 def _needs_64_bits(values: Floats) -> bool:
-    """Six digits always come back from 32 bits, unless the number is beyond their range."""
+    """Returns whether any value is beyond float32's range, or has more than the six digits that it keeps."""
     with np.errstate(all="ignore"):
         exponents = np.floor(np.log10(np.abs(values)))
-        digits, is_extreme = (
-            values / 10.0 ** (exponents - 5),
-            np.isfinite(exponents) & (np.abs(exponents) > 37),
-        )
-        return bool((is_extreme | (np.abs(digits - np.round(digits)) > 1e-9)).any())
+        is_out_of_range = np.isfinite(exponents) & (np.abs(exponents) > 37)
+        scaled = values / 10.0 ** (exponents - 5)  # Six digits now stand before the point.
+        has_more_digits = np.abs(scaled - np.round(scaled)) > 1e-9
+        return bool((is_out_of_range | has_more_digits).any())
 
 
 def exact_values_csv(by_set: Mapping[str, ExactRows]) -> bytes:
+    """Returns the content of exact_values.csv, which has a line for each event of each set."""
     names = list(dict.fromkeys(name for rows in by_set.values() for name in rows.columns))
     lines: list[Sequence[object]] = []
     for set_name, rows in by_set.items():
         blank = [""] * len(rows.event_ids)
-        columns = (rows.columns[x].tolist() if x in rows.columns else blank for x in names)
+        columns = [rows.columns[name].tolist() if name in rows.columns else blank for name in names]
         lines += zip([set_name] * len(blank), rows.event_ids, *columns, strict=True)
     return text.to_csv(("set", "event_id", *names), lines)
 
@@ -74,12 +81,15 @@ class ExactValues:
     stored: Mapping[str, list[dict[str, str]]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, shards: ShardSet | None) -> "ExactValues":
+    def from_shards(cls, shards: ShardSet | None) -> "ExactValues":
+        """Loads a dataset's exact values. Without a manifest and settings, nothing is restored."""
         if not (shards and shards.manifest and (settings := shards.settings())):
             return cls()
         measured = {name for group in chosen_features(settings.views) for name in group.shapes()}
         scalars = {
-            name for name, x in shards.manifest.features.items() if (x.type, x.shape) == ("float", (1,))
+            name
+            for name, spec in shards.manifest.features.items()
+            if spec.type == "float" and spec.shape == (1,)
         }
         stored = defaultdict(list)
         if storage.exists(path := storage.join(shards.folder, EXACT_VALUES)):
@@ -88,25 +98,31 @@ class ExactValues:
         return cls(frozenset(scalars - measured), stored)
 
     def restore(self, example: Row) -> dict[str, Floats]:
-        """The example's value of each of `names`, as the table had it."""
-        own_set = first_value(example, "set")
-        lines = [
-            x for x in self.stored.get(first_value(example, "event_id"), ()) if own_set in ("", x["set"])
-        ]
-        timing = {np.float32(x): x for x in _timing_in_every_unit(example)}
+        """Returns the example's value of each of `names` in 64 bits, as the table had it.
+
+        The value comes from exact_values.csv, or else from the example's ephemeris, or else it is the
+        shortest decimal that rounds to the example's 32 bits.
+        """
+        set_name = first_value(example, "set")
+        event_lines = self.stored.get(first_value(example, "event_id"), ())
+        lines = [line for line in event_lines if set_name in ("", line["set"])]
+        from_ephemeris = {np.float32(value): value for value in _ephemeris_in_every_unit(example)}
         restored = {}
         for name in self.names:
             rounded = np.float32(example[name][0] if name in example else np.nan)
-            # A user's step may have changed the example, so a stored value counts only if it still fits.
-            fitting = (
-                x for line in lines if line.get(name) and np.float32(x := float(line[name])) == rounded
-            )
-            restored[name] = np.array([next(fitting, timing.get(rounded, float(str(rounded))))])
+            stored_values = (float(line[name]) for line in lines if line.get(name))
+            # A user's step may have changed the example, so a stored value counts only if it still matches.
+            matching = (value for value in stored_values if np.float32(value) == rounded)
+            fallback = from_ephemeris.get(rounded, float(str(rounded)))
+            restored[name] = np.array([next(matching, fallback)])
         return restored
 
 
-def _timing_in_every_unit(example: Row) -> list[float]:
-    """Every example has its ephemeris in full, which gives the columns that it was read from."""
+def _ephemeris_in_every_unit(example: Row) -> list[float]:
+    """Returns the example's epoch in every time system, its duration in every unit, and its period.
+
+    Each example stores its ephemeris at full precision, so the table's values for it are among these.
+    """
     if not (stored := first_value(example, "ephemeris")):
         return []
     period, epoch, duration = json.loads(stored).values()

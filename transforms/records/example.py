@@ -1,4 +1,4 @@
-"""tf.Example to and from NumPy."""
+"""Converts between serialised tf.Examples and NumPy arrays."""
 
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -35,7 +35,7 @@ _DTYPES = {"float_list": np.float32, "int64_list": np.int64, "bytes_list": objec
 
 
 def encode_example(features: Mapping[str, Value]) -> bytes:
-    """Serialise features. A value's Python or NumPy type decides its feature's type."""
+    """Serialises features as a tf.Example. A value's Python or NumPy type decides its feature's type."""
     example = _Example()
     by_name = example.features.feature
     for name, value in features.items():
@@ -47,7 +47,8 @@ def encode_example(features: Mapping[str, Value]) -> bytes:
         elif isinstance(value, int):
             feature.int64_list.value.append(value)
         elif value.dtype.kind == "f":
-            # Parsing packed bytes is a copy; appending would make a Python object of each value.
+            # Appending would make a Python object of each value, so the list is parsed from its wire format
+            # instead, which is a plain copy: the tag of field 1 (b"\n"), the length, and the packed floats.
             with np.errstate(over="ignore"):
                 packed = value.astype("<f4").tobytes()
             feature.float_list.MergeFromString(b"\n" + _varint(len(packed)) + packed)
@@ -59,7 +60,7 @@ def encode_example(features: Mapping[str, Value]) -> bytes:
 
 
 def decode_example(data: bytes, source: str = "a record") -> dict[str, NDArray[Any]]:
-    """Each feature as a one-dimensional array: float32, int64, or objects for bytes."""
+    """Returns each feature as a one-dimensional array: float32, int64, or objects for bytes."""
     try:
         example = _Example.FromString(data)
     except DecodeError:
@@ -72,27 +73,28 @@ def decode_example(data: bytes, source: str = "a record") -> dict[str, NDArray[A
 
 
 def first_value(features: Mapping[str, NDArray[Any]], *names: str) -> Any:
-    """The first of these features that holds one value; empty text if none does."""
-    value = next(
-        (features[name].item() for name in names if name in features and features[name].size == 1), ""
-    )
-    return value.decode(errors="replace") if isinstance(value, bytes) else value
+    """Returns the value of the first named feature that holds exactly one, or "". Bytes become text."""
+    for name in names:
+        if name in features and features[name].size == 1:
+            value = features[name].item()
+            return value.decode(errors="replace") if isinstance(value, bytes) else value
+    return ""
 
 
 def keep_features(data: bytes, names: Collection[str]) -> bytes:
-    """An example with only these features, and those that say which it is and what its label is."""
+    """Returns the example with only the named features, and those that hold its ids and its label."""
     kept = {*names, *STAR_FEATURES, *SCHEMES_BY_FEATURE, "event_id"}
     return encode_example({name: values for name, values in decode_example(data).items() if name in kept})
 
 
 def spec_of(values: NDArray[Any]) -> FeatureSpec:
-    """The type and shape of a decoded feature."""
-    kind = values.dtype.kind
-    return FeatureSpec(
-        type="float" if kind == "f" else "int64" if kind == "i" else "bytes", shape=values.shape
-    )
+    """Returns the type and shape of a decoded feature."""
+    if values.dtype.kind == "f":
+        return FeatureSpec(type="float", shape=values.shape)
+    return FeatureSpec(type="int64" if values.dtype.kind == "i" else "bytes", shape=values.shape)
 
 
 def _varint(number: int) -> bytes:
+    """Encodes a number as protobuf does: seven bits a byte, lowest first, with the top bit meaning "more"."""
     septets = [number >> shift & 0x7F for shift in range(0, max(number.bit_length(), 1), 7)]
     return bytes([septet | 0x80 for septet in septets[:-1]] + septets[-1:])

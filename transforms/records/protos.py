@@ -16,6 +16,7 @@ class Field(NamedTuple):
 
 
 def message_classes(package: str, syntax: str, messages: Mapping[str, Sequence[Field]]) -> dict[str, Any]:
+    """Returns a protobuf class for each of the `messages`, by name, as if compiled from a .proto file."""
     file = descriptor_pb2.FileDescriptorProto(name=f"{package}.proto", package=package, syntax=syntax)
     for name, fields in messages.items():
         message = file.message_type.add(name=name)
@@ -23,10 +24,10 @@ def message_classes(package: str, syntax: str, messages: Mapping[str, Sequence[F
             if field.form == "map":
                 entry = message.nested_type.add(name=f"{field.name.title()}Entry")
                 entry.options.map_entry = True
-                _add(entry, Field("key", 1, "string"), package)
-                _add(entry, Field("value", 2, field.type), package)
+                _add_field(entry, Field("key", 1, "string"), package)
+                _add_field(entry, Field("value", 2, field.type), package)
                 field = field._replace(type=f"{name}.{entry.name}", form="repeated")
-            _add(message, field, package)
+            _add_field(message, field, package)
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
     return {
@@ -35,7 +36,7 @@ def message_classes(package: str, syntax: str, messages: Mapping[str, Sequence[F
     }
 
 
-def _add(message: Any, field: Field, package: str) -> None:
+def _add_field(message: Any, field: Field, package: str) -> None:
     repeated = field.form == "repeated"
     label = _Descriptor.LABEL_REPEATED if repeated else _Descriptor.LABEL_OPTIONAL
     added = message.field.add(name=field.name, number=field.number, label=label)

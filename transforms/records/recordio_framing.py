@@ -7,7 +7,10 @@ from typing import BinaryIO
 from exobeam.errors import InputError
 
 _MAGIC = struct.pack("<I", 0xCED7230A)
+# The length takes the low 29 bits of its word. The top three are a flag that says which part of a record
+# follows.
 _LENGTH_BITS = 29
+_WHOLE_RECORD, _FIRST_PART, _MIDDLE_PART, _LAST_PART = range(4)
 
 
 def write_payload(file: BinaryIO, payload: bytes) -> None:
@@ -17,32 +20,37 @@ def write_payload(file: BinaryIO, payload: bytes) -> None:
 
 
 def read_payloads(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
-    """Each record's offset and bytes. MXNet splits a record wherever it holds the magic number."""
+    """Yields each record's offset and bytes.
+
+    MXNet splits a record into parts wherever its bytes contain the magic number. Those are joined again.
+    """
     offset, start, parts = 0, 0, list[bytes]()
-    while header := _read(file, 8):
+    while header := _read_fully(file, 8):
         if header[:4] != _MAGIC[: len(header)]:
             raise InputError(
                 f"wrong magic number at offset {offset}: expected {_MAGIC.hex()}, got {header[:4].hex()}"
             )
-        place, length = divmod(int.from_bytes(header[4:], "little"), 1 << _LENGTH_BITS)
-        body = _read(file, length + -length % 4)
-        if len(header) < 8 or len(body) < length + -length % 4:
+        flag, length = divmod(int.from_bytes(header[4:], "little"), 1 << _LENGTH_BITS)
+        padded_length = length + -length % 4
+        body = _read_fully(file, padded_length)
+        if len(header) < 8 or len(body) < padded_length:
             raise InputError(f"the record at offset {offset} is cut off")
-        # 0 is a whole record; 1, 2 and 3 are its first, a middle and its last part.
-        if place > 3 or bool(parts) != (place >= 2):
+        expected_flags = (_MIDDLE_PART, _LAST_PART) if parts else (_WHOLE_RECORD, _FIRST_PART)
+        if flag not in expected_flags:
             raise InputError(f"the parts of a split record are out of order at offset {offset}")
-        start = start if parts else offset
+        if not parts:
+            start = offset
         parts.append(body[:length])
         offset += 8 + len(body)
-        if place in (0, 3):
+        if flag in (_WHOLE_RECORD, _LAST_PART):
             yield start, _MAGIC.join(parts)
             parts = []
     if parts:
         raise InputError(f"the record at offset {start} is cut off")
 
 
-def _read(file: BinaryIO, size: int) -> bytes:
-    """A socket may return less than was asked for without having ended."""
+def _read_fully(file: BinaryIO, size: int) -> bytes:
+    """Reads until it has `size` bytes or the file ends. One read of a socket may return fewer."""
     chunks = []
     while size and (chunk := file.read(min(size, 2**24))):
         chunks.append(chunk)

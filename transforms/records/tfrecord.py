@@ -12,10 +12,12 @@ from exobeam import storage
 from exobeam.configs.manifest import Shard
 from exobeam.errors import DatasetError
 
+# What the framing adds to a record: eight bytes of length, and two checksums of four.
 FRAME_BYTES = 16
 
 
 def _checksum(data: bytes) -> bytes:
+    """Returns TFRecord's masked CRC-32C."""
     crc = google_crc32c.value(data)
     return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
 
@@ -26,6 +28,7 @@ def frame(record: bytes) -> bytes:
 
 
 def unframe(file: BinaryIO, name: str) -> Iterator[bytes]:
+    """Yields a file's records, verifying their checksums. `name` stands for the file in errors."""
     offset = 0
     while header := file.read(12):
         if len(header) < 12 or header[8:] != _checksum(header[:8]):
@@ -43,7 +46,7 @@ def read_records(path: str) -> Iterator[bytes]:
 
 
 def write_shard(path: str, records: Iterable[bytes]) -> Shard:
-    """Write records as they come, and describe the file for a manifest."""
+    """Writes records as they come, and returns the file's entry for a manifest."""
     digest, sizes = hashlib.sha256(), []
 
     def frames() -> Iterator[bytes]:

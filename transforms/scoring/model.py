@@ -1,4 +1,4 @@
-"""What scoring needs to know about a model, read without TensorFlow."""
+"""Reads a model's card, without TensorFlow, and checks settings and data against it before scoring."""
 
 import logging
 import math
@@ -19,8 +19,8 @@ from exobeam.user_code import search_path
 
 _log = logging.getLogger(__name__)
 
-# Overrides for a job that judges events, so that no label and no split leaves one out.
-EVERY_EVENT = {
+# Jobs that score or vet apply these overrides, so that no event is left out for its label or its split.
+KEEP_EVERY_EVENT = {
     "events.include_unlabelled": True,
     "events.any_label": True,
     "events.drop_positives_without_transit": False,
@@ -29,8 +29,8 @@ EVERY_EVENT = {
 }
 
 
-def event_model(model_dir: storage.PathLike | None, exporter: str = "final") -> tuple[str, ModelCard]:
-    """An export's path and its card. With no folder, they are the built-in model's."""
+def find_event_model(model_dir: storage.PathLike | None, exporter: str = "final") -> tuple[str, ModelCard]:
+    """Returns the export path and the card of a model that scores events; the built-in one for None."""
     export = find_export(model_path(model_dir), exporter)
     card = read_card(storage.join(export, CARD_IN_EXPORT))
     if card.inputs.kind.reads != "events":
@@ -43,42 +43,58 @@ def event_model(model_dir: storage.PathLike | None, exporter: str = "final") -> 
 def model_settings(
     model_dir: storage.PathLike | None = None, config: Config = None, *, exporter: str = "final"
 ) -> Settings:
-    """The settings that prepare light curves as a model's training data were prepared.
+    """Returns the settings that prepare light curves exactly as a model's training data were prepared.
+
+    Give them to `ReadStars` in a chain that ends in `ScoreExamples`. They keep every event, whatever its
+    label.
 
     Args:
-        model_dir: a model's folder, or one export; the built-in model unless given.
-        config: says how to read the table and where to run; it cannot change the preprocessing.
+        model_dir: a model's folder, or one export. The default is the built-in model.
+        config: a preset's name, a file or `Settings` that says how to read the table and where to run.
+            It cannot change the preprocessing. None means the default settings.
+        exporter: the name of the exporter whose newest export is used.
+
+    Returns:
+        `config` as `Settings`, with the model's preprocessing in place of its own.
 
     Raises:
-        InputError: a plug-in is missing, or is not the source that the model was trained with.
+        InputError: the folder has no such export, the model does not score events, or a plug-in is
+            missing or is not the source that the model was trained with.
+        SettingsError: `config` is not valid.
+
+    Example:
+        >>> stars = pipeline | ReadStars(events="tces.csv", data_dir="kepler", config=model_settings("model"))
     """
-    return settings_for(event_model(model_dir, exporter)[1], load_settings(config))
+    _, card = find_event_model(model_dir, exporter)
+    return settings_for_card(card, load_settings(config))
 
 
-def settings_for(card: ModelCard, settings: Settings) -> Settings:
-    """`settings` with the model's own preprocessing. Every event is scored, whatever its label."""
-    # Overrides merge, so a custom view that the model does not have would otherwise stay.
+def settings_for_card(card: ModelCard, settings: Settings) -> Settings:
+    """Returns `settings` with the model's own preprocessing, and with every event kept whatever its label."""
+    # Overrides are merged in, so without this reset a custom view that the model lacks would stay.
     reset = {"sets": {}, "processing": ProcessingSettings(), "views": ViewSettings()}
-    merged = load_settings(settings.model_copy(update=reset), card.preprocessing | EVERY_EVENT)
+    merged = load_settings(settings.model_copy(update=reset), card.preprocessing | KEEP_EVERY_EVENT)
 
-    # A reader for files that the model never saw changes nothing about those that it did.
-    readers = [name for name in settings.light_curves.products if ":" in name]
-    found: dict[str, object] = {
-        "light_curves.products": [*dict.fromkeys([*merged.light_curves.products, *readers])]
+    # The user's plug-in readers are kept: they add file formats, and do not change how others are read.
+    plug_in_readers = [name for name in settings.light_curves.products if ":" in name]
+    overrides: dict[str, object] = {
+        "light_curves.products": [*dict.fromkeys([*merged.light_curves.products, *plug_in_readers])]
     }
-    # This describes the files at hand, and not how the model wants them prepared.
+    # The CSV time system is kept too: it describes the files at hand, not how they are prepared.
     if settings.light_curves.csv_time_system:
-        found["light_curves.csv_time_system"] = settings.light_curves.csv_time_system
-    folders = [record.folder for record in card.plug_ins.values() if record.folder not in search_path()]
-    if folders and not merged.paths.code_dir:
-        found["paths.code_dir"] = folders[0]
-    merged = load_settings(merged, found)
+        overrides["light_curves.csv_time_system"] = settings.light_curves.csv_time_system
+    plug_in_folders = [
+        record.folder for record in card.plug_ins.values() if record.folder not in search_path()
+    ]
+    if plug_in_folders and not merged.paths.code_dir:
+        overrides["paths.code_dir"] = plug_in_folders[0]
+    merged = load_settings(merged, overrides)
     load_plug_ins(merged, card.plug_ins)
     return merged
 
 
 def check_inputs(card: ModelCard, features: Mapping[str, FeatureSpec], source: str) -> None:
-    """Refuse data that lack a view, and warn of scalars that will count as missing."""
+    """Raises if `source` lacks a view that the model reads, and warns if it lacks a scalar."""
     for name, shape in card.inputs.views.items():
         if name not in features:
             raise InputError(f"the model reads the view {name}, which {source} does not give")
@@ -91,11 +107,9 @@ def check_inputs(card: ModelCard, features: Mapping[str, FeatureSpec], source: s
         name for name, spellings in card.inputs.scalars.items() if not features.keys() & {name, *spellings}
     ]
     if absent:
-        hint = (
-            f" If {' or '.join(card.user_steps)} made it, score in a pipeline with that step."
-            if card.user_steps
-            else ""
-        )
+        hint = ""
+        if card.user_steps:
+            hint = f" If {' or '.join(card.user_steps)} made it, score in a pipeline with that step."
         _log.warning(
             "%s does not give %s, which the model reads: its scores will be poorer.%s",
             source,
@@ -105,7 +119,10 @@ def check_inputs(card: ModelCard, features: Mapping[str, FeatureSpec], source: s
 
 
 def warn_of_user_steps(card: ModelCard, applied: Sequence[str] = ()) -> None:
-    """A model's card names the user's own steps that its training data went through, and cannot run them."""
+    """Warns if the model's training data went through steps of the user's, and none is `applied` here.
+
+    A model's card holds only the names of such steps, so exobeam cannot run them itself.
+    """
     if card.user_steps and not applied:
         _log.warning(
             "The model's training data went through %s, which is not applied here. If that changed the "
@@ -115,7 +132,7 @@ def warn_of_user_steps(card: ModelCard, applied: Sequence[str] = ()) -> None:
 
 
 def outside_training(card: ModelCard, mission: str, inputs: Mapping[str, Any]) -> str:
-    """How one event is unlike anything that the model was trained on; empty if it is not."""
+    """Describes how an event's mission or inputs lie outside the training data; empty if they do not."""
     remarks = [f"mission {mission}"] if mission and card.missions and mission not in card.missions else []
     for name, (low, high) in card.ranges.items():
         # A little beyond the range is to be expected of new data.
@@ -124,11 +141,11 @@ def outside_training(card: ModelCard, mission: str, inputs: Mapping[str, Any]) -
     return "; ".join(remarks)
 
 
-def warn_of_outsiders(remarks: Iterable[str]) -> None:
-    """`remarks` are each scored event's `outside_training`."""
-    if said := sorted(filter(None, remarks)):
+def warn_of_events_outside_training(remarks: Iterable[str]) -> None:
+    """Warns once about events unlike the training data, given each scored event's `outside_training`."""
+    if non_empty := sorted(filter(None, remarks)):
         _log.warning(
             "The score may mislead for %s unlike what the model was trained on, such as: %s",
-            plural(len(said), "event"),
-            said[0],
+            plural(len(non_empty), "event"),
+            non_empty[0],
         )

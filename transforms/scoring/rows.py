@@ -1,4 +1,4 @@
-"""From examples to rows of scores."""
+"""Scores batches of tf.Examples, and writes the scores as CSV."""
 
 import json
 import math
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from exobeam import text
 from exobeam.configs.labels import SCHEMES_BY_FEATURE
 from exobeam.configs.missions import MISSIONS
-from exobeam.configs.model_card import OTHER_NAMES, STAR_FEATURES, ModelCard
+from exobeam.configs.model_card import FEATURE_ALIASES, STAR_FEATURES, ModelCard
 from exobeam.transforms.records.example import decode_example, first_value
 from exobeam.transforms.scoring.model import outside_training
 from exobeam.transforms.stars import Failure
@@ -21,16 +21,18 @@ from exobeam.transforms.times import ZERO_BJD
 Arrays = Mapping[str, NDArray[Any]]
 
 BATCH_SIZE = 64
-_DEPTHS = ("depth_ppm", "vet_depth_ppm", "transit_depth_ppm", "tce_depth", "koi_depth")
-_SNRS = ("snr", "vet_snr", "transit_snr", "tce_model_snr", "koi_model_snr")
+# The features that may hold an event's depth and signal-to-noise, in order of preference.
+_DEPTH_FEATURES = ("depth_ppm", "vet_depth_ppm", "transit_depth_ppm", "tce_depth", "koi_depth")
+_SNR_FEATURES = ("snr", "vet_snr", "transit_snr", "tce_model_snr", "koi_model_snr")
 
 
 @dataclass(frozen=True)
 class StoredExample:
-    """A tf.Example from a shard.
+    """A tf.Example that was read from a shard.
 
     Attributes:
-        place: the file's name and the record's number in it, for records that have no ids.
+        place: the shard's file name and the record's index in it, such as `test-00000-of-00001:7`. It
+            identifies a record that has no ids.
         data: the serialized example.
     """
 
@@ -40,16 +42,25 @@ class StoredExample:
 
 @dataclass(frozen=True)
 class ScoredEvent:
-    """One row of a file of scores, which is also an event table. What is unknown is empty text.
+    """One row of a file of scores, which is also an event table. An unknown value is an empty string.
 
     Attributes:
+        star_id: the star's id in its catalogue.
+        mission: kepler, k2, tess or other.
+        planet_number: the event's number on its star.
+        event_id: the star's id and that number, such as `757450_1`.
+        period_days: the period, in days.
+        epoch_bjd: the middle of a transit, as a full BJD.
+        duration_hours: the transit's duration, in hours.
+        label: the event's label in its table.
         score: the model's output; for a classifier, the probability of the positive class.
         spread: the standard deviation of the score over an ensemble's members.
-        failure: why there is no score.
-        record: for a `StoredExample`, its place.
-        probabilities: of each class, for a multiclass model.
-        depth_ppm, snr: the table's own, or else as measured for the example.
-        outside_training: its mission or inputs that lie outside what the model was trained on.
+        failure: why there is no score; empty if there is one.
+        record: for an example read from a shard, the shard's file name and the record's index in it.
+        probabilities: the probability of each class for a multiclass model; otherwise an empty tuple.
+        depth_ppm: the transit's depth in parts per million, from the table or as measured for the example.
+        snr: the signal-to-noise, from the table or as measured for the example.
+        outside_training: says which of its mission and inputs lie outside what the model was trained on.
     """
 
     star_id: int | str = ""
@@ -71,7 +82,11 @@ class ScoredEvent:
 
 
 def model_inputs(features: Arrays, card: ModelCard) -> dict[str, NDArray[np.float32]]:
-    """One example's inputs, as the export's `serve_features` takes them. ValueError if a view is bad."""
+    """Returns one example's inputs as the export's `serve_features` takes them. A missing scalar is NaN.
+
+    Raises:
+        ValueError: a view is missing, has the wrong length, or is not finite.
+    """
     inputs = {}
     for name, shape in card.inputs.views.items():
         view = features.get(name)
@@ -84,8 +99,9 @@ def model_inputs(features: Arrays, card: ModelCard) -> dict[str, NDArray[np.floa
             raise ValueError(f"the feature {name} is missing, of the wrong length, or has NaN")
         inputs[name] = view.astype(np.float32).reshape(shape)
     for name in card.inputs.scalars:
-        ours = (own for own, theirs in OTHER_NAMES.items() if name in theirs)
-        value = first_value(features, name, *OTHER_NAMES.get(name, ()), *ours)
+        # The model may use exobeam's name for a scalar and the record another tool's, or the reverse.
+        exobeam_names = (standard for standard, aliases in FEATURE_ALIASES.items() if name in aliases)
+        value = first_value(features, name, *FEATURE_ALIASES.get(name, ()), *exobeam_names)
         inputs[name] = np.array(np.nan if isinstance(value, str) else value, np.float32)
     return inputs
 
@@ -93,77 +109,101 @@ def model_inputs(features: Arrays, card: ModelCard) -> dict[str, NDArray[np.floa
 def score_records(
     records: Sequence[StoredExample], card: ModelCard, score: Callable[[Arrays], Arrays]
 ) -> list[ScoredEvent]:
+    """Scores one batch of records. Those with a bad view come last, with a `failure` and no score."""
     failed, events, inputs = [], [], []
     for record in records:
         features = decode_example(record.data, record.place)
-        event = replace(_describe(features), record=record.place)
+        event = replace(_unscored_event(features), record=record.place)
         try:
             inputs.append(model_inputs(features, card))
             events.append(replace(event, outside_training=outside_training(card, event.mission, inputs[-1])))
         except ValueError as error:
             failed.append(replace(event, failure=str(error)))
+    if not inputs:
+        return failed
     # A score's last digits depend on the size of its batch, and so would depend on the number of workers.
-    inputs += inputs[-1:] * (BATCH_SIZE - len(inputs))
-    outputs = score({name: np.stack([one[name] for one in inputs]) for name in inputs[0]}) if inputs else {}
-    for at, event in enumerate(events):
-        classes = outputs["probabilities"][at].tolist() if card.inputs.task == "multiclass" else ()
-        events[at] = replace(
+    # A short batch is therefore padded with copies of its last example.
+    inputs += [inputs[-1]] * (BATCH_SIZE - len(inputs))
+    outputs = score({name: np.stack([example[name] for example in inputs]) for name in inputs[0]})
+    for index, event in enumerate(events):
+        classes = outputs["probabilities"][index].tolist() if card.inputs.task == "multiclass" else ()
+        events[index] = replace(
             event,
-            score=float(outputs["score"][at]),
-            spread=float(outputs["spread"][at]),
+            score=float(outputs["score"][index]),
+            spread=float(outputs["spread"][index]),
             probabilities=tuple(classes),
         )
     return events + failed
 
 
-def _describe(features: Arrays) -> ScoredEvent:
-    star = first_value(features, *STAR_FEATURES)
+def _unscored_event(features: Arrays) -> ScoredEvent:
+    """Returns a row with the ids, ephemeris and label of an example, whether exobeam wrote it or not."""
+    star_id = first_value(features, *STAR_FEATURES)
     event_id = first_value(features, "event_id")
     number = event_id.rpartition("_")[2] or first_value(features, "tce_plnt_num")
+    if not event_id:
+        event_id = f"{star_id}_{number}" if star_id != "" and number != "" else ""
     mission = first_value(features, "mission") or next(
-        (name for name, x in MISSIONS.items() if x.id_feature in features), ""
+        (name for name, candidate in MISSIONS.items() if candidate.id_feature in features), ""
     )
+    period_days, epoch_bjd, duration_days = _stored_ephemeris(features)
+    return ScoredEvent(
+        star_id=star_id,
+        mission=mission,
+        planet_number=number,
+        event_id=event_id,
+        period_days=period_days,
+        epoch_bjd=epoch_bjd,
+        duration_hours=round(24 * duration_days, 6) if isinstance(duration_days, float) else "",
+        label=str(first_value(features, *SCHEMES_BY_FEATURE)),
+        depth_ppm=_rounded_feature(features, _DEPTH_FEATURES),
+        snr=_rounded_feature(features, _SNR_FEATURES),
+    )
+
+
+def _stored_ephemeris(features: Arrays) -> tuple[float | str, float | str, float | str]:
+    """Returns an example's period in days, epoch as BJD and duration in days; empty where unknown."""
     if exact := first_value(features, "ephemeris"):
         period, epoch, duration = json.loads(exact).values()
-    else:  # Other people's records have these in 32 bits only.
-        period, duration = (
-            first_value(features, *OTHER_NAMES[name]) for name in ("period_days", "duration_days")
-        )
-        epochs = (
-            (first_value(features, name), ZERO_BJD[system])
-            for name, system in (("tce_time0bk", "bkjd"), ("Epoc", "btjd"))
-        )
-        epoch = next((time + zero for time, zero in epochs if isinstance(time, float)), "")
-    hours = round(24 * duration, 6) if isinstance(duration, float) else ""
-    event_id = event_id or (f"{star}_{number}" if star != "" and number != "" else "")
-    label = str(first_value(features, *SCHEMES_BY_FEATURE))
-    depth, snr = (
-        float(f"{x:.6g}")
-        if isinstance(x := first_value(features, *names), float) and math.isfinite(x)
-        else ""
-        for names in (_DEPTHS, _SNRS)
-    )
-    return ScoredEvent(star, mission, number, event_id, period, epoch, hours, label, depth_ppm=depth, snr=snr)
+        return period, epoch, duration
+    # Records from other tools have these in 32 bits only.
+    period = first_value(features, *FEATURE_ALIASES["period_days"])
+    duration = first_value(features, *FEATURE_ALIASES["duration_days"])
+    for name, system in (("tce_time0bk", "bkjd"), ("Epoc", "btjd")):
+        time = first_value(features, name)
+        if isinstance(time, float):
+            return period, time + ZERO_BJD[system], duration
+    return period, "", duration
+
+
+def _rounded_feature(features: Arrays, names: Sequence[str]) -> float | str:
+    """Returns the first of these features to six significant digits; empty unless it is a finite float."""
+    value = first_value(features, *names)
+    return float(f"{value:.6g}") if isinstance(value, float) and math.isfinite(value) else ""
 
 
 def scores_csv(
     events: Iterable[ScoredEvent], failures: Iterable[Failure], card: ModelCard, simulated: bool
 ) -> bytes:
-    lost = (
+    """Returns the file of scores: the events best first, and then those that have no score."""
+    failed_events = (
         ScoredEvent(
-            x.star_id, planet_number=x.event_id.partition("_")[2], event_id=x.event_id, failure=x.reason
+            failure.star_id,
+            planet_number=failure.event_id.partition("_")[2],
+            event_id=failure.event_id,
+            failure=failure.reason,
         )
-        for x in failures
+        for failure in failures
     )
-    classes = []
+    class_columns = []
     if card.inputs.task == "multiclass":
-        classes = [f"probability_{labels[0]}" for labels in card.inputs.classes]
+        class_columns = [f"probability_{labels[0]}" for labels in card.inputs.classes]
     columns = [x.name for x in fields(ScoredEvent) if x.name != "probabilities"]
     rows = (
-        [*(getattr(event, name) for name in columns), *(event.probabilities or [""] * len(classes))]
-        for event in sorted((*events, *lost), key=_best_first)
+        [*(getattr(event, name) for name in columns), *(event.probabilities or [""] * len(class_columns))]
+        for event in sorted((*events, *failed_events), key=_best_first)
     )
-    return text.to_csv([*columns, *classes], rows, simulated=simulated)
+    return text.to_csv([*columns, *class_columns], rows, simulated=simulated)
 
 
 def _best_first(event: ScoredEvent) -> tuple[float, str, str, str]:

@@ -1,1 +1,1 @@
-"""Finding transits: the periodogram, refining and vetting its peaks, and the loop over them."""
+"""The transit search: a box-least-squares periodogram, tests of its peaks, and the loop that runs them."""

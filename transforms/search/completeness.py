@@ -1,4 +1,4 @@
-"""One star through injection and recovery, and through inversion."""
+"""Measures the search on one star: by injection and recovery, and by searching its inverted light curve."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,16 +9,16 @@ from exobeam.configs import Settings
 from exobeam.errors import LightCurveError
 from exobeam.transforms.events.event import Ephemeris
 from exobeam.transforms.lightcurves.curve import Piece, StellarParameters
-from exobeam.transforms.lightcurves.transforming import finite_pieces
+from exobeam.transforms.lightcurves.invert_and_scramble import finite_pieces
 from exobeam.transforms.numerics.binning import fold
+from exobeam.transforms.numerics.jit import Floats
 from exobeam.transforms.processing.masks import remove_events
 from exobeam.transforms.search.detection import StarSearch
 from exobeam.transforms.search.false_alarms import inverted_pieces
 from exobeam.transforms.search.filters import Filters
 from exobeam.transforms.search.grid import Density
 from exobeam.transforms.search.results import detected_events
-from exobeam.transforms.search.samples import take_samples
-from exobeam.transforms.search.singles import NEVER_AGAIN_DAYS
+from exobeam.transforms.search.samples import prepare_samples
 from exobeam.transforms.simulation.signals import Signal, draw_signal, inject, log_uniform, with_depth
 from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.stars import Injection, Star, StarCompleteness, skipped_files
@@ -26,36 +26,46 @@ from exobeam.transforms.times import to_bjd
 from exobeam.transforms.transit_shape import EARTH_RADII_PER_SOLAR, transit_flux
 
 RECOVERED = "recovered"
-USUAL_INJECTIONS = 20
+_MISSED = "missed"
+_DEFAULT_INJECTIONS = 20
 
 
-def measure_star(star: Star, settings: Settings) -> StarCompleteness:
-    own, stellar = star.task.star, star.curve.stellar
+def measure_completeness(star: Star, settings: Settings) -> StarCompleteness:
+    """Searches a star and cuts out what is found, then searches each injection and the inverted curve."""
+    star_id, stellar = star.task.star, star.curve.stellar
     if settings.completeness.radius_earth and not stellar.radius_solar > 0:
         raise LightCurveError("its files give no stellar radius, which completeness.radius_earth needs")
-    real = StarSearch(finite_pieces(star.curve, settings.light_curves), stellar, settings).run()
-    pieces = without_signals(real)
-    filters = Filters(take_samples(pieces, (), settings.processing))
-    injections = tuple(
-        _recover(own, _draw(own, copy, stellar, pieces, settings), pieces, stellar, filters, settings)
-        for copy in range(settings.injection.per_star or USUAL_INJECTIONS)
+    real_search = StarSearch(finite_pieces(star.curve, settings.light_curves), stellar, settings).run()
+    pieces = without_signals(real_search)
+    filters = Filters(prepare_samples(pieces, (), settings.processing))
+    injections = []
+    for index in range(settings.injection.per_star or _DEFAULT_INJECTIONS):
+        planet = _draw_planet(star_id, index, stellar, pieces, settings)
+        injections.append(_inject_and_recover(star_id, planet, pieces, stellar, filters, settings))
+    inverted = inverted_pieces(pieces, settings.processing)
+    inverted_search = StarSearch(inverted, stellar, settings).run(singles=False)
+    return StarCompleteness(
+        star.task,
+        (),
+        skipped_files(star.curve),
+        injections=tuple(injections),
+        false_alarms=detected_events(star_id, inverted_search),
+        detections=detected_events(star_id, real_search),
+        unused=star.curve.unused,
     )
-    inverted = StarSearch(inverted_pieces(pieces, settings.processing), stellar, settings).run(singles=False)
-    found = injections, detected_events(own, inverted), detected_events(own, real)
-    return StarCompleteness(star.task, (), skipped_files(star.curve), *found, unused=star.curve.unused)
 
 
 def without_signals(search: StarSearch) -> list[Piece]:
-    """What is left of a light curve once everything that was found in it is cut out."""
-    singles = [Ephemeris(NEVER_AGAIN_DAYS, x.epoch, x.duration_days) for x in search.singles]
-    return remove_events(search.remainder, singles, 2.0)
+    """Returns the binned light curve with everything that the search found cut out."""
+    return remove_events(search.remainder, [single.ephemeris for single in search.singles], 2.0)
 
 
-def _draw(
-    star: StarId, copy: int, stellar: StellarParameters, pieces: Sequence[Piece], settings: Settings
+def _draw_planet(
+    star: StarId, index: int, stellar: StellarParameters, pieces: Sequence[Piece], settings: Settings
 ) -> Signal:
+    """Draws a star's injection number `index`: by radius if the settings give radii, or else by depth."""
     options = settings.injection
-    random = np.random.default_rng([options.seed, star.id, copy])
+    random = np.random.default_rng([options.seed, star.id, index])
     signal = draw_signal(
         random,
         binary=False,
@@ -71,38 +81,32 @@ def _draw(
     return replace(signal, radius_ratio=float(ratio), depth=float(depth))
 
 
-def _recover(
+def _inject_and_recover(
     star: StarId,
     signal: Signal,
     pieces: Sequence[Piece],
     stellar: StellarParameters,
-    clean: Filters,
+    clean_filters: Filters,
     settings: Settings,
 ) -> Injection:
-    """The signal goes into the flux as it was read, so the trend and the cleaning take their toll."""
-    event, dips = signal.ephemeris, clean.dips(signal.duration_days)
-    inside = np.abs(fold(dips.time, event.period_days, event.epoch)) < event.duration_days / 2
-    orbits, which = np.unique(
-        np.rint((dips.time[inside] - event.epoch) / event.period_days), return_inverse=True
-    )
-    times = event.epoch + event.period_days * orbits
-    whole = np.bincount(which, clean.samples.exposure_days[inside]) > 0.6 * event.duration_days
-    outcome, period, snr = "missed", None, None
-    if times.size:
+    """Injects one planet, searches for it, and returns its row of the table of injections.
+
+    The planet goes into the flux before any cleaning or detrending, so that their losses are measured too.
+    `clean_filters` are those of the light curve without it, and give its expected signal-to-noise.
+    """
+    event = signal.ephemeris
+    dips, exposure_days = clean_filters.dips(signal.duration_days), clean_filters.samples.exposure_days
+    in_transit = np.abs(fold(dips.time, event.period_days, event.epoch)) < event.duration_days / 2
+    orbit_of_point = np.rint((dips.time[in_transit] - event.epoch) / event.period_days)
+    orbits, transit_of_point = np.unique(orbit_of_point, return_inverse=True)
+    transit_times = event.epoch + event.period_days * orbits
+    is_covered = np.bincount(transit_of_point, exposure_days[in_transit]) > 0.6 * event.duration_days
+    if transit_times.size:
         search = StarSearch([inject(piece, signal) for piece in pieces], stellar, settings).run()
-        if singles := [x for x in search.singles if np.abs(times - x.epoch).min() < event.duration_days]:
-            outcome, snr = "single transit", round(singles[0].snr, 2)
-        for found in search.detections:
-            shared = (
-                np.abs(fold(times, found.ephemeris.period_days, found.ephemeris.epoch)) < event.duration_days
-            )
-            if shared.mean() >= 0.4 and outcome != RECOVERED:
-                period, snr = round(found.ephemeris.period_days, 8), round(found.snr, 2)
-                is_right = shared.mean() > 0.5 and abs(period / event.period_days - 1) < 0.01
-                outcome = RECOVERED if is_right else "wrong period"
-    expected = np.sqrt(
-        dips.weight @ signal.dip(dips.time, float(np.median(clean.samples.exposure_days))) ** 2
-    )
+        outcome, found_period, found_snr = _outcome(search, event, transit_times)
+    else:
+        outcome, found_period, found_snr = _MISSED, None, None
+    expected_snr = np.sqrt(dips.weight @ signal.dip(dips.time, float(np.median(exposure_days))) ** 2)
     radius = signal.radius_ratio * stellar.radius_solar * EARTH_RADII_PER_SOLAR
     return Injection(
         star_id=star.id,
@@ -113,9 +117,29 @@ def _recover(
         depth_ppm=round(1e6 * signal.depth, 1),
         radius_earth=round(radius, 3) if radius > 0 else None,
         impact=round(signal.impact, 3),
-        transits=int(np.count_nonzero(whole)),
-        expected_snr=round(float(expected), 2),
+        transits=int(np.count_nonzero(is_covered)),
+        expected_snr=round(float(expected_snr), 2),
         outcome=outcome,
-        found_period_days=period,
-        found_snr=snr,
+        found_period_days=found_period,
+        found_snr=found_snr,
     )
+
+
+def _outcome(
+    search: StarSearch, injected: Ephemeris, transit_times: Floats
+) -> tuple[str, float | None, float | None]:
+    """Returns what became of an injected planet, and the period and signal-to-noise of what was found."""
+    outcome, period, snr = _MISSED, None, None
+    for single in search.singles:
+        if np.abs(transit_times - single.epoch).min() < injected.duration_days:
+            outcome, snr = "single transit", round(single.snr, 2)
+            break
+    for detection in search.detections:
+        event = detection.ephemeris
+        is_shared = np.abs(fold(transit_times, event.period_days, event.epoch)) < injected.duration_days
+        if is_shared.mean() >= 0.4:
+            period, snr = round(event.period_days, 8), round(detection.snr, 2)
+            if is_shared.mean() > 0.5 and abs(period / injected.period_days - 1) < 0.01:
+                return RECOVERED, period, snr
+            outcome = "wrong period"
+    return outcome, period, snr

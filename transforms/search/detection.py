@@ -1,4 +1,4 @@
-"""The search of one star: find the best signal, remove it, filter again, and repeat."""
+"""Searches one star: finds the strongest signal, removes it, detrends again, and repeats."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,7 +15,7 @@ from exobeam.transforms.numerics.binning import fold
 from exobeam.transforms.numerics.jit import Bools, Floats
 from exobeam.transforms.processing.detrending import Detrended, process_light_curve
 from exobeam.transforms.processing.masks import in_transits
-from exobeam.transforms.search import candidates, objections
+from exobeam.transforms.search import candidates, rejection
 from exobeam.transforms.search.boxes import Box, best_box, rough_box
 from exobeam.transforms.search.candidates import Candidate
 from exobeam.transforms.search.filters import Filters
@@ -23,34 +23,50 @@ from exobeam.transforms.search.fitting import TransitShape
 from exobeam.transforms.search.grid import Density, fewest_transits, period_grid
 from exobeam.transforms.search.oscillations import strongest_wave, without_pattern
 from exobeam.transforms.search.periodogram import Periodogram, long_box_power, short_box_power
-from exobeam.transforms.search.rivals import PeriodPrior
-from exobeam.transforms.search.samples import binned, masking, take_samples
-from exobeam.transforms.search.singles import NEVER_AGAIN_DAYS, SingleTransit, single_transits
+from exobeam.transforms.search.rival_periods import PeriodPrior
+from exobeam.transforms.search.samples import bin_pieces, prepare_samples, with_events_masked
+from exobeam.transforms.search.single_transits import SingleTransit, single_transits
 from exobeam.transforms.search.timing_variations import TransitTimes
 from exobeam.transforms.search.transits import gap_edges
 
 DETECTED = "detected"
-_TOO_WEAK, _REPEAT, _VARIABILITY = "below the thresholds", "a repeat or harmonic", "variability"
+_TOO_WEAK = "below the thresholds"
+_REPEAT = "a repeat or harmonic"
+_VARIABILITY = "variability"
+
 _FEWEST_POINTS = 100
 _PEAKS_EXAMINED = 8
-# Periodograms that may be spent on clearing away glitches, variability and repeats.
+# About this many periodograms may be spent on clearing away glitches, variability and repeats.
 _CLEANING_ROUNDS = 8
-# The grid and the bins cost a peak up to a sixth of its height.
+# The period grid and the phase bins cost a peak up to a sixth of its height.
 _GRID_LOSS = 0.83
-# A transit's own shape may fit this much better than a box.
+# A box may reach only this fraction of the signal-to-noise that a transit's own shape gives.
 _BOX_LOSS = 0.92
 # Signals this strong are found and removed with the long boxes alone, at a fifth of the cost.
 _STRONG_SNR = 12.0
-_DEEP_SNR = 10.0
+# Signals this strong distort the trend and the whole periodogram.
+_VERY_STRONG_SNR = 2 * _STRONG_SNR
+# One transit with this signal-to-noise counts as deep.
+_DEEP_TRANSIT_SNR = 10.0
 _MOST_PATTERNS_REMOVED = 2
-# For a weak signal and a strong one. A close binary's eclipses are nearly a wave, and should be found.
-_MOST_IN_ONE_WAVE = (0.85, 0.98)
+# A signal is variability if one sine wave reaches this fraction of its signal-to-noise. The limit is higher
+# for a very strong signal, because a close binary's eclipses are nearly a wave and should still be found.
+_MOST_IN_ONE_WAVE = 0.85
+_MOST_IN_ONE_WAVE_IF_VERY_STRONG = 0.98
 
 PowerFunction = Callable[[Filters, Floats, Density, Bools], Floats]
 
 
 @dataclass(frozen=True)
 class Detection:
+    """A periodic signal that passed every test of the search.
+
+    Attributes:
+        transits: how many of its transits have data for at least half of their duration.
+        other_periods_days: the rival periods that fit the data about as well.
+        times: the times of its transits if they vary, and otherwise None.
+    """
+
     shape: TransitShape
     depth: float
     snr: float
@@ -66,7 +82,12 @@ class Detection:
 
 @dataclass(frozen=True)
 class Peak:
-    """A peak that was examined, and what became of it."""
+    """A periodogram peak that was examined.
+
+    Attributes:
+        round: the index of the periodogram that it was in.
+        verdict: `DETECTED`, or the reason why it was rejected.
+    """
 
     round: int
     box: Box
@@ -75,16 +96,28 @@ class Peak:
 
 
 class _Change(Enum):
-    """What examining a periodogram did to the light curve."""
+    """How much the light curve changed when a periodogram's peaks were examined."""
 
     NONE = auto()
     SLIGHT = auto()  # Other peaks can only have fallen, so only those that were high need another look.
-    GREAT = auto()
+    GREAT = auto()  # The whole periodogram must be computed again.
 
 
 @dataclass
 class StarSearch:
-    """Run it with `run`; the fields then hold the results."""
+    """The transit search of one star. Call `run`, and then read the results from the attributes.
+
+    Each round computes a periodogram, examines its highest peaks, and removes one signal or a few isolated
+    dips from the light curve.
+
+    Attributes:
+        detections: the periodic signals, in the order in which they were found.
+        singles: the transits that were seen only once.
+        peaks: every peak that was examined.
+        periodograms: each round's periodogram, if the setting `search.records` asks for them.
+        period_days: the trial periods.
+        remainder: the binned light curve, without the periodic signals that have been found.
+    """
 
     pieces: Sequence[Piece]
     stellar: StellarParameters
@@ -97,220 +130,250 @@ class StarSearch:
     def __post_init__(self) -> None:
         if sum(piece.time.size for piece in self.pieces) < _FEWEST_POINTS:
             raise LightCurveError(f"it has fewer than the {_FEWEST_POINTS} points that a search needs")
-        # What is left of the light curve, without the periodic signals that have been found.
-        self.remainder = binned(self.pieces)
-        self._lone_dips: list[objections.LoneDip] = []
-        self._waves_days: list[float] = []
+        self.remainder = bin_pieces(self.pieces)
+        self._dips_set_aside: list[rejection.LoneDip] = []
+        # The periods of variability that is still in the light curve.
+        self._wave_periods_days: list[float] = []
         self._patterns_removed = 0
+        self._rounds = 0
         self._edges = gap_edges(np.concatenate([piece.time for piece in self.pieces]))
-        self._density, self._rounds = Density.of(self.stellar, self.settings.search), 0
-        self._filters = self._filtered()
+        self._density = Density.of(self.stellar, self.settings.search)
+        self._filters = self._new_filters()
         samples, options = self._filters.samples, self.settings.search
         self.period_days = period_grid(samples.span_days, samples.observed_days, self._density, options)
-        self._fewest = fewest_transits(samples.observed_days, options)
+        self._fewest_transits = fewest_transits(samples.observed_days, options)
 
     def run(self, *, singles: bool = True) -> "StarSearch":
-        options, periods, density = self.settings.search, self.period_days, self._density
-        long = long_box_power(self._filters, periods, density)
-        while (change := self._examine(long, max(_STRONG_SNR, options.min_snr))) is not _Change.NONE:
-            long = self._again(long, change, long_box_power)
-        power = (
-            np.maximum(long, short_box_power(self._filters, periods, density)) if self._goes_on() else long
-        )
-        while (change := self._examine(power, options.min_snr)) is not _Change.NONE:
-            power = self._again(power, change, long_box_power, short_box_power)
-        if singles and self._has_points():
-            if self._lone_dips:
-                self._lone_dips, self._filters = [], self._filtered(lone_dips=False)
+        """Searches for periodic signals and then, if `singles`, for single transits. Returns itself."""
+        options = self.settings.search
+        # The long boxes are cheap, so they go first and clear away the strong signals.
+        power = long_box_power(self._filters, self.period_days, self._density)
+        while (change := self._examine_peaks(power, max(_STRONG_SNR, options.min_snr))) is not _Change.NONE:
+            power = self._updated_power(power, change, long_box_power)
+        if self._can_continue():
+            power = np.maximum(power, short_box_power(self._filters, self.period_days, self._density))
+        while (change := self._examine_peaks(power, options.min_snr)) is not _Change.NONE:
+            power = self._updated_power(power, change, long_box_power, short_box_power)
+        if singles and self._has_enough_points():
+            if self._dips_set_aside:  # They are put back, since they may be single transits.
+                self._dips_set_aside = []
+                self._filters = self._new_filters()
             self.singles = single_transits(
                 self._filters, self._edges, options.min_single_snr, options.min_period_days
             )
         return self
 
     def detrended(self) -> Detrended:
-        """The whole light curve, with all that was found masked from its trend."""
-        events = [x.ephemeris for x in self.detections]
-        events += [Ephemeris(NEVER_AGAIN_DAYS, x.epoch, x.duration_days) for x in self.singles]
-        return process_light_curve(self.pieces, events, masking(self.settings.processing))
+        """Detrends the whole light curve, with every transit that was found masked from the trend."""
+        events = [detection.ephemeris for detection in self.detections]
+        events += [single.ephemeris for single in self.singles]
+        return process_light_curve(self.pieces, events, with_events_masked(self.settings.processing))
 
-    def _again(self, power: Floats, change: _Change, *measures: PowerFunction) -> Floats:
-        if not self._goes_on():
+    def _updated_power(self, power: Floats, change: _Change, *power_functions: PowerFunction) -> Floats:
+        """Computes the power again, at those periods where the change to the light curve could matter."""
+        if not self._can_continue():
             return power
-        wanted = power > (0.0 if change is _Change.GREAT else 0.9 * _GRID_LOSS * self.settings.search.min_snr)
-        new = np.max(
-            [measure(self._filters, self.period_days, self._density, wanted) for measure in measures], axis=0
-        )
-        return np.where(wanted, new, power)
+        threshold = 0.0 if change is _Change.GREAT else 0.9 * _GRID_LOSS * self.settings.search.min_snr
+        wanted = power > threshold
+        powers = [
+            compute(self._filters, self.period_days, self._density, wanted) for compute in power_functions
+        ]
+        return np.where(wanted, np.max(powers, axis=0), power)
 
-    def _has_points(self) -> bool:
+    def _has_enough_points(self) -> bool:
         return sum(piece.time.size for piece in self.remainder) >= _FEWEST_POINTS / 3
 
-    def _goes_on(self) -> bool:
-        spent, room = (
-            self._rounds - len(self.detections),
-            self.settings.search.max_detections - len(self.detections),
-        )
-        return room > 0 and spent <= _CLEANING_ROUNDS + 2 and self._has_points()
+    @property
+    def _rounds_without_detection(self) -> int:
+        return self._rounds - len(self.detections)
 
-    def _filtered(self, masks: Sequence[Ephemeris] = (), *, lone_dips: bool = True) -> Filters:
+    def _can_continue(self) -> bool:
+        return (
+            len(self.detections) < self.settings.search.max_detections
+            and self._rounds_without_detection <= _CLEANING_ROUNDS + 2
+            and self._has_enough_points()
+        )
+
+    def _new_filters(self, masks: Sequence[Ephemeris] = ()) -> Filters:
+        """Fits filters to the remainder without the dips set aside. `masks` are left out of the trends."""
         pieces = self.remainder
-        if lone_dips and self._lone_dips:
-            pieces = [x.select(~_near_any(x.time, self._lone_dips)) for x in pieces]
+        if self._dips_set_aside:
+            pieces = [piece.select(~_near_any(piece.time, self._dips_set_aside)) for piece in pieces]
             pieces = [piece for piece in pieces if piece.time.size] or self.remainder
-        samples = take_samples(pieces, masks, self.settings.processing)
+        samples = prepare_samples(pieces, masks, self.settings.processing)
         return Filters(samples, in_transits(samples.time, masks, 1.5, 0.6))
 
-    def _examine(self, power: Floats, least_snr: float) -> _Change:
-        """Go down the peaks until one is real, and take it out.
+    def _examine_peaks(self, power: Floats, least_snr: float) -> _Change:
+        """Runs one round: examines the highest peaks until one is a real signal, and removes that signal.
 
-        If none is, take out the dips that made them.
+        If none is real, it sets aside the isolated dips that caused them.
         """
-        is_last = least_snr == self.settings.search.min_snr
-        if not self._goes_on() or (
-            not is_last and self._rounds - len(self.detections) >= _CLEANING_ROUNDS // 2
-        ):
+        options = self.settings.search
+        is_final_pass = least_snr == options.min_snr
+        if not self._can_continue():
             return _Change.NONE
-        found, options = Periodogram(self.period_days, power), self.settings.search
+        if not is_final_pass and self._rounds_without_detection >= _CLEANING_ROUNDS // 2:
+            return _Change.NONE
+        periodogram = Periodogram(self.period_days, power)
+        this_round = self._rounds
         self._rounds += 1
         if "periodograms" in options.records:
-            self.periodograms.append(found)
-        lone: list[objections.LoneDip] = []
-        for rank, at in enumerate(
-            islice(filter(self._is_no_known_wave, islice(found.peaks(), 200)), _PEAKS_EXAMINED)
-        ):
-            is_high = power[at] >= _GRID_LOSS * least_snr
-            # The very highest is always examined, so that "nothing found" can be checked.
-            if not is_high and (rank or not is_last):
+            self.periodograms.append(periodogram)
+
+        lone_dips: list[rejection.LoneDip] = []
+        # This must stay lazy, because judging one peak can add a wave that rules out the next.
+        peaks = (peak for peak in islice(periodogram.peaks(), 200) if not self._is_multiple_of_wave(peak))
+        for rank, peak in enumerate(islice(peaks, _PEAKS_EXAMINED)):
+            is_high = power[peak] >= _GRID_LOSS * least_snr
+            # The final pass always examines the highest peak, so that "nothing found" can be checked.
+            if not (is_high or (is_final_pass and rank == 0)):
                 break
-            box, sde = (
-                rough_box(self._filters, float(self.period_days[at]), self._density),
-                float(found.sde[at]),
-            )
-            if (
-                objections.snr_without_strongest(self._filters, box.ephemeris)
-                < 0.45 * options.min_snr
-                < 0.6 * box.snr
-            ):
-                self.peaks.append(Peak(self._rounds - 1, box, sde, objections.ONE_TRANSIT))
-                lone += objections.lone_dips(self._filters, box.ephemeris, self._edges, lone)
+            box = rough_box(self._filters, float(self.period_days[peak]), self._density)
+            sde = float(periodogram.sde[peak])
+            snr_of_rest = rejection.snr_without_strongest(self._filters, box.ephemeris)
+            if snr_of_rest < 0.45 * options.min_snr < 0.6 * box.snr:
+                self.peaks.append(Peak(this_round, box, sde, rejection.ONE_TRANSIT))
+                lone_dips += rejection.lone_dips(self._filters, box.ephemeris, self._edges, lone_dips)
                 continue
-            box = best_box(self._filters, box, found.aliases(at))
+            box = best_box(self._filters, box, periodogram.aliases(peak))
             candidate, verdict = self._judge(box, sde)
-            self.peaks.append(Peak(self._rounds - 1, Box(candidate.ephemeris, candidate.snr), sde, verdict))
+            self.peaks.append(Peak(this_round, Box(candidate.ephemeris, candidate.snr), sde, verdict))
             if verdict in (DETECTED, _REPEAT) or (
                 verdict == _VARIABILITY and self._may_hide_a_planet(candidate)
             ):
                 self._remove(candidate, is_variability=verdict == _VARIABILITY)
-                return _Change.GREAT if candidate.snr > 2 * _STRONG_SNR else _Change.SLIGHT
-            lone += objections.lone_dips(self._filters, box.ephemeris, self._edges, lone) if is_high else []
-        # Only now: a lower peak might have shown these to be the transits of a real planet.
-        self._lone_dips += (aside := objections.dips_to_set_aside(lone))
-        if aside:
-            self._filters = (
-                self._filters.select(~_near_any(self._filters.samples.time, aside)) or self._filtered()
-            )
-        return _Change.SLIGHT if aside else _Change.NONE
+                return _Change.GREAT if candidate.snr > _VERY_STRONG_SNR else _Change.SLIGHT
+            if is_high:
+                lone_dips += rejection.lone_dips(self._filters, box.ephemeris, self._edges, lone_dips)
+        # Dips are set aside only now, because a lower peak might have shown them to be a planet's transits.
+        return self._set_aside(rejection.dips_to_set_aside(lone_dips))
 
-    def _may_hide_a_planet(self, wave: Candidate) -> bool:
-        """Whether variability is worth taking out. Otherwise it is enough to pass over its multiples."""
-        return wave.snr > 2 * _STRONG_SNR and self._patterns_removed < _MOST_PATTERNS_REMOVED
+    def _set_aside(self, dips: Sequence[rejection.LoneDip]) -> _Change:
+        """Leaves these dips out of the rest of the search for periodic signals."""
+        if not dips:
+            return _Change.NONE
+        self._dips_set_aside += dips
+        keep = ~_near_any(self._filters.samples.time, dips)
+        self._filters = self._filters.select(keep) or self._new_filters()
+        return _Change.SLIGHT
 
-    def _is_no_known_wave(self, at: int) -> bool:
-        period, span = self.period_days[at], self._filters.samples.span_days
-        multiples = ((period / wave, wave) for wave in self._waves_days)
-        return not any(x < 12.5 and abs(x - round(x)) < 0.7 * x * wave / span for x, wave in multiples)
+    def _may_hide_a_planet(self, variability: Candidate) -> bool:
+        """Whether variability is worth removing. If not, it is enough to skip the multiples of its period."""
+        return variability.snr > _VERY_STRONG_SNR and self._patterns_removed < _MOST_PATTERNS_REMOVED
+
+    def _is_multiple_of_wave(self, peak: int) -> bool:
+        """Whether a peak's period is, to the data's resolution, 1 to 12 times that of known variability."""
+        span_days = self._filters.samples.span_days
+        for wave_days in self._wave_periods_days:
+            ratio = self.period_days[peak] / wave_days
+            if ratio < 12.5 and abs(ratio - round(ratio)) < 0.7 * ratio * wave_days / span_days:
+                return True
+        return False
 
     def _judge(self, box: Box, sde: float) -> tuple[Candidate, str]:
-        """The candidate behind a box, and its verdict. One that is detected joins `detections`."""
-        filters, edges, least = self._filters, self._edges, self.settings.search.min_snr
-        if box.snr < _BOX_LOSS * least:
+        """Measures, fits and tests the signal behind a box, and returns it with its verdict.
+
+        A signal that passes is added to `detections`.
+        """
+        filters, edges, min_snr = self._filters, self._edges, self.settings.search.min_snr
+        if box.snr < _BOX_LOSS * min_snr:
             return candidates.measure(filters, box.ephemeris, edges), _TOO_WEAK
         density = self.settings.search.stellar_density or Density.measured(self.stellar)
-        prior = PeriodPrior(density, [x.ephemeris for x in self.detections])
-        found = candidates.with_true_period(
+        prior = PeriodPrior(density, [detection.ephemeris for detection in self.detections])
+        candidate = candidates.with_true_period(
             filters, box, edges, self.period_days[0], self.period_days[-1], prior
         )
-        wave_days, share = strongest_wave(filters.dips(found.ephemeris.duration_days), found.ephemeris)
-        if share > _MOST_IN_ONE_WAVE[found.snr > 2 * _STRONG_SNR] and found.transits.middle.size >= 10:
-            self._waves_days.append(wave_days)
-            return found, _VARIABILITY
-        verdict = self._verdict(filters, found, sde, _BOX_LOSS * least)
-        # Deep transits have bent the trend and the waves, so they are judged again once those are refitted.
-        is_deep = np.count_nonzero(found.transits.snrs > _DEEP_SNR) >= max(
-            self._fewest, 0.3 * found.transits.middle.size
-        )
-        if verdict != DETECTED and (not is_deep or verdict == _REPEAT):
-            return found, verdict
-        if is_deep or not filters.samples.has_trend:
-            spread = 2 * np.abs(found.times.delays_days).max() if found.times else 0.0
-            event = found.ephemeris
-            filters = self._filtered(
-                [
-                    replace(
-                        event, duration_days=min(1.5 * event.duration_days, 0.3 * event.period_days) + spread
-                    )
-                ]
-            )
-            found = candidates.measure(filters, event, edges, found.times)
-        found = candidates.fitted(filters, found, edges)
-        if (verdict := self._verdict(filters, found, sde, least)) == DETECTED and found.shape:
-            others = candidates.other_periods(filters, found, self.period_days[0])
-            own = found.transits
-            self.detections.append(
-                Detection(found.shape, own.depth, found.snr, sde, int(own.covered.sum()), others, found.times)
-            )
-        return found, verdict
+        event, transit_count = candidate.ephemeris, candidate.transits.middle.size
 
-    def _verdict(self, filters: Filters, found: Candidate, sde: float, least_snr: float) -> str:
-        options, event, transits = self.settings.search, found.ephemeris, found.transits
-        if found.snr < least_snr or not transits.middle.size:
+        wave_days, wave_ratio = strongest_wave(filters.dips(event.duration_days), event)
+        is_very_strong = candidate.snr > _VERY_STRONG_SNR
+        wave_limit = _MOST_IN_ONE_WAVE_IF_VERY_STRONG if is_very_strong else _MOST_IN_ONE_WAVE
+        if wave_ratio > wave_limit and transit_count >= 10:
+            self._wave_periods_days.append(wave_days)
+            return candidate, _VARIABILITY
+
+        verdict = self._verdict(filters, candidate, sde, _BOX_LOSS * min_snr)
+        # Deep transits distort the trend and the fitted oscillations, so they are judged again once those
+        # have been fitted with the transits masked.
+        deep_count = np.count_nonzero(candidate.transits.snrs > _DEEP_TRANSIT_SNR)
+        is_deep = deep_count >= max(self._fewest_transits, 0.3 * transit_count)
+        if verdict == _REPEAT or (verdict != DETECTED and not is_deep):
+            return candidate, verdict
+        if verdict == _VARIABILITY:  # The second judgement notes the period again if it agrees.
+            self._wave_periods_days.pop()
+        if is_deep or not filters.samples.has_trend:
+            timing_range = 2 * np.abs(candidate.times.delays_days).max() if candidate.times else 0.0
+            mask_days = min(1.5 * event.duration_days, 0.3 * event.period_days) + timing_range
+            filters = self._new_filters([replace(event, duration_days=mask_days)])
+            candidate = candidates.measure(filters, event, edges, candidate.times)
+
+        candidate = candidates.with_fitted_shape(filters, candidate, edges)
+        verdict = self._verdict(filters, candidate, sde, min_snr)
+        if verdict == DETECTED and candidate.shape:
+            self.detections.append(
+                Detection(
+                    shape=candidate.shape,
+                    depth=candidate.transits.depth,
+                    snr=candidate.snr,
+                    sde=sde,
+                    transits=int(candidate.transits.covered.sum()),
+                    other_periods_days=candidates.other_periods(filters, candidate, self.period_days[0]),
+                    times=candidate.times,
+                )
+            )
+        return candidate, verdict
+
+    def _verdict(self, filters: Filters, candidate: Candidate, sde: float, least_snr: float) -> str:
+        """Returns the first reason to reject a candidate, or `DETECTED`. It notes variability's period."""
+        options, event, transits = self.settings.search, candidate.ephemeris, candidate.transits
+        if candidate.snr < least_snr or not transits.middle.size:
             return _TOO_WEAK
-        is_lost_in_fold = found.snr / transits.folded_noise(event) < 0.8 * least_snr
-        if transits.middle.size >= 10 and (is_lost_in_fold or transits.bump_snr > max(0.6 * found.snr, 5.0)):
-            self._waves_days.append(event.period_days)
+        is_lost_in_fold = candidate.snr / transits.folded_noise(event) < 0.8 * least_snr
+        has_strong_bump = transits.bump_snr > max(0.6 * candidate.snr, 5.0)
+        if transits.middle.size >= 10 and (is_lost_in_fold or has_strong_bump):
+            self._wave_periods_days.append(event.period_days)
             return _VARIABILITY
-        if reason := objections.objection(filters, event, transits, self._fewest, least_snr):
+        if reason := rejection.reason_to_reject(filters, event, transits, self._fewest_transits, least_snr):
             return reason
-        if sde < options.min_sde and found.snr < 2 * max(options.min_snr, 1.25 * transits.bump_snr):
+        if sde < options.min_sde and candidate.snr < 2 * max(options.min_snr, 1.25 * transits.bump_snr):
             return _TOO_WEAK
-        earlier = ((x.ephemeris, x.snr) for x in self.detections)
-        if objections.repeats(event, transits, earlier, filters.samples.span_days):
+        earlier = ((detection.ephemeris, detection.snr) for detection in self.detections)
+        if rejection.repeats_earlier_event(event, transits, earlier, filters.samples.span_days):
             return _REPEAT
-        if objections.discounted_snr(filters, event, transits, self._edges, self._lone_dips) < least_snr:
+        if rejection.discounted_snr(filters, event, transits, self._edges, self._dips_set_aside) < least_snr:
             return "the star has other dips as strong as its few transits"
         return DETECTED
 
-    def _remove(self, found: Candidate, *, is_variability: bool) -> None:
+    def _remove(self, candidate: Candidate, *, is_variability: bool) -> None:
+        """Divides out variability, or cuts out transits, and brings the filters up to date."""
         if is_variability:
-            self._waves_days.pop()
+            self._wave_periods_days.pop()
             self._patterns_removed += 1
-            self.remainder = without_pattern(
-                self.remainder, found.ephemeris, self._filters.dips(found.ephemeris.duration_days * 2)
-            )
+            dips = self._filters.dips(candidate.ephemeris.duration_days * 2)
+            self.remainder = without_pattern(self.remainder, candidate.ephemeris, dips)
         else:
-            kept = (piece.select(~_in_transit(piece.time, found)) for piece in self.remainder)
-            self.remainder = [piece for piece in kept if piece.time.size]
-        if self._has_points():
-            is_slight = (
-                found.snr <= 2 * _STRONG_SNR and not is_variability and self._filters.samples.has_trend
-            )
-            fewer = (
-                self._filters.select(~_in_transit(self._filters.samples.time, found)) if is_slight else None
-            )
-            self._filters = fewer or self._filtered()
+            pieces = (piece.select(~_near_transits(piece.time, candidate)) for piece in self.remainder)
+            self.remainder = [piece for piece in pieces if piece.time.size]
+        if not self._has_enough_points():
+            return
+        samples = self._filters.samples
+        reused_filters = None
+        if candidate.snr <= _VERY_STRONG_SNR and not is_variability and samples.has_trend:
+            reused_filters = self._filters.select(~_near_transits(samples.time, candidate))
+        self._filters = reused_filters or self._new_filters()
 
 
-def _in_transit(time: Floats, found: Candidate) -> Bools:
-    """Transits may come a little early or late, so this reaches well beyond them."""
-    event = found.ephemeris
-    reach = min(1.25 * event.duration_days, 0.6 * event.duration_days + 0.03 * event.period_days)
-    return np.abs(fold(time - found.delays_at(time), event.period_days, event.epoch)) <= reach
+def _near_transits(time: Floats, candidate: Candidate) -> Bools:
+    """Marks the points in and well beyond a candidate's transits, which may come a little early or late."""
+    event = candidate.ephemeris
+    half_width = min(1.25 * event.duration_days, 0.6 * event.duration_days + 0.03 * event.period_days)
+    return np.abs(fold(time - candidate.delays_at(time), event.period_days, event.epoch)) <= half_width
 
 
-def _near_any(time: Floats, dips: Sequence[objections.LoneDip]) -> Bools:
+def _near_any(time: Floats, dips: Sequence[rejection.LoneDip]) -> Bools:
+    """Marks the points within one duration of the middle of any of these dips."""
     near = np.zeros(time.size, bool)
     for dip in dips:
-        near[
-            slice(*np.searchsorted(time, [dip.middle - dip.duration_days, dip.middle + dip.duration_days]))
-        ] = True
+        start, stop = np.searchsorted(time, [dip.middle - dip.duration_days, dip.middle + dip.duration_days])
+        near[start:stop] = True
     return near

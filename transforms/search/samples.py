@@ -14,25 +14,35 @@ from exobeam.transforms.lightcurves.curve import Piece
 from exobeam.transforms.numerics.jit import Bools, Floats, Ints
 from exobeam.transforms.numerics.medians import median
 from exobeam.transforms.numerics.robust import MAD_TO_SIGMA, robust_sigma
-from exobeam.transforms.processing.adaptive_trend import by_cadence, group_starts, point_sigma, stretch_bounds
+from exobeam.transforms.processing.adaptive_trend import (
+    group_starts,
+    point_sigma,
+    split_by_cadence,
+    stretch_bounds,
+)
 from exobeam.transforms.processing.detrending import process_light_curve
 
-# Short enough for the quickest transits, and a third of the work at two minutes.
+# Six-minute bins resolve the shortest transits, and cut the work on two-minute data to a third.
 _BIN_DAYS = 6 / 1440
 _SPIKE_SIGMA = 4.0
-_FEWEST_FOR_A_SIGMA = 30
+_FEWEST_POINTS_FOR_SIGMA = 30
 _NOISE_BLOCK = 48
 
 
 @dataclass(frozen=True)
 class Samples:
-    """Points in time order. `segments` and `stretches` are bounds, as in `adaptive_trend`.
+    """The points of a light curve in time order, as the search reads them.
+
+    A segment is a run of points without a gap, and has a trend of its own. A stretch is a run of segments
+    that share a noise level and a trend scale: usually one quarter or sector.
 
     Attributes:
-        dip: the share of the light that is missing.
+        dip: the fraction of the star's light that is missing.
         weight: the inverse variance of the white noise.
-        exposure_days: the cadence of each point's own piece.
-        has_trend: whether the star's variability is still in `dip`, to be filtered for each duration.
+        exposure_days: the cadence of the stretch that each point is in.
+        segments: the index at which each segment starts, followed by the number of points.
+        stretches: the index at which each stretch starts, followed by the number of points.
+        has_trend: whether `dip` still holds the star's variability, to be detrended for each trial duration.
     """
 
     time: Floats
@@ -49,134 +59,155 @@ class Samples:
 
     @cached_property
     def observed_days(self) -> float:
-        """The span, less any gap of months."""
+        """The time from the first point to the last, without gaps of 120 days or more."""
         steps = np.diff(self.time)
         return float(steps[steps < 120].sum())
 
     @cached_property
     def covered_days(self) -> float:
-        """The time that has data."""
+        """The total exposure time."""
         return float(self.exposure_days.sum())
 
     def select(self, keep: Bools) -> "Samples":
-        """It must leave every stretch some points."""
-        before = np.r_[0, np.cumsum(keep)]
-        time, dip, weight, exposure = (
-            x[keep] for x in (self.time, self.dip, self.weight, self.exposure_days)
-        )
+        """Returns the points where `keep` is true, which must include some from every stretch."""
+        kept_before = np.r_[0, np.cumsum(keep)]
         return Samples(
-            time,
-            dip,
-            weight,
-            exposure,
-            np.unique(before[self.segments]),
-            before[self.stretches],
-            self.has_trend,
+            time=self.time[keep],
+            dip=self.dip[keep],
+            weight=self.weight[keep],
+            exposure_days=self.exposure_days[keep],
+            segments=np.unique(kept_before[self.segments]),
+            stretches=kept_before[self.stretches],
+            has_trend=self.has_trend,
         )
 
     def by_point(self, by_stretch: Floats) -> Floats:
+        """Expands one value per stretch to one value per point."""
         return np.repeat(by_stretch, np.diff(self.stretches))
 
     def by_segment(self, by_stretch: Floats) -> Floats:
+        """Expands one value per stretch to one value per segment."""
         return by_stretch[np.searchsorted(self.stretches, self.segments[:-1], "right") - 1]
 
 
-def binned(pieces: Sequence[Piece]) -> list[Piece]:
-    """Finite pieces of one cadence each, with fast cadences averaged in groups."""
-    return [piece for piece in map(_binned, by_cadence(pieces)) if piece.time.size]
+def bin_pieces(pieces: Sequence[Piece]) -> list[Piece]:
+    """Splits pieces (without NaN) where their cadence changes, and averages fast cadences to six minutes."""
+    return [piece for piece in map(_bin_piece, split_by_cadence(pieces)) if piece.time.size]
 
 
-def _binned(piece: Piece) -> Piece:
+def _bin_piece(piece: Piece) -> Piece:
     starts = group_starts(piece.time, np.array([0, piece.time.size]), _BIN_DAYS)
     if starts.size == piece.time.size:
         return piece
     counts = np.diff(starts, append=piece.time.size)
-    time, flux = (np.add.reduceat(x, starts) / counts for x in (piece.time, piece.flux))
+    time = np.add.reduceat(piece.time, starts) / counts
+    flux = np.add.reduceat(piece.flux, starts) / counts
     centroids = None if piece.centroids is None else np.add.reduceat(piece.centroids, starts, axis=1) / counts
-    # A group that has lost most of its cadences is noisier than its weight would say.
-    return replace(piece, time=time, flux=flux, cadence=None, centroids=centroids).select(
-        2 * counts >= median(counts.astype(float))
-    )
+    # A bin that has lost most of its cadences is noisier than its weight would say, so it is dropped.
+    is_filled = 2 * counts >= median(counts.astype(float))
+    return replace(piece, time=time, flux=flux, cadence=None, centroids=centroids).select(is_filled)
 
 
-def take_samples(
+def prepare_samples(
     pieces: Sequence[Piece], events: Sequence[Ephemeris], settings: ProcessingSettings
 ) -> Samples:
-    """From `binned` pieces. `events` are masked from the trend against which outliers are judged."""
-    curve = process_light_curve(pieces, events, masking(settings))
-    has_trend, dip = settings.normalize_method == "adaptive", 1 - curve.flux
-    starts = np.searchsorted(curve.time, [piece.time[0] for piece in pieces])
-    _, stretches = _bounds(curve.time, starts, settings.gap_width)
+    """Joins binned pieces into one series of dips, drops its outliers and weights it by its local noise.
+
+    `events` are masked from the trend against which the outliers are judged.
+    """
+    curve = process_light_curve(pieces, events, with_events_masked(settings))
+    has_trend = settings.normalize_method == "adaptive"
+    dip = 1 - curve.flux
+    piece_starts = np.searchsorted(curve.time, [piece.time[0] for piece in pieces])
+    _, stretches = _segment_and_stretch_bounds(curve.time, piece_starts, settings.gap_width)
+    overall_sigma = point_sigma(curve.flux)
+    overall_cadence = median(np.diff(curve.time)) if dip.size > 1 else _BIN_DAYS
+
     sigma, exposure, keep = np.empty(dip.size), np.empty(dip.size), np.ones(dip.size, bool)
-    overall, cadence = point_sigma(curve.flux), median(np.diff(curve.time)) if dip.size > 1 else _BIN_DAYS
-    for part in (slice(*x) for x in pairwise(stretches)):
-        size = part.stop - part.start
-        exposure[part] = median(np.diff(curve.time[part])) if size > 2 else cadence
-        sigma[part] = (
-            np.maximum(_local_sigma(curve.flux[part]), 0.05 * overall)
-            if size >= _FEWEST_FOR_A_SIGMA
-            else overall
-        )
-        keep[part] = ~_is_outlier(dip[part] / sigma[part])
+    for start, stop in pairwise(stretches):
+        stretch, size = slice(start, stop), stop - start
+        exposure[stretch] = median(np.diff(curve.time[stretch])) if size > 2 else overall_cadence
+        if size >= _FEWEST_POINTS_FOR_SIGMA:
+            sigma[stretch] = np.maximum(_local_sigma(curve.flux[stretch]), 0.05 * overall_sigma)
+        else:
+            sigma[stretch] = overall_sigma
+        keep[stretch] = ~_is_outlier(dip[stretch] / sigma[stretch])
         if has_trend:
-            level = curve.trend[part] / median(curve.trend[part])
-            # The logarithm turns the trend from a factor into a term, so that a transit keeps its depth.
-            dip[part] -= np.log(np.maximum(level, 1e-3))
+            # The trend is put back, to be fitted anew for each duration. The logarithm turns it from a factor
+            # into an added term, so that a transit keeps its depth.
+            relative_trend = curve.trend[stretch] / median(curve.trend[stretch])
+            dip[stretch] -= np.log(np.maximum(relative_trend, 1e-3))
     if np.count_nonzero(keep) < 4:
         raise LightCurveError("it has too few points")
+
     time = curve.time[keep]
-    segments, stretches = _bounds(
-        time, np.searchsorted(time, curve.time[starts[starts < dip.size]]), settings.gap_width
+    piece_start_times = curve.time[piece_starts[piece_starts < dip.size]]
+    segments, stretches = _segment_and_stretch_bounds(
+        time, np.searchsorted(time, piece_start_times), settings.gap_width
     )
     return Samples(time, dip[keep], sigma[keep] ** -2, exposure[keep], segments, stretches, has_trend)
 
 
-def masking(settings: ProcessingSettings) -> ProcessingSettings:
+def with_events_masked(settings: ProcessingSettings) -> ProcessingSettings:
+    """Returns the settings, changed to mask events from the trend, up to 60% of the points."""
     return settings.model_copy(update={"mask_events": True, "max_masked_fraction": 0.6})
 
 
 def without_flares(pieces: Sequence[Piece], settings: ProcessingSettings) -> list[Piece]:
-    """Inverted, a flare would be a dip, and would count as a false alarm that the real curve cannot give."""
-    curve, kept = process_light_curve(pieces, (), settings), []
+    """Drops the points in flares from a light curve that is about to be inverted.
+
+    An inverted flare is a dip, and would count as a false alarm that the real light curve cannot give.
+    """
+    curve = process_light_curve(pieces, (), settings)
+    cleaned = []
     for piece in pieces:
         part = slice(*np.searchsorted(curve.time, [piece.time[0], np.nextafter(piece.time[-1], np.inf)]))
-        if (flux := curve.flux[part]).size:
-            flaring = _is_flare((1 - flux) / max(robust_sigma(flux), 1e-9))
-            kept.append(piece.select(~np.isin(piece.time, curve.time[part][flaring])))
-    return kept
+        flux = curve.flux[part]
+        if flux.size:
+            in_flare = _is_flare((1 - flux) / max(robust_sigma(flux), 1e-9))
+            cleaned.append(piece.select(~np.isin(piece.time, curve.time[part][in_flare])))
+    return cleaned
 
 
-def _bounds(time: Floats, piece_starts: Ints, gap_days: float) -> tuple[Ints, Ints]:
+def _segment_and_stretch_bounds(time: Floats, piece_starts: Ints, gap_days: float) -> tuple[Ints, Ints]:
     pieces = np.union1d(piece_starts, [0, time.size])
     segments = np.union1d(pieces, np.flatnonzero(np.diff(time) > gap_days) + 1)
     return segments, stretch_bounds(time, pieces, segments)
 
 
 def _local_sigma(flux: Floats) -> Floats:
-    """A stretch's white noise, raised wherever it is clearly worse, as in a spell of poor pointing."""
-    usual, blocks = point_sigma(flux), (flux.size - 2) // _NOISE_BLOCK
+    """Returns the white noise at each point of a stretch.
+
+    It is the same throughout, except in blocks that are clearly noisier, as during poor pointing.
+    """
+    usual_sigma = point_sigma(flux)
+    blocks = (flux.size - 2) // _NOISE_BLOCK
     if blocks < 4:
-        return np.full(flux.size, usual)
-    steps = np.abs(np.diff(flux, 2))[: blocks * _NOISE_BLOCK].reshape(blocks, _NOISE_BLOCK)
-    local = MAD_TO_SIGMA / np.sqrt(6) * np.partition(steps, _NOISE_BLOCK // 2)[:, _NOISE_BLOCK // 2]
-    # Chance alone moves a block's estimate by a fifth.
-    raised = np.where(local > 1.6 * usual, local / 1.1, usual)
-    return np.interp(np.arange(flux.size), (np.arange(blocks) + 0.5) * _NOISE_BLOCK + 1, raised)
+        return np.full(flux.size, usual_sigma)
+    second_differences = np.abs(np.diff(flux, 2))[: blocks * _NOISE_BLOCK].reshape(blocks, _NOISE_BLOCK)
+    block_medians = np.partition(second_differences, _NOISE_BLOCK // 2)[:, _NOISE_BLOCK // 2]
+    block_sigmas = MAD_TO_SIGMA / np.sqrt(6) * block_medians
+    # Chance alone moves a block's estimate by a fifth, so only a much larger excess is believed.
+    sigmas = np.where(block_sigmas > 1.6 * usual_sigma, block_sigmas / 1.1, usual_sigma)
+    return np.interp(np.arange(flux.size), (np.arange(blocks) + 0.5) * _NOISE_BLOCK + 1, sigmas)
 
 
 def _is_outlier(dips: Floats) -> Bools:
-    """Flares, high points and lone low points, among dips in units of the white noise."""
+    """Marks flares, high points and isolated low points. `dips` are in units of the white noise."""
     dips = dips / max(robust_sigma(dips), 1.0)
-    neighbours = np.maximum(np.r_[dips[1:], 0], np.r_[0, dips[:-1]])
-    lone = (dips > _SPIKE_SIGMA) & (neighbours < 0.25 * dips)
-    # A transit can be as short as a slow cadence. If so, the lone low points are too many to be faults.
-    if np.count_nonzero(lone) > 4 + 0.003 * dips.size:
-        lone[:] = False
-    return lone | (dips < -_SPIKE_SIGMA) | _is_flare(dips)
+    deeper_neighbour = np.maximum(np.r_[dips[1:], 0], np.r_[0, dips[:-1]])
+    is_isolated_low = (dips > _SPIKE_SIGMA) & (deeper_neighbour < 0.25 * dips)
+    # A transit can be as short as one long cadence, so isolated low points are kept if there are too many of
+    # them to be faults.
+    if np.count_nonzero(is_isolated_low) > 4 + 0.003 * dips.size:
+        is_isolated_low[:] = False
+    return is_isolated_low | (dips < -_SPIKE_SIGMA) | _is_flare(dips)
 
 
 def _is_flare(dips: Floats) -> Bools:
-    """Runs of bright points that peak well above the noise, with their decay."""
-    run = np.cumsum(np.diff(bright := dips < -1.0, prepend=False))
-    strength = np.bincount(run, np.minimum(dips + 2.0, 0.0))
-    return np.asarray(bright & (strength[run] < -3.0) & (np.bincount(run)[run] > 1))
+    """Marks runs of bright points that peak well above the noise, including their decay."""
+    is_bright = dips < -1.0
+    run = np.cumsum(np.diff(is_bright, prepend=False))
+    run_strengths = np.bincount(run, np.minimum(dips + 2.0, 0.0))
+    run_lengths = np.bincount(run)
+    return np.asarray(is_bright & (run_strengths[run] < -3.0) & (run_lengths[run] > 1))

@@ -16,7 +16,7 @@ from exobeam.transforms.times import ZERO_BJD
 
 
 def archive_path(star: StarId, piece: Piece) -> tuple[str, str, str]:
-    """The folders and the name that MAST would give the file, stamped with its last day."""
+    """Returns the two folders and the name that MAST would give the file, which is dated by its last time."""
     end = datetime(2009, 1, 1, 12) + timedelta(days=float(np.nanmax(piece.time)))
     digits = f"{star.id:09d}"
     return digits[:4], digits, f"kplr{digits}-{end:%Y%j%H%M%S}_llc.fits"
@@ -55,10 +55,8 @@ def to_fits(star: StarId, piece: Piece, quality: Ints) -> bytes:
         "MOM_CENTR1": piece.centroids[0],
         "MOM_CENTR2": piece.centroids[1],
     }
-    table = fits.BinTableHDU(
-        np.rec.fromarrays(list(columns.values()), [(name, x.dtype) for name, x in columns.items()]),
-        name="LIGHTCURVE",
-    )
+    dtype = [(name, values.dtype) for name, values in columns.items()]
+    table = fits.BinTableHDU(np.rec.fromarrays(list(columns.values()), dtype), name="LIGHTCURVE")
     zero = int(ZERO_BJD["bkjd"])
     table.header.update(target, BJDREFI=zero, BJDREFF=0.0, TIMESYS="TDB", TIMEUNIT="d", TIMEDEL=CADENCE_DAYS)
     buffer = io.BytesIO()

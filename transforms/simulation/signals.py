@@ -16,42 +16,71 @@ from exobeam.transforms.transit_shape import SOLAR_ORBIT_AT_ONE_DAY, transit_flu
 
 @dataclass(frozen=True, slots=True)
 class Signal:
-    """The truth about one simulated planet or binary."""
+    """The true parameters of one simulated planet or eclipsing binary, on a circular orbit.
 
-    kind: str  # planet, binary (with a secondary), twin (two similar eclipses), background or deep.
+    Attributes:
+        kind: `planet`; `binary`, which has a secondary eclipse; `twin`, a binary with two similar eclipses;
+            `background`, a binary that lies off the target star; or `deep`, a binary that is not diluted to
+            a planet's depth.
+        period_days: the orbital period, in days.
+        epoch: the middle of one primary transit, in days since BJD 2454833.
+        radius_ratio: the companion's radius divided by the star's.
+        orbit_radii: the radius of the orbit, in stellar radii.
+        impact: the impact parameter, in stellar radii.
+        depth: the fraction of the light that is missing at mid-transit, after dilution by other light.
+        secondary_ratio: the depth of the secondary eclipse, at phase 0.5, as a fraction of `depth`.
+        offset_x_pixels: the offset in x from the star's centre of light to the signal's source, in pixels.
+        offset_y_pixels: the same offset in y, in pixels.
+    """
+
+    kind: str
     period_days: float
     epoch: float
     radius_ratio: float
     orbit_radii: float
     impact: float
-    depth: float  # At mid-transit, after dilution by other light.
-    secondary_ratio: float = 0.0  # The depth at phase 0.5, in depths.
-    offset_x_pixels: float = 0.0  # From the star's centre of light to the signal's source.
+    depth: float
+    secondary_ratio: float = 0.0
+    offset_x_pixels: float = 0.0
     offset_y_pixels: float = 0.0
 
     @property
     def duration_days(self) -> float:
+        """The time from first to last contact, in days."""
         chord = np.sqrt((1 + self.radius_ratio) ** 2 - self.impact**2)
         angle = np.arcsin(min(chord / np.sqrt(self.orbit_radii**2 - self.impact**2), 1.0))
         return float(self.period_days / np.pi * angle)
 
     @property
     def ephemeris(self) -> Ephemeris:
-        """What a transit search would report: it takes a twin's two eclipses for one."""
+        """The ephemeris that a search would report. For a twin, that has half the true period.
+
+        A search takes a twin's two similar eclipses for the same one.
+        """
         period = self.period_days / (2 if self.kind == "twin" else 1)
         return Ephemeris(period, self.epoch, self.duration_days)
 
     def dip(self, time: Floats, exposure_days: float) -> Floats:
-        """The share of the light that is missing at each time."""
+        """Returns the fraction of the light that is missing at each time.
+
+        Args:
+            time: the middle of each exposure, in days since BJD 2454833.
+            exposure_days: the length of an exposure, in days, over which the dip is averaged.
+        """
         geometry = self.period_days, self.radius_ratio, self.orbit_radii, self.impact
-        undiluted = 1 - transit_flux(np.zeros(1), *geometry)[0]
+        undiluted = _central_depth(*geometry)
         total = np.zeros(time.size)
-        for shift, share in ((0.0, 1.0), (0.5, self.secondary_ratio)):
-            phase = fold(time, self.period_days, self.epoch + shift * self.period_days)
-            near = (np.abs(phase) < self.duration_days / 2 + exposure_days) & (share > 0)
+        for eclipse_phase, relative_depth in ((0.0, 1.0), (0.5, self.secondary_ratio)):
+            phase = fold(time, self.period_days, self.epoch + eclipse_phase * self.period_days)
+            near = (np.abs(phase) < self.duration_days / 2 + exposure_days) & (relative_depth > 0)
             shape = 1 - transit_flux(phase[near], *geometry, exposure_days)
-            total[near] += shape * share * self.depth / undiluted
+            total[near] += shape * relative_depth * self.depth / undiluted
         return total
+
+
+def _central_depth(period_days: float, radius_ratio: float, orbit_radii: float, impact: float) -> float:
+    """Returns the depth at mid-transit that this geometry gives without dilution."""
+    return 1 - transit_flux(np.zeros(1), period_days, radius_ratio, orbit_radii, impact)[0]
 
 
 def draw_signal(
@@ -66,9 +95,12 @@ def draw_signal(
     kinds: Sequence[str] = USUAL_BINARIES,
     crowding_pixels: float = 0.0,
 ) -> Signal:
-    """A random signal. Binaries are diluted to planets' depths, so depth alone tells nothing.
+    """Draws a random planet, or if `binary` is true, an eclipsing binary of one of the `kinds`.
 
-    `density` is the star's, in the Sun's; it is drawn from `density_range` unless given.
+    Binaries other than `deep` ones are diluted to planets' depths, so that depth alone tells nothing. The
+    period and depth are log-uniform in their ranges, and the epoch falls within one period of `start`.
+    `density` is the star's, in solar units; it is drawn from `density_range` unless given. A signal on
+    the star itself lies up to `crowding_pixels` from the centre of light.
     """
     period = log_uniform(random, *period_days)
     depth = 1e-6 * log_uniform(random, *depth_ppm)
@@ -79,9 +111,9 @@ def draw_signal(
     orbit = max(SOLAR_ORBIT_AT_ONE_DAY * (density * period**2) ** (1 / 3), 2.0)
     # A planet's radius follows from its depth; 0.92 allows for limb darkening.
     ratio = random.uniform(0.1, 0.45) if binary else 0.92 * np.sqrt(depth)
-    secondary = {"binary": (0.1, 0.6), "twin": (0.5, 0.9)}.get(kind, (0.0, 0.0))
+    secondary_range = {"binary": (0.1, 0.6), "twin": (0.5, 0.9)}.get(kind, (0.0, 0.0))
     share = random.uniform()
-    distance = 0.5 + 2.5 * share if kind == "background" else crowding_pixels * 0.01**share
+    offset_pixels = 0.5 + 2.5 * share if kind == "background" else crowding_pixels * 0.01**share
     angle = random.uniform(0, 2 * np.pi)
     signal = Signal(
         kind=kind,
@@ -91,35 +123,36 @@ def draw_signal(
         orbit_radii=orbit,
         impact=random.uniform(0, 0.9),
         depth=depth,
-        secondary_ratio=random.uniform(*secondary),
-        offset_x_pixels=float(distance * np.cos(angle)),
-        offset_y_pixels=float(distance * np.sin(angle)),
+        secondary_ratio=random.uniform(*secondary_range),
+        offset_x_pixels=float(offset_pixels * np.cos(angle)),
+        offset_y_pixels=float(offset_pixels * np.sin(angle)),
     )
-    return _undiluted(signal, random) if kind == "deep" else signal
+    return _as_deep_binary(signal, random) if kind == "deep" else signal
 
 
-def _undiluted(signal: Signal, random: np.random.Generator) -> Signal:
-    """A companion of any size at any impact.
+def _as_deep_binary(signal: Signal, random: np.random.Generator) -> Signal:
+    """Redraws a signal as a deep binary, with a companion of any size at any impact parameter.
 
-    It may be too dark for a secondary eclipse, or its star's twin.
+    The companion may be too dark to give a secondary eclipse, or nearly as bright as its star.
     """
     ratio = random.uniform(0.3, 0.95)
     impact = random.uniform(0, 1 + 0.8 * ratio)
     orbit = max(signal.orbit_radii, 1.5 * (1 + ratio))
-    natural = 1 - transit_flux(np.zeros(1), signal.period_days, ratio, orbit, impact)[0]
+    undiluted = _central_depth(signal.period_days, ratio, orbit, impact)
     secondary = random.uniform(0.02, 0.7) if random.random() < 0.4 else 0.0
-    depth = float(natural * random.uniform(0.3, 0.9))
+    depth = float(undiluted * random.uniform(0.3, 0.9))
     return replace(
         signal, radius_ratio=ratio, impact=impact, orbit_radii=orbit, depth=depth, secondary_ratio=secondary
     )
 
 
 def with_depth(signal: Signal, depth: float) -> Signal:
-    """A planet's radius follows from its depth. A binary keeps its shape, and is diluted to the depth."""
+    """Returns the signal at another depth. A planet is resized to give it, and a binary is only diluted."""
     ratio = signal.radius_ratio
-    for _ in range(3 if signal.kind == "planet" else 0):
-        own = 1 - transit_flux(np.zeros(1), signal.period_days, ratio, signal.orbit_radii, signal.impact)[0]
-        ratio = min(ratio * float(np.sqrt(depth / own)), 0.9)
+    if signal.kind == "planet":
+        for _ in range(3):  # The depth goes nearly as the square of the radius, so a few rounds are enough.
+            current_depth = _central_depth(signal.period_days, ratio, signal.orbit_radii, signal.impact)
+            ratio = min(ratio * float(np.sqrt(depth / current_depth)), 0.9)
     return replace(signal, radius_ratio=ratio, depth=depth)
 
 
@@ -128,7 +161,7 @@ def log_uniform(random: np.random.Generator, low: float, high: float) -> float:
 
 
 def inject(piece: Piece, signal: Signal) -> Piece:
-    """A finite piece with the signal in its flux, and in its centroids if it is off the star."""
+    """Puts the signal into a finite piece's flux, and into its centroids if its source is off the star."""
     exposure = median(np.diff(piece.time)) if piece.time.size > 1 else 0.0
     dip = signal.dip(piece.time, exposure)
     offset = np.array([[signal.offset_x_pixels], [signal.offset_y_pixels]])

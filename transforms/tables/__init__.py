@@ -1,1 +1,1 @@
-"""Tables in any common format, as people save them, read to cells of text."""
+"""Reads tables in the common formats, with the quirks that spreadsheets add, into cells of text."""

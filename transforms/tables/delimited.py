@@ -1,4 +1,4 @@
-"""CSV, TSV and their relatives: finding the header and the delimiter."""
+"""Reads CSV, TSV and similar text tables, finding the header line and the delimiter."""
 
 import csv
 import re
@@ -11,31 +11,35 @@ from exobeam.transforms.tables.raw import RawTable, build_table, header_score, i
 _DELIMITERS = ",\t;| "
 _LINES_SEARCHED = 1000
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]+([eE][-+]?\d+)?\s*")
-_GOES_ON = re.compile(r".*(\s-|[(\[][^)\]]*)|.*\w-")
-_BELONGS_TO_LAST = re.compile(r"[(\[]|-(\d|$)")
-_RULE = re.compile(r"[-=+|:\s]+")
+# A column name continues in the next word if it ends in a hyphen or inside a bracket.
+_UNFINISHED_NAME = re.compile(r".*(\s-|[(\[][^)\]]*)|.*\w-")
+# A word continues the name before it if it opens a bracket or subtracts a zero point.
+_NAME_CONTINUATION = re.compile(r"[(\[]|-(\d|$)")
+_HORIZONTAL_RULE = re.compile(r"[-=+|:\s]+")
 
 
 def parse_delimited(
     data: bytes, path: str, known: Container[str], *, max_rows: int, decimal_mark: str | None = None
 ) -> RawTable:
-    """Read a text table whose header is the line with the most `known` column keys."""
+    """Reads a text table whose header is the line with the most `known` column keys."""
     content = text.decode(data, path)
     if "\x00" in content[:4096]:
         raise InputError(f"{path} is not a table: it holds binary data")
     lines = content.split("\n")
-    at, delimiter, header = _find_header(lines, known, path)
-    rows = _rows(lines, at + 1, delimiter, len(header), path)
+    header_index, delimiter, header = _find_header(lines, known, path)
+    rows = _numbered_rows(lines, header_index + 1, delimiter, len(header), path)
     table = build_table(path, header, rows, max_rows=max_rows, decimal_mark=decimal_mark)
-    # Without a final line end, a last row shorter than the one before was cut off, maybe mid-number.
+    # If the file has no final newline and its last row is shorter than the one before, then the file was
+    # cut off, perhaps in the middle of a number.
     if len(table) > 1 and table.lines[-1] == len(lines):
-        last, before = (len(_cells(lines[line - 1], delimiter)) for line in table.lines[:-3:-1])
-        if last < before == len(header):
+        last_width = len(_split_line(lines[table.lines[-1] - 1], delimiter))
+        previous_width = len(_split_line(lines[table.lines[-2] - 1], delimiter))
+        if last_width < previous_width == len(header):
             table.malformed[len(table) - 1] = "the row is cut off"
     return table
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
+def _split_line(line: str, delimiter: str) -> list[str]:
     try:
         return next(_reader([line], delimiter), [])
     except csv.Error:
@@ -48,11 +52,11 @@ def _reader(lines: Collection[str] | Iterator[str], delimiter: str) -> Iterator[
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 
-def _rejoined(words: list[str]) -> list[str]:
-    """Names that were split at their own spaces, as in `BJD - 2457000` and `Flux [ppm]`."""
+def _rejoin_names(words: list[str]) -> list[str]:
+    """Rejoins column names that were split at their own spaces, as in `BJD - 2457000` and `Flux [ppm]`."""
     names: list[str] = []
     for word in words:
-        if names and (_GOES_ON.fullmatch(names[-1]) or _BELONGS_TO_LAST.match(word)):
+        if names and (_UNFINISHED_NAME.fullmatch(names[-1]) or _NAME_CONTINUATION.match(word)):
             names[-1] += f" {word}"
         else:
             names.append(word)
@@ -60,68 +64,89 @@ def _rejoined(words: list[str]) -> list[str]:
 
 
 def _find_header(lines: list[str], known: Container[str], path: str) -> tuple[int, str, list[str]]:
-    best: tuple[tuple[int, bool], int, str, list[str]] | None = None
-    plain: list[tuple[int, str, list[str]]] = []
+    """Returns the index of the header line, the delimiter and the column names.
+
+    Every delimiter is tried on each of the first lines. The split with the most `known` names wins, and in
+    a tie a line that is not a comment. If no name is known, the split with the most cells wins.
+    """
+    best: tuple[int, str, list[str]] | None = None
+    best_rank = (0, False)
+    fallbacks: list[tuple[int, str, list[str]]] = []
     data_lines = 0
-    for at, line in enumerate(lines[:_LINES_SEARCHED]):
-        comment = is_comment(line)
+    for index, line in enumerate(lines[:_LINES_SEARCHED]):
+        commented = is_comment(line)
         for delimiter in _DELIMITERS:
             # NumPy's savetxt writes the header as a comment.
-            cells = _cells(line.lstrip("# ") if comment else line, delimiter)
-            cells = _rejoined(cells) if delimiter == " " else cells
+            cells = _split_line(line.lstrip("# ") if commented else line, delimiter)
+            if delimiter == " ":
+                cells = _rejoin_names(cells)
             score = header_score(cells, known)
-            # In a sentence, a column's name is only a word.
-            if (comment or (delimiter == " " and len(cells) > 1)) and score < 2:
-                score = 0
-            if score and (best is None or (score, not comment) > best[0]):
-                best = (score, not comment), at, delimiter, cells
-            if not comment and delimiter != " " and any(cells):
-                plain.append((at, delimiter, cells))
-        if (data_lines := data_lines + bool(line.strip() and not comment)) > 50:
+            # A sentence may mention a column's name, so a line that could be prose needs two of them.
+            could_be_prose = commented or (delimiter == " " and len(cells) > 1)
+            rank = (score, not commented)
+            if score >= (2 if could_be_prose else 1) and rank > best_rank:
+                best, best_rank = (index, delimiter, cells), rank
+            if not commented and delimiter != " " and any(cells):
+                fallbacks.append((index, delimiter, cells))
+        if line.strip() and not commented:
+            data_lines += 1
+        if data_lines > 50:
             break
     if best:
-        return best[1:]
-    if not plain:
+        return best
+    if not fallbacks:
         raise InputError(f"{path} holds no table: it has only comments or blank lines")
-    return max(plain, key=lambda candidate: sum(map(bool, candidate[2])))
+    return max(fallbacks, key=lambda candidate: sum(map(bool, candidate[2])))
 
 
 def _is_another_row(line: str, opening_line: str, delimiter: str, width: int) -> bool:
-    """Whether a line within quotes is a row that they would swallow, and not more of a note."""
-    cells = _cells(line.replace('"', ""), delimiter)
-    before_quote = _cells(opening_line, delimiter)[:-1]
-    alike = (
-        bool(_NUMBER.fullmatch(theirs)) == bool(_NUMBER.fullmatch(ours)) or not (theirs and ours)
-        for theirs, ours in zip(before_quote, cells, strict=False)
+    """Returns whether a line inside a quoted cell is really a new row, and not more of the cell's text.
+
+    It is if it is as wide as the table, and has numbers in the same columns as the line on which the quote
+    was opened.
+    """
+    cells = _split_line(line.replace('"', ""), delimiter)
+    before_quote = _split_line(opening_line, delimiter)[:-1]
+    same_types = all(
+        bool(_NUMBER.fullmatch(above)) == bool(_NUMBER.fullmatch(cell))
+        for above, cell in zip(before_quote, cells, strict=False)
+        if above and cell
     )
-    return len(cells) >= max(width, 3) and all(alike)
+    return len(cells) >= max(width, 3) and same_types
 
 
-def _rows(
+def _numbered_rows(
     lines: list[str], first: int, delimiter: str, width: int, path: str
 ) -> Iterator[tuple[int, list[str]]]:
-    line_number, in_row, ran_out = first, False, False
+    """Yields the line number and cells of each row from `lines[first]` on.
+
+    A quoted cell may span lines. The csv module lets an unclosed quote swallow the rows after it, so the
+    lines are watched as they are fed to it.
+    """
+    line_number = first
+    row_start = first  # The number of the line on which the current row began.
+    in_row = False
+    ended_inside_quote = False
 
     def feed() -> Iterator[str]:
-        nonlocal line_number, in_row, ran_out
+        nonlocal line_number, row_start, in_row, ended_inside_quote
         for line in lines[first:]:
             line_number += 1
-            # A quote in a comment must not open a cell.
-            if in_row or not (line.startswith("#") or _RULE.fullmatch(line)):
-                if not in_row:
-                    starts.append(line_number)
-                elif _is_another_row(line, lines[starts[-1] - 1], delimiter, width):
-                    raise InputError(f"{path}, line {starts[-1]}: a quote is opened and not closed")
-                in_row = True
-                yield line + "\n"
-        ran_out = any(map(str.strip, lines[starts[-1] :])) if in_row else False
+            if in_row:
+                if _is_another_row(line, lines[row_start - 1], delimiter, width):
+                    raise InputError(f"{path}, line {row_start}: a quote is opened and not closed")
+            elif line.startswith("#") or _HORIZONTAL_RULE.fullmatch(line):
+                continue  # These never reach the reader, where a quote in a comment would open a cell.
+            else:
+                row_start, in_row = line_number, True
+            yield line + "\n"
+        ended_inside_quote = in_row and any(line.strip() for line in lines[row_start:])
 
-    starts: list[int] = []
     try:
         for row in _reader(feed(), delimiter):
-            if ran_out:
-                raise InputError(f"{path}, line {starts[-1]}: a quote is opened and not closed")
+            if ended_inside_quote:
+                raise InputError(f"{path}, line {row_start}: a quote is opened and not closed")
             in_row = False
-            yield starts.pop(), row
+            yield row_start, row
     except csv.Error as error:
         raise InputError(f"{path}, line {line_number}: {error}") from None

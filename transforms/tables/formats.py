@@ -1,11 +1,10 @@
-"""Any table file to cells of text. The format is told from the content, not the name."""
+"""Reads a table file of any format into cells of text. Its content, not its name, gives the format."""
 
 import io
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import partial
+from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
 from typing import Any
 
@@ -15,8 +14,9 @@ from exobeam.errors import InputError
 from exobeam.transforms.tables.delimited import parse_delimited
 from exobeam.transforms.tables.raw import RawTable, build_table, check_row_count, header_score
 
-_Rows = tuple[Sequence[str], Iterable[tuple[int, Sequence[Any]]]]
-# Rows are padded out to their last cell, so one stray cell far away must not be reached.
+_HeaderAndRows = tuple[Sequence[str], Iterable[tuple[int, Sequence[Any]]]]
+# openpyxl pads every row out to its last cell, so the search for the header is bounded: one stray cell far
+# away would otherwise make it very slow.
 _XLSX_ROWS_SEARCHED, _XLSX_COLUMNS = 300, 2000
 _XLSX_ROWS = 2**20  # The format's own limit.
 _IPAC = re.compile(
@@ -25,7 +25,7 @@ _IPAC = re.compile(
 
 
 def binary_format(data: bytes) -> str | None:
-    """The name of a table's format, or None for delimited text."""
+    """Returns the name of a table's format, or None for delimited text."""
     start = data[:1024].lstrip(b"\xef\xbb\xbf \r\n")
     if start.startswith(b"PK\x03\x04"):
         return "xlsx"
@@ -43,30 +43,31 @@ def binary_format(data: bytes) -> str | None:
 def parse_table(
     data: bytes, path: str, known: Collection[str], settings: EventSettings, limits: Limits
 ) -> RawTable:
-    """Read a table. `known` holds the column keys by which its header is found."""
-    name = binary_format(data)
-    if name is None:
+    """Reads a table of any format. `known` holds the column keys by which its header is found."""
+    file_format = binary_format(data)
+    if file_format is None:
         return parse_delimited(
             data, path, known, max_rows=limits.max_table_rows, decimal_mark=settings.decimal_mark
         )
-    if name == "xls":
+    if file_format == "xls":
         raise InputError(f"{path} is in Excel's old format: save it as xlsx or CSV")
-    readers: dict[str, Callable[[bytes], _Rows]] = {
-        "xlsx": partial(_xlsx, path=path, known=known, sheet=settings.sheet, limits=limits),
-        "parquet": partial(_parquet, path=path, limits=limits),
-    }
     try:
         with warnings.catch_warnings(action="ignore"):
-            header, rows = readers.get(name, partial(_astropy, name=name))(data)
-            cells = ((line, [_text(value) for value in row]) for line, row in rows)
+            if file_format == "xlsx":
+                header, rows = _read_xlsx(data, path, known, settings.sheet, limits)
+            elif file_format == "parquet":
+                header, rows = _read_parquet(data, path, limits)
+            else:
+                header, rows = _read_with_astropy(data, file_format)
+            cells = ((line, [_cell_text(value) for value in row]) for line, row in rows)
             return build_table(path, header, cells, max_rows=limits.max_table_rows)
     except InputError:
         raise
     except Exception as error:  # Each library has its own errors for a damaged file.
-        raise InputError(f"{path} cannot be read as {name.removeprefix('ascii.')}: {error}") from None
+        raise InputError(f"{path} cannot be read as {file_format.removeprefix('ascii.')}: {error}") from None
 
 
-def _text(value: Any) -> str:
+def _cell_text(value: Any) -> str:
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     return "" if value is None else str(value)
@@ -80,7 +81,10 @@ def _refuse_if_larger(size: int, path: str, limits: Limits) -> None:
         )
 
 
-def _xlsx(data: bytes, path: str, known: Collection[str], sheet: str | None, limits: Limits) -> _Rows:
+def _read_xlsx(
+    data: bytes, path: str, known: Collection[str], sheet: str | None, limits: Limits
+) -> _HeaderAndRows:
+    """Reads the worksheet that has the best header row, or the one named `sheet`."""
     import openpyxl
 
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -89,24 +93,26 @@ def _xlsx(data: bytes, path: str, known: Collection[str], sheet: str | None, lim
     if sheet is not None and sheet not in book.sheetnames:
         raise InputError(f"{path} has no sheet {sheet}; it has {', '.join(book.sheetnames)}")
     candidates = []
-    for page in [book[sheet]] if sheet else book.worksheets:
-        page.reset_dimensions()  # Some programs record the wrong size.
-        top = page.iter_rows(max_row=_XLSX_ROWS_SEARCHED, max_col=_XLSX_COLUMNS, values_only=True)
+    for worksheet in [book[sheet]] if sheet else book.worksheets:
+        worksheet.reset_dimensions()  # Some programs record the wrong size.
+        top = worksheet.iter_rows(max_row=_XLSX_ROWS_SEARCHED, max_col=_XLSX_COLUMNS, values_only=True)
         for line, row in enumerate(top, 1):
-            if cells := [_text(value) for value in row if value is not None]:
-                candidates.append(((header_score(cells, known), len(cells)), page, line, row))
+            if cells := [_cell_text(value) for value in row if value is not None]:
+                rank = (header_score(cells, known), len(cells))
+                candidates.append((rank, worksheet, line, row))
     if not candidates:
         raise InputError(f"{path} holds no table: its sheets are empty")
-    _, page, line, header = max(candidates, key=lambda candidate: candidate[0])
-    # A cell beyond the header has no name, and unlike in text cannot have pushed the others aside.
-    width = max(at for at, name in enumerate(header, 1) if name is not None)
-    rows = enumerate(
-        islice(page.iter_rows(min_row=line + 1, max_col=width, values_only=True), _XLSX_ROWS), line + 1
-    )
-    return list(map(_text, header[:width])), ((at, row) for at, row in rows if row.count(None) < width)
+    _, worksheet, line, header = max(candidates, key=lambda candidate: candidate[0])
+    # Cells to the right of the header are ignored. In a text table an extra cell may mean that the others
+    # have shifted, but in a worksheet it cannot.
+    width = max(column for column, name in enumerate(header, 1) if name is not None)
+    below_header = worksheet.iter_rows(min_row=line + 1, max_col=width, values_only=True)
+    rows = enumerate(islice(below_header, _XLSX_ROWS), line + 1)
+    filled_rows = ((number, row) for number, row in rows if row.count(None) < width)
+    return [_cell_text(name) for name in header[:width]], filled_rows
 
 
-def _parquet(data: bytes, path: str, limits: Limits) -> _Rows:
+def _read_parquet(data: bytes, path: str, limits: Limits) -> _HeaderAndRows:
     from pyarrow import parquet
 
     file = parquet.ParquetFile(io.BytesIO(data))
@@ -122,12 +128,13 @@ def _parquet(data: bytes, path: str, limits: Limits) -> _Rows:
     return names, enumerate(rows, 1)
 
 
-def _astropy(data: bytes, name: str) -> _Rows:
+def _read_with_astropy(data: bytes, file_format: str) -> _HeaderAndRows:
     from astropy.table import Table
 
-    if name == "ascii.ipac":
-        table = Table.read(data.decode(errors="replace").splitlines(), format=name, guess=False)
+    if file_format == "ascii.ipac":
+        table = Table.read(data.decode(errors="replace").splitlines(), format=file_format, guess=False)
     else:
-        options = {"use_names_over_ids": True} if name == "votable" else {}
-        table = Table.read(io.BytesIO(data), format=name, **options)
-    return table.colnames, enumerate(zip(*(c.tolist() for c in table.itercols()), strict=True), 1)
+        options = {"use_names_over_ids": True} if file_format == "votable" else {}
+        table = Table.read(io.BytesIO(data), format=file_format, **options)
+    columns = [column.tolist() for column in table.itercols()]
+    return table.colnames, enumerate(zip(*columns, strict=True), 1)

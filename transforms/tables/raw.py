@@ -17,8 +17,8 @@ _MISSING = frozenset(
     for spelling in (word, word.upper(), word.title())
 )
 _EXPONENT = r"(?:[eEdD][-+]?\d+)?"
-# Numbers as written with each decimal mark, perhaps with the other mark between thousands.
-_WRITTEN_WITH = {
+# For each decimal mark, the pattern of a number written with it. The other mark may separate thousands.
+_NUMBER_WITH_MARK = {
     mark: re.compile(
         rf"[-+]?(?:(?:[1-9]\d{{0,2}}(?:[{other}'\u2019\s]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)"
         + _EXPONENT,
@@ -32,12 +32,12 @@ _ROWS_SAMPLED = 300
 
 
 def column_key(name: str) -> str:
-    """Column names match whatever their case, spaces and punctuation."""
+    """Returns the key by which column names are matched: in lower case, without spaces or punctuation."""
     return re.sub(r"[\W_]+", "", name.lower())
 
 
 def clean_cell(cell: str) -> str:
-    """Without padding or a spreadsheet's text guards, and blank if it means `missing`."""
+    """Strips padding, and the quotes that make a spreadsheet keep text. `NA` and the like become blank."""
     cell = cell.strip(_PADDING)
     if cell.startswith(('="', "'")):
         cell = cell.removeprefix("=").strip("\"'")
@@ -46,6 +46,8 @@ def clean_cell(cell: str) -> str:
 
 @dataclass(frozen=True)
 class RawTable:
+    """A table's columns by name, as cells of text. A column is parsed as numbers when first asked for."""
+
     path: str
     columns: dict[str, list[str]]
     lines: Sequence[int]  # Each row's line in the file, for messages.
@@ -57,7 +59,7 @@ class RawTable:
         return len(self.lines)
 
     def find(self, names: Iterable[str]) -> str | None:
-        """The table's spelling of the first of `names` that it has."""
+        """Returns the table's spelling of the first of `names` that it has, or None."""
         for name in names:
             if name in self.columns:
                 return name
@@ -66,60 +68,67 @@ class RawTable:
         return None
 
     def numbers(self, name: str) -> tuple[Floats, Bools]:
-        """A column's values, NaN where blank or unreadable, and which cells are unreadable."""
+        """Returns a column's values (NaN where blank or unreadable) and a mask of the unreadable cells."""
         if name not in self._parsed:
-            self._parsed[name] = self._parse(name)
+            self._parsed[name] = self._parse_numbers(name)
         return self._parsed[name]
 
     def is_numeric(self, name: str) -> bool:
-        """Whether every cell is blank or a number in the table's own style."""
+        """Returns whether every cell is blank, or a number with a decimal mark that the table uses."""
         cells = self.columns[name]
-        if "." in (marks := self._marks or ".") and _plain_floats(cells) is not None:
+        marks = self._decimal_marks or "."
+        if "." in marks and _plain_floats(cells) is not None:
             return True
-        written = [cell.translate(_TYPOGRAPHY) for cell in cells if cell]
-        return all(any(_WRITTEN_WITH[mark].fullmatch(cell) for mark in marks) for cell in written)
+        filled = [cell.translate(_TYPOGRAPHY) for cell in cells if cell]
+        return all(any(_NUMBER_WITH_MARK[mark].fullmatch(cell) for mark in marks) for cell in filled)
 
     @cached_property
     def _by_key(self) -> dict[str, str]:
         return {column_key(name): name for name in reversed(self.columns)}
 
     @cached_property
-    def _marks(self) -> str:
-        """The decimal marks in use. A spreadsheet may convert some columns and leave others."""
+    def _decimal_marks(self) -> str:
+        """The decimal marks in use: none, one, or both, since a spreadsheet may convert only some columns."""
         if self.decimal_mark:
             return self.decimal_mark
         votes = Counter(
-            mark for cells in self.columns.values() for mark in map(_only_mark, cells[:_ROWS_SAMPLED])
+            mark for cells in self.columns.values() for mark in map(_unambiguous_mark, cells[:_ROWS_SAMPLED])
         )
-        # One column of lists, such as sectors `1,27`, is no decimal comma.
+        # A rare mark does not count, so that a column of lists, such as the sectors `1,27`, is not taken
+        # for decimal commas.
         return "".join(mark for mark in ".," if 5 * votes[mark] > max(votes["."], votes[","]))
 
-    def _parse(self, name: str) -> tuple[Floats, Bools]:
+    def _parse_numbers(self, name: str) -> tuple[Floats, Bools]:
         cells = self.columns[name]
-        if self._marks != "," and (values := _plain_floats(cells)) is not None:
+        if self._decimal_marks != "," and (values := _plain_floats(cells)) is not None:
             return values, np.zeros(len(cells), bool)
         cells = [cell.translate(_TYPOGRAPHY) for cell in cells]
-        clear = [_only_mark(cell) for cell in cells]
-        in_column = "".join(set(filter(None, clear)))
+        cell_marks = [_unambiguous_mark(cell) for cell in cells]
+        column_marks = "".join({mark for mark in cell_marks if mark})
         values = np.full(len(cells), np.nan)
-        for row, (cell, own) in enumerate(zip(cells, clear, strict=True)):
-            mark, written = self.decimal_mark or own, "," if "," in cell else "."
-            # `1,234` follows its column, or else its table. In a column of both styles it is unreadable.
-            if mark is None and (len(in_column) < 2 or written not in cell):
-                marks = in_column or self._marks
-                if not marks and written == "," and _WRITTEN_WITH[","].fullmatch(cell):
+        for row, (cell, cell_mark) in enumerate(zip(cells, cell_marks, strict=True)):
+            mark = self.decimal_mark or cell_mark
+            apparent_mark = "," if "," in cell else "."
+            # An ambiguous cell such as `1,234` takes the decimal mark of its column, or else of its table.
+            # In a column that uses both marks it is unreadable.
+            if mark is None and (len(column_marks) < 2 or apparent_mark not in cell):
+                marks = column_marks or self._decimal_marks
+                if not marks and apparent_mark == "," and _NUMBER_WITH_MARK[","].fullmatch(cell):
                     raise InputError(
                         f"{self.path}, line {self.lines[row]}: {name} is {cell}, whose comma could mark "
-                        "decimals or thousands. Say which: --set events.decimal_mark=, (or .)"
+                        "decimals or thousands. Save it with decimal points or, for an event table, "
+                        "say which: "
+                        "--set events.decimal_mark=, (or .)"
                     )
-                mark = marks if len(marks) == 1 else written
-            if mark and _WRITTEN_WITH[mark].fullmatch(cell):
+                mark = marks if len(marks) == 1 else apparent_mark
+            if mark and _NUMBER_WITH_MARK[mark].fullmatch(cell):
                 digits = re.sub(rf"[^-+\deEdD{mark}]", "", cell)
                 values[row] = float(re.sub("[dD]", "e", digits.replace(",", ".")))
         return values, np.isnan(values) & np.array([bool(cell) for cell in cells], bool)
 
 
 def _plain_floats(cells: list[str]) -> Floats | None:
+    """Returns the cells as floats if Python can read them all, which is the fast path; otherwise None."""
     if "_" in "".join(cells):  # Python would read the id 757450_1 as a number.
         return None
     try:
@@ -128,19 +137,20 @@ def _plain_floats(cells: list[str]) -> Floats | None:
         return None
 
 
-def _only_mark(cell: str) -> str | None:
-    """The decimal mark with which `cell` is a number, if it is one with only one of them."""
-    marks = [mark for mark, pattern in _WRITTEN_WITH.items() if pattern.fullmatch(cell)]
+def _unambiguous_mark(cell: str) -> str | None:
+    """Returns the decimal mark with which `cell` is a number, or None if both or neither would do."""
+    marks = [mark for mark, pattern in _NUMBER_WITH_MARK.items() if pattern.fullmatch(cell)]
     return marks[0] if len(marks) == 1 else None
 
 
 def lone_cell(line: str) -> str:
-    """The value on a line of a list, without a comment or delimiters after it; blank for a comment."""
+    """Returns the value on a line of a one-column list, without comments or stray delimiters."""
     cell = clean_cell(re.sub(r"\s#.*", "", line).strip(',;\t" '))
     return "" if is_comment(cell) else cell
 
 
 def header_score(cells: Iterable[str], known: Container[str]) -> int:
+    """Returns how many different `known` column keys are among the cells."""
     return sum(key in known for key in set(map(column_key, cells)))
 
 
@@ -161,10 +171,10 @@ def build_table(
     max_rows: int,
     decimal_mark: str | None = None,
 ) -> RawTable:
-    """Collect numbered rows. Empty rows, comments and repeats of the header are passed over."""
+    """Builds a table from a header and numbered rows, skipping empty rows, comments and repeated headers."""
     names = [" ".join(name.strip(_PADDING).split()) for name in header]
-    kept = [index for index, name in enumerate(names) if name]
-    columns: list[list[str]] = [[] for _ in kept]
+    named_indices = [index for index, name in enumerate(names) if name]
+    columns: list[list[str]] = [[] for _ in named_indices]
     lines: list[int] = []
     malformed = {}
     for line, row in rows:
@@ -175,12 +185,12 @@ def build_table(
         if any(cells[len(names) :]):
             malformed[len(lines)] = "the row has more cells than the header"
         cells += [""] * (len(names) - len(cells))
-        for column, index in zip(columns, kept, strict=True):
+        for column, index in zip(columns, named_indices, strict=True):
             column.append(cells[index])
         lines.append(line)
 
     by_name: dict[str, list[str]] = {}
-    for index, column in zip(kept, columns, strict=True):
+    for index, column in zip(named_indices, columns, strict=True):
         if by_name.setdefault(names[index], column) != column:
             raise InputError(f"{path} has two different columns named {names[index]}")
     return RawTable(path, by_name, lines, malformed, decimal_mark)

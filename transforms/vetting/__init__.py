@@ -1,1 +1,1 @@
-"""Telling planets from binaries, neighbours and noise, with a reason for each rejection."""
+"""Vetting: tells planets from binaries, nearby stars and noise, and gives a reason for each rejection."""

@@ -1,4 +1,4 @@
-"""Spells of lost pointing or scattered light, one of which can outweigh a hundred good transits in a fold."""
+"""Finds spells of lost pointing or scattered light, one of which can outweigh a hundred good transits."""
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
@@ -11,33 +11,38 @@ from exobeam.transforms.search.candidates import Candidate
 # With fewer transits than this, the star's glitches are evidence against the event, and must stay.
 _FEWEST_TRANSITS = 5
 _SPELL_DAYS = 0.25
-_WILD_VARIANCE = 4.0
-_MOST_LEFT_OUT = 0.1
+# A spell is bad if its variance is more than this many times a typical spell's.
+_BAD_VARIANCE_RATIO = 4.0
+_MOST_FRACTION_LEFT_OUT = 0.1
 
 
-def bad_spells(found: Candidate) -> Floats:
-    """The start and end of each spell in which the light curve departs wildly from its own fold.
+def bad_spells(candidate: Candidate) -> Floats:
+    """Returns a row of start and end time for each spell in which the light curve departs far from its fold.
 
-    A secondary eclipse is in the fold, so it is never taken for one.
+    A secondary eclipse is part of the fold, so it is never taken for a bad spell.
     """
-    curve, event = found.transits.curve, found.ephemeris
-    if np.count_nonzero(found.transits.covered) < _FEWEST_TRANSITS:
+    curve, event = candidate.transits.curve, candidate.ephemeris
+    if np.count_nonzero(candidate.transits.covered) < _FEWEST_TRANSITS:
         return np.empty((0, 2))
+    # Odd and even orbits are folded separately, in case the true period is twice this one.
+    double_phase = fold(curve.time, 2 * event.period_days, event.epoch)
+    bins, bin_of_point = np.unique(np.rint(6 * double_phase / event.duration_days), return_inverse=True)
+    bin_medians = np.asarray(medians_by_label(curve.dip, bin_of_point, np.arange(bins.size)))
+    # In and beside an eclipse the flux slopes across a bin, so a point may dip as far as any nearby bin does.
+    allowed_dip = maximum_filter1d(np.abs(bin_medians), 5, mode="wrap")[bin_of_point]
+
     phase = fold(curve.time, event.period_days, event.epoch)
-    # Odd and even orbits are folded apart, in case the true period is twice this one.
-    doubled = fold(curve.time, 2 * event.period_days, event.epoch)
-    labels, which = np.unique(np.rint(6 * doubled / event.duration_days), return_inverse=True)
-    usual = np.asarray(medians_by_label(curve.dip, which, np.arange(labels.size)))
-    # In and beside an eclipse, the slope across a bin is no fault.
-    allowed = maximum_filter1d(np.abs(usual), 5, mode="wrap")[which]
     outside = np.abs(phase) > min(event.duration_days, 0.25 * event.period_days)
-    squares = (curve.weight * np.maximum(np.abs(curve.dip) - allowed, 0) ** 2)[outside]
-    starts, spell = np.unique(np.floor(curve.time[outside] / _SPELL_DAYS), return_inverse=True)
-    variances = np.bincount(spell, squares) / np.bincount(spell)
-    if not variances.size:
+    spells, spell_of_point = np.unique(np.floor(curve.time[outside] / _SPELL_DAYS), return_inverse=True)
+    if not spells.size:
         return np.empty((0, 2))
-    typical = np.median(
-        np.bincount(spell, (curve.weight * (curve.dip - usual[which]) ** 2)[outside]) / np.bincount(spell)
-    )
-    limit = max(_WILD_VARIANCE * typical, np.quantile(variances, 1 - _MOST_LEFT_OUT))
-    return _SPELL_DAYS * (starts[variances > limit, None] + np.array([-0.5, 1.5]))
+
+    def variance_by_spell(residuals: Floats) -> Floats:
+        squares = (curve.weight * residuals**2)[outside]
+        return np.asarray(np.bincount(spell_of_point, squares) / np.bincount(spell_of_point))
+
+    variances = variance_by_spell(np.maximum(np.abs(curve.dip) - allowed_dip, 0))
+    typical = np.median(variance_by_spell(curve.dip - bin_medians[bin_of_point]))
+    limit = max(_BAD_VARIANCE_RATIO * typical, np.quantile(variances, 1 - _MOST_FRACTION_LEFT_OUT))
+    # Each bad spell is widened by half of its length on both sides.
+    return _SPELL_DAYS * (spells[variances > limit, None] + np.array([-0.5, 1.5]))

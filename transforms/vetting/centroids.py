@@ -1,112 +1,135 @@
-"""Where the light that goes missing comes from, judged by how the centre of light moves in transit."""
+"""Locates the source of a dip from how the centre of light (the centroid) moves during transit."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from exobeam.transforms.lightcurves.curve import Piece
 from exobeam.transforms.numerics.binning import fold
 from exobeam.transforms.numerics.box_fit import box_scatter
-from exobeam.transforms.numerics.jit import Floats
+from exobeam.transforms.numerics.jit import Bools, Floats
 from exobeam.transforms.numerics.smoothing import smooth
 from exobeam.transforms.processing.adaptive_trend import point_sigma
 from exobeam.transforms.search.candidates import Candidate
 from exobeam.transforms.search.filters import Filters
 
-# Pointing wanders faster than stars vary, so the centroids' trend is more supple than the flux's.
+# Pointing wanders faster than stars vary, so the centroids' trend is more flexible than the flux's.
 _SCALE_IN_DURATIONS = 6.0
 
 
 @dataclass(frozen=True)
 class CentroidShift:
-    """The source's distance from the centre of light, and each point's motion away from it, in pixels."""
+    """Where a dip's source lies, relative to the centre of light.
+
+    Attributes:
+        offset_pixels: the source's distance from the centre of light.
+        error_pixels: that distance's one-sigma error.
+        motion: each point's detrended centroid in the direction away from the source, in pixels, or NaN.
+    """
 
     offset_pixels: float
     error_pixels: float
     motion: Floats
 
 
-def centroid_shift(filters: Filters, found: Candidate, pieces: Sequence[Piece]) -> CentroidShift | None:
-    """None if the files have no centroids during the transits.
+def centroid_shift(filters: Filters, candidate: Candidate, pieces: Sequence[Piece]) -> CentroidShift | None:
+    """Measures the offset of the dip's source. Returns None if the files have no centroids in transit.
 
-    A source at x that hides a share d of the light moves the centre of light by -x d / (1 - d). Kepler keeps
-    its axes on the sky from quarter to quarter. TESS does not, so its sectors are combined by distance alone.
+    A source at x that hides a fraction d of the light moves the centre of light by -x d / (1 - d). Kepler
+    keeps its axes on the sky from quarter to quarter, so its offsets can be averaged as vectors. TESS does
+    not, so its sectors can be combined only by distance. Both are tried, and the larger lower bound is kept.
     """
-    assert found.shape
-    samples, event = filters.samples, found.ephemeris
-    time = np.concatenate([x.time for x in pieces])
-    both = np.concatenate(
-        [np.full((2, x.time.size), np.nan) if x.centroids is None else x.centroids for x in pieces], axis=1
-    )
-    both = both[:, np.searchsorted(time, samples.time)]
-    dip = found.transits.depth * found.shape.profile(found.transits.curve.time, samples.exposure_days)
+    assert candidate.shape
+    samples, event, curve = filters.samples, candidate.ephemeris, candidate.transits.curve
+    dip = candidate.transits.depth * candidate.shape.profile(curve.time, samples.exposure_days)
     model = dip / (1 - np.minimum(dip, 0.9))
-    near = (
-        np.abs(fold(found.transits.curve.time, event.period_days, event.epoch)) < 0.65 * event.duration_days
-    )
-    scales = np.full(
-        samples.segments.size - 1,
-        max(_SCALE_IN_DURATIONS * event.duration_days, 6 * samples.exposure_days.max()),
-    )
-    offsets, variances, motions = zip(
-        *(_one_axis(filters, x, model, near, scales, event.duration_days) for x in both), strict=True
-    )
-    offset, variance = np.array(offsets), np.array(variances)
-    if not (measured := np.isfinite(variance).all(axis=0)).any():
+    near_transit = np.abs(fold(curve.time, event.period_days, event.epoch)) < 0.65 * event.duration_days
+    scale_days = max(_SCALE_IN_DURATIONS * event.duration_days, 6 * samples.exposure_days.max())
+    scales = np.full(samples.segments.size - 1, scale_days)
+    axes = [
+        _fit_one_axis(filters, centroid, model, near_transit, scales, event.duration_days)
+        for centroid in _centroids_at(samples.time, pieces)
+    ]
+    # Each of these arrays has a row for each axis.
+    offsets, variances, motions = (np.array(rows) for rows in zip(*axes, strict=True))
+    is_measured = np.isfinite(variances).all(axis=0)
+    if not is_measured.any():
         return None
-    own, weight = offset[:, measured], 1 / variance[:, measured]
-    mean = (weight * own).sum(axis=1) / weight.sum(axis=1)
-    disagreement = max(float((weight * (own - mean[:, None]) ** 2).sum()) / max(own.size - 2, 1), 1.0)
+    offsets, weights = offsets[:, is_measured], 1 / variances[:, is_measured]
+
+    mean = (weights * offsets).sum(axis=1) / weights.sum(axis=1)
+    chi_squared = float((weights * (offsets - mean[:, None]) ** 2).sum())
+    inflation = max(chi_squared / max(offsets.size - 2, 1), 1.0)
     direction = mean / (np.hypot(*mean) or 1.0)
-    together = float(np.hypot(*mean)), float(np.sqrt(disagreement * direction**2 @ (1 / weight.sum(axis=1))))
-    apart = _by_distance(own, weight)
-    distance, error = max(together, apart, key=lambda x: x[0] - 3 * x[1])
-    return CentroidShift(distance, error, -direction @ np.array(motions))
+    mean_error = float(np.sqrt(inflation * direction**2 @ (1 / weights.sum(axis=1))))
+    estimates = [(float(np.hypot(*mean)), mean_error), _median_distance(offsets, weights)]
+    distance, error = max(estimates, key=lambda estimate: estimate[0] - 3 * estimate[1])
+    return CentroidShift(distance, error, -direction @ motions)
 
 
-def _by_distance(offset: Floats, weight: Floats) -> tuple[float, float]:
-    """The median distance over the stretches that measure it best, less what noise adds to a distance."""
-    variance = (1 / weight).mean(axis=0)
-    best = variance < 4 * variance.min()
-    distances = np.sqrt(np.maximum((offset**2).sum(axis=0) - 2 * variance, 0))[best]
-    return float(np.median(distances)), float(
-        1.25 * np.sqrt(np.median(variance[best]) / np.sqrt(distances.size))
-    )
+def _centroids_at(time: Floats, pieces: Sequence[Piece]) -> Floats:
+    """Returns the centroids at these of the pieces' times, with shape (2, times). Missing ones are NaN."""
+    centroids = [
+        np.full((2, piece.time.size), np.nan) if piece.centroids is None else piece.centroids
+        for piece in pieces
+    ]
+    indices = np.searchsorted(np.concatenate([piece.time for piece in pieces]), time)
+    return np.concatenate(centroids, axis=1)[:, indices]
 
 
-def _one_axis(
-    filters: Filters, centroid: Floats, model: Floats, near: np.ndarray, scales: Floats, duration: float
+def _median_distance(offsets: Floats, weights: Floats) -> tuple[float, float]:
+    """Returns the median distance over the stretches that measure it best, and its error.
+
+    Noise biases a distance upwards, so its variance is subtracted first.
+    """
+    variance = (1 / weights).mean(axis=0)
+    is_precise = variance < 4 * variance.min()
+    distances = np.sqrt(np.maximum((offsets**2).sum(axis=0) - 2 * variance, 0))[is_precise]
+    error = 1.25 * np.sqrt(np.median(variance[is_precise]) / np.sqrt(distances.size))
+    return float(np.median(distances)), float(error)
+
+
+def _fit_one_axis(
+    filters: Filters, centroid: Floats, model: Floats, near_transit: Bools, scales: Floats, duration: float
 ) -> tuple[Floats, Floats, Floats]:
-    """Each stretch's offset and its variance, which is infinite if it has none; and each point's motion."""
-    samples, known = filters.samples, np.isfinite(centroid)
-    parts = [slice(a, b) for a, b in zip(samples.stretches, samples.stretches[1:], strict=False)]
-    values, weight = np.zeros(known.size), np.zeros(known.size)
-    for part in parts:
-        if (own := centroid[part][known[part]]).size > 20 and np.ptp(own):
-            values[part], weight[part] = (
-                np.nan_to_num(centroid[part] - own[0]),
-                known[part] / point_sigma(own) ** 2,
-            )
+    """Fits the transit `model` to one coordinate of the centroid, together with its trend.
 
-    def less_trend(series: Floats, used: Floats, cut: float = 0.0, fits: int = 1) -> tuple[Floats, Floats]:
-        trend, used = smooth(samples.time, series, used, samples.segments, scales, cut, fits)
-        return np.nan_to_num(series - trend), used
+    Returns:
+        Each stretch's offset of the source; that offset's variance, which is infinite if the stretch has no
+        measurement; and each point's detrended centroid.
+    """
+    samples = filters.samples
+    is_finite = np.isfinite(centroid)
+    values, weight = np.zeros(centroid.size), np.zeros(centroid.size)
+    for start, stop in pairwise(samples.stretches):
+        stretch = slice(start, stop)
+        finite_values = centroid[stretch][is_finite[stretch]]
+        if finite_values.size > 20 and np.ptp(finite_values):
+            values[stretch] = np.nan_to_num(centroid[stretch] - finite_values[0])
+            weight[stretch] = is_finite[stretch] / point_sigma(finite_values) ** 2
 
-    motion, used = less_trend(values, weight * ~near, 4.0, 3)
-    used = np.where(near, weight, used)
-    data, filtered = less_trend(values, used)[0], less_trend(model, used)[0]
-    signal, norm, plain = (
-        np.add.reduceat(used * model * x, samples.stretches[:-1]) for x in (data, filtered, model)
-    )
+    def detrend(series: Floats, weight: Floats, cut: float = 0.0, fits: int = 1) -> tuple[Floats, Floats]:
+        trend, trend_weight = smooth(samples.time, series, weight, samples.segments, scales, cut, fits)
+        return np.nan_to_num(series - trend), trend_weight
+
+    motion, weight_without_outliers = detrend(values, weight * ~near_transit, cut=4.0, fits=3)
+    # Detrending the model just as the data are detrended gives the offset that a joint fit would.
+    fit_weight = np.where(near_transit, weight, weight_without_outliers)
+    detrended_data, _ = detrend(values, fit_weight)
+    detrended_model, _ = detrend(model, fit_weight)
+
+    def project_on_model(series: Floats) -> Floats:
+        return np.asarray(np.add.reduceat(fit_weight * model * series, samples.stretches[:-1]))
+
+    signal = project_on_model(detrended_data)
+    norm = project_on_model(detrended_model)
+    undetrended_norm = project_on_model(model)
     with np.errstate(divide="ignore", invalid="ignore"):
         offsets = np.where(norm > 0, -signal / norm, 0.0)
-        residuals = data + samples.by_point(offsets) * filtered
-        noise = np.maximum(
-            box_scatter(samples.time, residuals, used * ~near, samples.stretches, duration)[0], 0.7
-        )
-        return (
-            offsets,
-            np.where(norm > 0, noise**2 * plain / norm**2, np.inf),
-            np.where(weight > 0, motion, np.nan),
-        )
+        residuals = detrended_data + samples.by_point(offsets) * detrended_model
+        outside_weight = fit_weight * ~near_transit
+        scatter, _ = box_scatter(samples.time, residuals, outside_weight, samples.stretches, duration)
+        variances = np.where(norm > 0, np.maximum(scatter, 0.7) ** 2 * undetrended_norm / norm**2, np.inf)
+    return offsets, variances, np.where(weight > 0, motion, np.nan)

@@ -1,4 +1,4 @@
-"""Everything that the tests look at for one event, each measured when it is first asked for."""
+"""The measurements of one event that the vetting tests read. Each is made when it is first asked for."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,18 +20,26 @@ from exobeam.transforms.search.transits import Transits, measure_transits
 from exobeam.transforms.vetting.centroids import CentroidShift, centroid_shift
 from exobeam.transforms.vetting.parameters import TransitFit, fit_parameters
 
-_LONGEST_IN_WAVES_DAYS = 10.0
+# Up to this period, the oscillations that `Filters` subtracts may be harmonics of a secondary eclipse.
+_LONGEST_PERIOD_IN_OSCILLATIONS_DAYS = 10.0
 _CLEAR_ECLIPSE_SNR = 15.0
 
 
 @dataclass(frozen=True)
 class Secondary:
-    """The strongest other eclipse. `phase` is from 0 to 1, and noise alone reaches `by_chance` sigma."""
+    """The best candidate for a secondary eclipse.
+
+    Attributes:
+        phase: from 0 to 1, with the transit at 0.
+        depth: as a fraction of the star's light.
+        error: the depth's one-sigma error.
+        chance_sigma: the significance that noise alone could reach, given how many phases were tried.
+    """
 
     phase: float
     depth: float
     error: float
-    by_chance: float
+    chance_sigma: float
 
     @property
     def sigma(self) -> float:
@@ -40,9 +48,9 @@ class Secondary:
 
 @dataclass(frozen=True)
 class Wave:
-    """A wave locked to the orbit, outside the transits.
+    """A cosine that is locked to the orbit, fitted outside the transits.
 
-    A positive `dimming` has its minimum at the transit.
+    `dimming` is its amplitude, which is positive if the star is faintest at the transit's epoch.
     """
 
     period_days: float
@@ -52,153 +60,175 @@ class Wave:
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """One event, on a light curve from which the star's other events have been taken out.
+    """What a vetting test is given: one event, on a light curve without the star's other events.
+
+    A test of your own is a function that takes an `Evidence` and returns a number, or None if the test cannot
+    be made. It can rely on the attributes below. The others are internal, and may change.
 
     Attributes:
-        stellar: the star's parameters, NaN where unknown.
-        mission: kepler, k2, tess or other.
+        stellar: the star's `teff_k`, `logg`, `radius_solar`, `metallicity` and `magnitude`, each NaN if it is
+            unknown.
+        mission: "kepler", "k2", "tess" or "other".
+        ephemeris: the event's `period_days`, `epoch` and `duration_days`, after recentring and fitting.
+        time: each point's time, in days on the same scale as the epoch. In a pipeline these are days since
+            BJD 2454833. Fast cadences have been averaged to six minutes, and outliers dropped.
+        flux: each point's relative flux, around 1, detrended with the transits masked.
+        phase_days: each point's time from the middle of the nearest transit, in days. It is negative before
+            the transit.
 
-    A test of your own can rely on those two, and on `ephemeris`, `time`, `flux` and `phase_days`.
+    Example:
+        >>> def near_the_orbit_of_tess(evidence: Evidence) -> float:
+        ...     return abs(evidence.ephemeris.period_days - 13.7)
     """
 
     stellar: StellarParameters
     mission: str
     candidate: Candidate
     filters: Filters
-    unfiltered: Samples
+    unfiltered: Samples  # The same points as in `filters`, before any oscillations were subtracted.
     pieces: Sequence[Piece]
     edges: Floats
 
     @property
     def ephemeris(self) -> Ephemeris:
-        """`period_days`, `epoch` and `duration_days`, recentred."""
+        """The event's `period_days`, `epoch` and `duration_days`, after recentring and fitting."""
         return self.candidate.ephemeris
 
     @property
     def transits(self) -> Transits:
-        """Each transit's `middle`, `snrs` and more; their `depth`; and `snr()`."""
+        """The measurements of the individual transits."""
         return self.candidate.transits
 
     @property
     def time(self) -> Floats:
+        """Each point's time, in days."""
         return self.filters.samples.time
 
     @property
     def flux(self) -> Floats:
-        """Detrended with the transits masked, around 1."""
+        """Each point's relative flux, around 1, detrended with the transits masked."""
         return 1 - self.transits.curve.dip
 
     @cached_property
     def phase_days(self) -> Floats:
-        """Each point's time from the nearest transit."""
+        """Each point's time from the middle of the nearest transit, in days."""
         return fold(self.transits.curve.time, self.ephemeris.period_days, self.ephemeris.epoch)
 
     @cached_property
     def fit(self) -> TransitFit | None:
-        """None for a dip that is too weak to have a shape."""
+        """The fitted parameters, or None if the dip is too weak to have a shape."""
         if self.candidate.shape is None or self.candidate.snr < 3:
             return None
         return fit_parameters(self.candidate, self.filters.samples.exposure_days, self.stellar, self.mission)
 
     @cached_property
     def centroid(self) -> CentroidShift | None:
+        """The centroid's shift in transit, or None if there is no fit or there are no centroids."""
         return centroid_shift(self.filters, self.candidate, self.pieces) if self.fit else None
 
     @cached_property
     def folded_noise(self) -> float:
-        """The scatter of the rest of the fold, in units of what the star's noise would give."""
+        """The scatter of the rest of the fold, relative to what the star's noise would give."""
         return self.transits.folded_noise(self.ephemeris)
 
     @cached_property
     def tertiary_snr(self) -> float:
-        """The strongest dip that is neither the transit nor the secondary."""
-        return float(self.transits.others_apart_from_deepest(self.ephemeris).max(initial=0.0))
+        """The signal-to-noise of the fold's strongest dip that is neither the transit nor the secondary."""
+        return float(self.transits.other_snrs_without_secondary(self.ephemeris).max(initial=0.0))
 
     @cached_property
     def secondary(self) -> Secondary | None:
-        """Half an orbit on, if there is an eclipse there; otherwise wherever it is strongest."""
-        event, found = self.ephemeris, []
+        """The eclipse at phase 0.5 or the strongest one at any phase, whichever is further beyond chance.
+
+        It is None if neither has data.
+        """
+        event = self.ephemeris
         trials = event.period_days / event.duration_days
-        for phase, by_chance in ((0.5, 3.2), (self._deepest_other, np.sqrt(2 * np.log(2 * trials)) + 2.0)):
-            box = Ephemeris(
-                event.period_days, event.epoch + phase * event.period_days, 0.85 * event.duration_days
-            )
-            own = measure_transits(filters := self._filters_for(box), box, self.edges)
-            for _ in range(2):
-                if own.snr() > _CLEAR_ECLIPSE_SNR:  # On an eccentric orbit it has a length of its own.
-                    box = replace(
-                        refine(filters.dips(box.duration_days), box).ephemeris, period_days=event.period_days
-                    )
-                    own = measure_transits(filters, box, self.edges)
-            if own.covered.any():
-                # One dip may be a glitch or another planet's transit, so an eclipse must be in the other
-                # orbits too.
-                rest = own.snrs < own.snrs.max()
-                depth = (
-                    min(own.depth, 1.3 * own.signal[rest].sum() / own.weight[rest].sum())
-                    if rest.any()
-                    else own.depth
-                )
-                error = (
-                    self.folded_noise
-                    / np.sqrt(own.weight.sum())
-                    * (1.0 if rest.any() or phase == 0.5 else 3.0)
-                )
-                found.append(Secondary(phase, float(depth), float(error), float(by_chance)))
-        return max(found, key=lambda x: x.sigma / x.by_chance, default=None)
+        eclipses = [
+            self._measure_eclipse(0.5, chance_sigma=3.2),
+            self._measure_eclipse(self._strongest_other_phase, np.sqrt(2 * np.log(2 * trials)) + 2.0),
+        ]
+        measured = [eclipse for eclipse in eclipses if eclipse]
+        return max(measured, key=lambda eclipse: eclipse.sigma / eclipse.chance_sigma, default=None)
 
     @cached_property
     def waves(self) -> list[Wave]:
-        """At half, once and twice the period. The errors come from waves at nearby periods."""
+        """The waves at half, once and twice the period, with errors from waves at nearby frequencies.
+
+        It is empty if the period is too long, or if the light curve no longer holds the star's variability.
+        """
         samples, event = self.unfiltered, self.ephemeris
         if not samples.has_trend or 4 * event.period_days > samples.covered_days or event.period_days > 15:
             return []
         outside = np.abs(self.phase_days) > min(0.6 * event.duration_days, 0.2 * event.period_days)
-        if (eclipse := self.secondary) and eclipse.sigma > eclipse.by_chance:
-            apart = fold(samples.time, event.period_days, event.epoch + eclipse.phase * event.period_days)
-            outside &= np.abs(apart) > min(0.6 * event.duration_days, 0.1 * event.period_days)
+        eclipse = self.secondary
+        if eclipse and eclipse.sigma > eclipse.chance_sigma:
+            eclipse_epoch = event.epoch + eclipse.phase * event.period_days
+            from_eclipse = np.abs(fold(samples.time, event.period_days, eclipse_epoch))
+            outside &= from_eclipse > min(0.6 * event.duration_days, 0.1 * event.period_days)
         scales = np.full(samples.segments.size - 1, 4 * event.period_days)
         trend, weight = smooth(
             samples.time, samples.dip, samples.weight * outside, samples.segments, scales, 5.0, 2
         )
-        residuals, since = np.nan_to_num(samples.dip - trend), samples.time - event.epoch
+        if not weight.any():
+            return []
+        residuals = np.nan_to_num(samples.dip - trend)
+        since_epoch = samples.time - event.epoch
         resolution = 1 / samples.observed_days
 
         def amplitude(frequency: float) -> float:
-            wave = np.cos(2 * np.pi * frequency * since)
-            wave -= np.average(wave, weights=weight)
-            return float((weight * wave) @ residuals / ((weight * wave) @ wave))
+            cosine = np.cos(2 * np.pi * frequency * since_epoch)
+            cosine -= np.average(cosine, weights=weight)
+            return float((weight * cosine) @ residuals / ((weight * cosine) @ cosine))
 
-        return [
-            Wave(
-                period,
-                amplitude(1 / period),
-                float(
-                    np.sqrt(
-                        np.mean([amplitude(1 / period + x * resolution) ** 2 for x in (-4, -3, -2, 2, 3, 4)])
-                    )
-                ),
-            )
-            for period in (event.period_days / 2, event.period_days, 2 * event.period_days)
-            if weight.any()
-        ]
+        waves = []
+        for period in (event.period_days / 2, event.period_days, 2 * event.period_days):
+            nearby_frequencies = [1 / period + steps * resolution for steps in (-4, -3, -2, 2, 3, 4)]
+            error = np.sqrt(np.mean([amplitude(frequency) ** 2 for frequency in nearby_frequencies]))
+            waves.append(Wave(period, amplitude(1 / period), float(error)))
+        return waves
 
-    @cached_property
-    def _deepest_other(self) -> float:
-        others = self.transits.others
-        return float(self.transits.other_phases[np.argmax(others)]) if others.size else 0.5
+    @property
+    def _strongest_other_phase(self) -> float:
+        snrs = self.transits.other_snrs
+        return float(self.transits.other_phases[np.argmax(snrs)]) if snrs.size else 0.5
 
-    def _filters_for(self, eclipse: Ephemeris) -> Filters:
-        """Filters for the light curve without the transits."""
+    def _measure_eclipse(self, phase: float, chance_sigma: float) -> Secondary | None:
+        """Measures a secondary eclipse at this phase. Returns None if no orbit has enough data there."""
+        event = self.ephemeris
+        period = event.period_days
+        box = Ephemeris(period, event.epoch + phase * period, 0.85 * event.duration_days)
+        filters = self._filters_without_transits(box)
+        eclipses = measure_transits(filters, box, self.edges)
+        for _ in range(2):
+            # On an eccentric orbit the eclipse has a duration of its own, which is fitted if it is clear.
+            if eclipses.snr() > _CLEAR_ECLIPSE_SNR:
+                refined = refine(filters.dips(box.duration_days), box)
+                box = replace(refined.ephemeris, period_days=period)
+                eclipses = measure_transits(filters, box, self.edges)
+        if not eclipses.covered.any():
+            return None
+        depth = eclipses.depth
+        error = self.folded_noise / np.sqrt(eclipses.weight.sum())
+        # One dip may be a glitch or another planet's transit, so the other orbits must show the eclipse too.
+        rest = eclipses.snrs < eclipses.snrs.max()
+        if rest.any():
+            depth = min(depth, 1.3 * eclipses.signal[rest].sum() / eclipses.weight[rest].sum())
+        elif phase != 0.5:
+            error *= 3.0
+        return Secondary(phase, float(depth), float(error), float(chance_sigma))
+
+    def _filters_without_transits(self, eclipse: Ephemeris) -> Filters:
+        """Returns filters for measuring this eclipse, with the transits cut out if enough points remain."""
         event = self.ephemeris
         keep = np.abs(self.phase_days) > min(0.65 * event.duration_days, 0.2 * event.period_days)
-        fewer = self.filters.select(keep)
-        if (
-            fewer is None
-            or self.filters.samples is self.unfiltered
-            or event.period_days > _LONGEST_IN_WAVES_DAYS
-        ):
-            return fewer or self.filters
-        # Waves were subtracted as the star's own, and may have been the harmonics of this eclipse.
+        without_transits = self.filters.select(keep)
+        if without_transits is None:
+            return self.filters
+        had_oscillations = self.filters.samples is not self.unfiltered
+        if not had_oscillations or event.period_days > _LONGEST_PERIOD_IN_OSCILLATIONS_DAYS:
+            return without_transits
+        # The waves that were subtracted as the star's own may have been harmonics of this eclipse, so they
+        # are fitted again with it masked.
         samples = self.unfiltered.select(keep)
         return Filters(samples, in_transits(samples.time, [eclipse], 1.3))

@@ -1,4 +1,4 @@
-"""Which signals are one and the same: on one star, a known object; on two, contamination."""
+"""Ephemeris matching. A match on the same star is a known object, and one on another is contamination."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,27 +8,29 @@ import numpy as np
 from exobeam.transforms.events.event import Ephemeris
 from exobeam.transforms.numerics.binning import fold
 from exobeam.transforms.numerics.jit import Bools, Floats, Ints
-from exobeam.transforms.vetting.known import Sighting
+from exobeam.transforms.vetting.known import CataloguedSignal
 
-# Coughlin et al. 2014 (AJ 147, 119) measure a mismatch as a share of the shorter period, in period and in
-# epoch.
-_PERIOD_MISMATCH, _EPOCH_MISMATCH = 2e-3, 0.1
+# After Coughlin et al. 2014 (AJ 147, 119), both mismatches are measured as fractions of the shorter period.
+_PERIOD_MISMATCH = 2e-3
+_EPOCH_MISMATCH = 0.1
 _HIGHEST_RATIO = 45
-_SAME_PERIOD = 0.01
-# A catalogue's ephemeris drifts by about this share of the time since its epoch.
+_SAME_PERIOD_TOLERANCE = 0.01
+# A catalogue's ephemeris drifts by about this fraction of the time since its epoch.
 _DRIFT = 1e-4
 _SIMPLE_RATIOS = (2, 1 / 2, 3, 1 / 3, 4, 1 / 4, 5, 1 / 5, 3 / 2, 2 / 3)
-# A neighbour's light reaches about this far, and farther the brighter it is.
-_NEAR_ARCSEC = {"kepler": 50.0, "k2": 60.0}
-_NEAR_ARCSEC_ELSEWHERE = 150.0
-# Reflections and the detector's electronics carry a deep eclipse anywhere in the field.
-_FIELD_DEGREES, _FAR_DEEPER = 15.0, 30.0
-_LEAST_CHANCE = 0.003
+# A faint neighbour's light reaches about this far, and a bright one's farther.
+_REACH_ARCSEC = {"kepler": 50.0, "k2": 60.0}
+_REACH_ARCSEC_OTHER_MISSIONS = 150.0
+# Reflections and the detector's electronics carry a deep eclipse anywhere in the field, much diluted.
+_FIELD_DEGREES = 15.0
+_LEAST_DISTANT_DEPTH_RATIO = 30.0
+# A match between distant stars counts only if fewer than this many such matches are expected by chance.
+_MOST_CHANCE_MATCHES = 0.003
 _EVENTS_AT_ONCE = 2000
 
 
 def ephemerides_match(period_a: Floats, epoch_a: Floats, period_b: Floats, epoch_b: Floats) -> Bools:
-    """Whether one period is a multiple of the other, with transits at the same times."""
+    """Marks each pair in which one period is a multiple of the other, with transits at the same times."""
     in_period, in_epoch = _mismatches(period_a, epoch_a, period_b, epoch_b)
     ratio = np.maximum(period_a / period_b, period_b / period_a)
     return (in_period < _PERIOD_MISMATCH) & (in_epoch < _EPOCH_MISMATCH) & (ratio < _HIGHEST_RATIO + 0.5)
@@ -37,147 +39,177 @@ def ephemerides_match(period_a: Floats, epoch_a: Floats, period_b: Floats, epoch
 def _mismatches(
     period_a: Floats, epoch_a: Floats, period_b: Floats, epoch_b: Floats
 ) -> tuple[Floats, Floats]:
+    """Returns how far the longer period, and the epochs' difference, are from multiples of the shorter."""
     shorter = np.minimum(period_a, period_b)
-    ratio, apart = np.maximum(period_a, period_b) / shorter, (epoch_a - epoch_b) / shorter
-    return np.abs(ratio - np.rint(ratio)), np.abs(apart - np.rint(apart))
+    ratio = np.maximum(period_a, period_b) / shorter
+    orbits_apart = (epoch_a - epoch_b) / shorter
+    return np.abs(ratio - np.rint(ratio)), np.abs(orbits_apart - np.rint(orbits_apart))
 
 
 def known_as(
-    event: Ephemeris, times: Sequence[float], rivals: Sequence[float], own: Sequence[Sighting]
-) -> tuple[Sighting, float | None] | None:
-    """The signal of the same star that this is, and this period over that one.
+    event: Ephemeris,
+    transit_times: Sequence[float],
+    rival_periods: Sequence[float],
+    known: Sequence[CataloguedSignal],
+) -> tuple[CataloguedSignal, float | None] | None:
+    """Identifies an event with one of its star's known signals.
 
     Args:
-        times: the first few of its transits that have data.
-        rivals: the other periods that its data allow.
+        transit_times: the times of the event's first few transits that have data.
+        rival_periods: the other periods that the event's data allow.
+        known: the catalogued signals of the same star.
+
+    Returns:
+        The signal, and the event's period divided by the signal's (None if it has no period). If no signal
+        matches, the result is None.
     """
 
-    def coincides(other: Ephemeris, moments: Sequence[float]) -> bool:
-        reach = event.duration_days + other.duration_days + _DRIFT * np.abs(np.array(moments) - other.epoch)
-        apart = np.abs(fold(np.array(moments, float), other.period_days, other.epoch))
-        return bool(
-            len(moments)
-            and np.mean(apart < np.minimum(reach, 0.1 * min(other.period_days, event.period_days))) > 0.19
-        )
+    def transits_coincide(other: Ephemeris) -> bool:
+        if not len(transit_times):
+            return False
+        times = np.array(transit_times, float)
+        tolerance = event.duration_days + other.duration_days + _DRIFT * np.abs(times - other.epoch)
+        tolerance = np.minimum(tolerance, 0.1 * min(other.period_days, event.period_days))
+        # At a fifth of the other period, the smallest of the simple ratios, one transit in five coincides.
+        coinciding = np.count_nonzero(np.abs(fold(times, other.period_days, other.epoch)) < tolerance)
+        return bool(coinciding >= max(times.size // 5, 1))
 
-    def mismatch(other: Sighting, ratio: float) -> float:
-        return abs(event.period_days / other.ephemeris.period_days / ratio - 1)
+    def period_mismatch(signal: CataloguedSignal, ratio: float) -> float:
+        return abs(event.period_days / signal.ephemeris.period_days / ratio - 1)
 
-    if (closest := min(own, key=lambda x: mismatch(x, 1), default=None)) and mismatch(
-        closest, 1
-    ) < _SAME_PERIOD:
+    closest = min(known, key=lambda signal: period_mismatch(signal, 1), default=None)
+    if closest and period_mismatch(closest, 1) < _SAME_PERIOD_TOLERANCE:
         return closest, 1.0
-    # Two planets may lie near a simple ratio, so for these the transits must coincide too.
+    # Two planets may lie near a simple ratio, so unless the ratio is exact the transits must coincide too.
     for ratio in _SIMPLE_RATIOS:
-        for other in own:
-            if mismatch(other, ratio) < _SAME_PERIOD and (
-                mismatch(other, ratio) < 2e-4 or coincides(other.ephemeris, times)
-            ):
-                return other, round(ratio, 3)
-    for other in own:
-        is_rival = any(abs(x / other.ephemeris.period_days - 1) < 1e-3 for x in rivals)
-        if (is_rival or not other.has_period) and coincides(other.ephemeris, times):
-            return other, round(
-                event.period_days / other.ephemeris.period_days, 3
-            ) if other.has_period else None
+        for signal in known:
+            mismatch = period_mismatch(signal, ratio)
+            if mismatch < 2e-4 or (mismatch < _SAME_PERIOD_TOLERANCE and transits_coincide(signal.ephemeris)):
+                return signal, round(ratio, 3)
+    for signal in known:
+        known_period = signal.ephemeris.period_days
+        is_rival = any(abs(rival / known_period - 1) < 1e-3 for rival in rival_periods)
+        if (is_rival or not signal.has_period) and transits_coincide(signal.ephemeris):
+            period_ratio = round(event.period_days / known_period, 3) if signal.has_period else None
+            return signal, period_ratio
     return None
 
 
-def known_single(epoch: float, duration_days: float, own: Sequence[Sighting]) -> Sighting | None:
-    """The signal of the same star that has a transit at this time."""
-    for other in own:
-        theirs = other.ephemeris
-        reach = min(duration_days + _DRIFT * abs(epoch - theirs.epoch), 0.1 * theirs.period_days)
-        if abs(fold(np.array([epoch]), theirs.period_days, theirs.epoch)[0]) < reach:
-            return other
+def known_single(
+    epoch: float, duration_days: float, known: Sequence[CataloguedSignal]
+) -> CataloguedSignal | None:
+    """Returns the first of a star's `known` signals that has a transit at this epoch, if any does."""
+    for signal in known:
+        listed = signal.ephemeris
+        tolerance = min(duration_days + _DRIFT * abs(epoch - listed.epoch), 0.1 * listed.period_days)
+        if abs(fold(np.array([epoch]), listed.period_days, listed.epoch)[0]) < tolerance:
+            return signal
     return None
 
 
 @dataclass(frozen=True)
 class Contamination:
-    """A matching signal on another star.
+    """A signal on another star that matches an event.
 
-    It takes away `times_deeper` times as much light, and so is the source if over 1.
+    Attributes:
+        times_deeper: its depth divided by the event's. Above 1, the other star is the likelier source. It is
+            NaN if either depth is unknown.
+        separation_arcsec: the distance between the two stars, or NaN if either position is unknown.
     """
 
-    other: Sighting
+    other: CataloguedSignal
     times_deeper: float
     separation_arcsec: float
 
 
-def contaminations(events: Sequence[Sighting], catalogue: Sequence[Sighting]) -> dict[int, Contamination]:
-    """By an event's index, the likeliest source among other stars' signals that match beyond chance."""
-    catalogue = sorted((x for x in catalogue if x.has_period), key=lambda x: x.ephemeris.period_days)
-    ours, theirs, found = _Columns(events), _Columns(catalogue), dict[int, Contamination]()
-    for i, j in _matching_pairs(ours, theirs):
-        separation, deeper = _separations_arcsec(ours, theirs, i, j), theirs.depth[j] / ours.depth[i]
-        brightest = np.nan_to_num(np.fmin(ours.magnitude[i], theirs.magnitude[j]), nan=15.0)
-        is_near = separation < ours.near[i] * np.sqrt(
-            1 + 10 ** (6 - 0.4 * brightest) / ours.near[i] ** 2 * 2500
-        )
-        is_contrast = np.fmax(deeper, 1 / deeper) > np.where(np.isnan(separation), 2.0, _FAR_DEEPER)
+def contaminations(
+    events: Sequence[CataloguedSignal], catalogue: Sequence[CataloguedSignal]
+) -> dict[int, Contamination]:
+    """Returns, by an event's index, the deepest of the other stars' signals that match it.
+
+    The two stars must be close on the sky. Failing that, they must be in one field, with very different
+    depths and a match that is too close for chance.
+    """
+    catalogue = [signal for signal in catalogue if signal.has_period]
+    catalogue.sort(key=lambda signal: signal.ephemeris.period_days)
+    targets, sources = _SignalArrays(events), _SignalArrays(catalogue)
+    best_by_event: dict[int, Contamination] = {}
+    for i, j in _matching_pairs(targets, sources):
+        separation = _separations_arcsec(targets, sources, i, j)
+        times_deeper = sources.depth[j] / targets.depth[i]
+        brighter_magnitude = np.nan_to_num(np.fmin(targets.magnitude[i], sources.magnitude[j]), nan=15.0)
+        reach = targets.reach_arcsec[i]
+        is_near = separation < reach * np.sqrt(1 + 10 ** (6 - 0.4 * brighter_magnitude) / reach**2 * 2500)
+        # The separation is NaN if a position is unknown. Such a pair counts as in one field, and needs less
+        # of a difference in depth.
         is_in_field = ~(separation > 3600 * _FIELD_DEGREES)
-        for at in np.flatnonzero(
-            is_near | (is_in_field & is_contrast & (_chance(ours, theirs, i, j) < _LEAST_CHANCE))
-        ):
-            own = Contamination(catalogue[j[at]], float(deeper[at]), float(separation[at]))
-            if (
-                (best := found.get(int(i[at]))) is None
-                or np.isnan(best.times_deeper)
-                or own.times_deeper > best.times_deeper
-            ):
-                found[int(i[at])] = own
-    return found
+        least_depth_ratio = np.where(np.isnan(separation), 2.0, _LEAST_DISTANT_DEPTH_RATIO)
+        depths_differ = np.fmax(times_deeper, 1 / times_deeper) > least_depth_ratio
+        is_beyond_chance = _chance_matches(targets, sources, i, j) < _MOST_CHANCE_MATCHES
+        for pair in np.flatnonzero(is_near | (is_in_field & depths_differ & is_beyond_chance)):
+            match = Contamination(catalogue[j[pair]], float(times_deeper[pair]), float(separation[pair]))
+            best = best_by_event.get(int(i[pair]))
+            if best is None or np.isnan(best.times_deeper) or match.times_deeper > best.times_deeper:
+                best_by_event[int(i[pair])] = match
+    return best_by_event
 
 
-class _Columns:
-    def __init__(self, signals: Sequence[Sighting]) -> None:
-        rows = [
-            (
-                x.ephemeris.period_days,
-                x.ephemeris.epoch,
-                x.ephemeris.duration_days,
-                x.depth_ppm,
-                x.ra_deg,
-                x.dec_deg,
-                x.magnitude,
-            )
-            for x in signals
-        ]
-        self.period, self.epoch, self.duration, depth, ra, dec, self.magnitude = np.reshape(rows, (-1, 7)).T
-        self.depth, self.ra, self.dec = np.maximum(depth, 1.0), np.radians(ra), np.radians(dec)
-        self.star = np.array([x.star.id for x in signals], np.int64)
-        self.near = np.array([_NEAR_ARCSEC.get(x.star.mission, _NEAR_ARCSEC_ELSEWHERE) for x in signals])
+class _SignalArrays:
+    """A list of signals as one array for each quantity. Positions are in radians."""
 
-
-def _matching_pairs(ours: _Columns, theirs: _Columns) -> Iterator[tuple[Ints, Ints]]:
-    """Their periods are sorted, so each ratio needs only a narrow window of them."""
-    multiples = np.arange(1.0, _HIGHEST_RATIO + 1)
-    low, high = multiples - _PERIOD_MISMATCH, multiples + _PERIOD_MISMATCH
-    low, high = np.r_[1 / high[0], low[1:], 1 / high[1:]], np.r_[high, 1 / low[1:]]
-    for first in range(0, ours.period.size, _EVENTS_AT_ONCE):
-        periods = ours.period[first : first + _EVENTS_AT_ONCE, None]
-        starts, stops = (np.searchsorted(theirs.period, periods * x).ravel() for x in (low, high))
-        counts = stops - starts
-        i = first + np.repeat(np.arange(counts.size) // low.size, counts)
-        j = np.arange(counts.sum()) + np.repeat(stops - np.cumsum(counts), counts)
-        keep = ephemerides_match(ours.period[i], ours.epoch[i], theirs.period[j], theirs.epoch[j]) & (
-            ours.star[i] != theirs.star[j]
+    def __init__(self, signals: Sequence[CataloguedSignal]) -> None:
+        self.star = np.array([signal.star.id for signal in signals], np.int64)
+        self.period = np.array([signal.ephemeris.period_days for signal in signals], float)
+        self.epoch = np.array([signal.ephemeris.epoch for signal in signals], float)
+        self.depth = np.maximum([signal.depth_ppm for signal in signals], 1.0)
+        self.ra = np.radians([signal.ra_deg for signal in signals])
+        self.dec = np.radians([signal.dec_deg for signal in signals])
+        self.magnitude = np.array([signal.magnitude for signal in signals], float)
+        self.reach_arcsec = np.array(
+            [_REACH_ARCSEC.get(signal.star.mission, _REACH_ARCSEC_OTHER_MISSIONS) for signal in signals]
         )
+
+
+def _matching_pairs(targets: _SignalArrays, sources: _SignalArrays) -> Iterator[tuple[Ints, Ints]]:
+    """Yields batches of indices `i` and `j`, where target `i` matches source `j` on another star.
+
+    The sources must be sorted by period, so that each whole ratio needs only a narrow window of them.
+    """
+    multiples = np.arange(1.0, _HIGHEST_RATIO + 1)
+    lowest, highest = multiples - _PERIOD_MISMATCH, multiples + _PERIOD_MISMATCH
+    # The windows of a source's period over a target's are around 1, then 2, 3, ..., and then 1/2, 1/3, ...
+    window_lows = np.r_[1 / highest[0], lowest[1:], 1 / highest[1:]]
+    window_highs = np.r_[highest, 1 / lowest[1:]]
+    for first in range(0, targets.period.size, _EVENTS_AT_ONCE):
+        periods = targets.period[first : first + _EVENTS_AT_ONCE, None]
+        starts = np.searchsorted(sources.period, periods * window_lows).ravel()
+        stops = np.searchsorted(sources.period, periods * window_highs).ravel()
+        # Each window becomes one pair for every source from its start to its stop.
+        counts = stops - starts
+        i = first + np.repeat(np.arange(counts.size) // window_lows.size, counts)
+        j = np.arange(counts.sum()) + np.repeat(stops - np.cumsum(counts), counts)
+        matches = ephemerides_match(targets.period[i], targets.epoch[i], sources.period[j], sources.epoch[j])
+        keep = matches & (targets.star[i] != sources.star[j])
         yield i[keep], j[keep]
 
 
-def _separations_arcsec(ours: _Columns, theirs: _Columns, i: Ints, j: Ints) -> Floats:
-    across = np.cos(ours.dec[i]) * np.cos(theirs.dec[j]) * np.sin((ours.ra[i] - theirs.ra[j]) / 2) ** 2
-    return 3600 * np.degrees(2 * np.arcsin(np.sqrt(np.sin((ours.dec[i] - theirs.dec[j]) / 2) ** 2 + across)))
+def _separations_arcsec(targets: _SignalArrays, sources: _SignalArrays, i: Ints, j: Ints) -> Floats:
+    """Returns each pair's distance on the sky, by the haversine formula."""
+    dec_a, dec_b = targets.dec[i], sources.dec[j]
+    ra_term = np.cos(dec_a) * np.cos(dec_b) * np.sin((targets.ra[i] - sources.ra[j]) / 2) ** 2
+    dec_term = np.sin((dec_a - dec_b) / 2) ** 2
+    return 3600 * np.degrees(2 * np.arcsin(np.sqrt(dec_term + ra_term)))
 
 
-def _chance(ours: _Columns, theirs: _Columns, i: Ints, j: Ints) -> Floats:
-    """How many catalogued signals would match an event as closely, at as simple a ratio, by chance."""
-    in_period, in_epoch = _mismatches(ours.period[i], ours.epoch[i], theirs.period[j], theirs.epoch[j])
-    ratio = np.rint(np.maximum(ours.period[i] / theirs.period[j], theirs.period[j] / ours.period[i]))
-    nearby = np.searchsorted(theirs.period, theirs.period[j] * 1.1) - np.searchsorted(
-        theirs.period, theirs.period[j] / 1.1
-    )
-    in_step = (2 * np.maximum(in_period, 5e-6) / ratio / 0.19) * (2 * np.maximum(in_epoch, 2e-3))
-    return np.asarray(nearby * in_step * (2 * ratio - 1) * 10)
+def _chance_matches(targets: _SignalArrays, sources: _SignalArrays, i: Ints, j: Ints) -> Floats:
+    """Estimates for each pair how many sources would match as closely, at as simple a ratio, by chance."""
+    target_period, source_period = targets.period[i], sources.period[j]
+    in_period, in_epoch = _mismatches(target_period, targets.epoch[i], source_period, sources.epoch[j])
+    ratio = np.rint(np.maximum(target_period / source_period, source_period / target_period))
+    # The sources within a factor of 1.1 of this period span 0.19 in its logarithm.
+    first_nearby = np.searchsorted(sources.period, source_period / 1.1)
+    nearby_count = np.searchsorted(sources.period, source_period * 1.1) - first_nearby
+    period_chance = 2 * np.maximum(in_period, 5e-6) / ratio / 0.19
+    epoch_chance = 2 * np.maximum(in_epoch, 2e-3)
+    ratios_as_simple = 2 * ratio - 1
+    return np.asarray(nearby_count * (period_chance * epoch_chance) * ratios_as_simple * 10)

@@ -1,4 +1,4 @@
-"""A vetted event as a row of candidates.csv."""
+"""Formats a vetted event as a row of candidates.csv."""
 
 import time
 from dataclasses import fields
@@ -15,8 +15,8 @@ from exobeam.transforms.vetting.verdicts import Parameters, VettedEvent
 Row = dict[str, Any]
 
 
-def as_published(event: VettedEvent) -> Ephemeris:
-    """Rounded as in candidates.csv, so that `predict` on that file gives the same score."""
+def rounded_ephemeris(event: VettedEvent) -> Ephemeris:
+    """Returns the ephemeris as rounded in candidates.csv, so that `predict` on that file scores alike."""
     fitted = event.parameters
     return Ephemeris(
         round(fitted.period_days, 8),
@@ -26,16 +26,16 @@ def as_published(event: VettedEvent) -> Ephemeris:
 
 
 def candidate_row(star: StarId, event: VettedEvent, options: VettingSettings) -> Row:
-    """The columns that need no other star and no catalogue."""
-    fitted, timing, stellar = event.parameters, as_published(event), event.stellar
-    times, errors = next_transits(fitted, options)
+    """Returns the row's values by column name, except those that need other stars or a catalogue."""
+    fitted, published, stellar = event.parameters, rounded_ephemeris(event), event.stellar
+    next_times, next_errors = _next_transits(fitted, options)
     return {
-        **{x.name: significant(getattr(fitted, x.name)) for x in fields(Parameters)},
-        **{f"test_{x.name}": significant(x.value) for x in event.findings},
+        **{field.name: round_significant(getattr(fitted, field.name)) for field in fields(Parameters)},
+        **{f"test_{finding.name}": round_significant(finding.value) for finding in event.findings},
         **dict(zip(("ra_deg", "dec_deg"), event.position or (), strict=False)),
-        **{
-            f"star_{name}": significant(getattr(stellar, name)) for name in ("radius_solar", "teff_k", "logg")
-        },
+        "star_radius_solar": round_significant(stellar.radius_solar),
+        "star_teff_k": round_significant(stellar.teff_k),
+        "star_logg": round_significant(stellar.logg),
         "star_id": star.id,
         "event_id": event.event_id,
         "mission": star.mission,
@@ -45,24 +45,24 @@ def candidate_row(star: StarId, event: VettedEvent, options: VettingSettings) ->
         "score": event.score,
         "spread": event.spread,
         "outside_training": event.outside_training,
-        "period_days": timing.period_days,
-        "epoch_bjd": round(to_bjd(timing.epoch), 6),
-        "duration_hours": round(24 * timing.duration_days, 4),
+        "period_days": published.period_days,
+        "epoch_bjd": round(to_bjd(published.epoch), 6),
+        "duration_hours": round(24 * published.duration_days, 4),
         "snr": round(event.snr, 2),
         "transits": event.transits,
         "other_periods_days": " ".join(map(str, event.other_periods_days)),
         "shift_minutes": round(event.shift_minutes, 1),
-        "next_transits_bjd": " ".join(f"{x:.4f}" for x in times),
-        "next_transit_errors_minutes": " ".join(f"{x:.1f}" for x in errors),
+        "next_transits_bjd": " ".join(f"{bjd:.4f}" for bjd in next_times),
+        "next_transit_errors_minutes": " ".join(f"{error:.1f}" for error in next_errors),
         "input_label": event.label,
-        "tests_not_made": " ".join(x.name for x in event.findings if not x.is_made),
+        "tests_not_made": " ".join(finding.name for finding in event.findings if not finding.is_made),
     }
 
 
-def next_transits(fitted: Parameters, options: VettingSettings) -> tuple[list[float], list[float]]:
-    """The coming transits in BJD, and their errors in minutes.
+def _next_transits(fitted: Parameters, options: VettingSettings) -> tuple[list[float], list[float]]:
+    """Predicts the coming transits in BJD, and their errors in minutes.
 
-    None are given for a period without an error.
+    Both lists are empty if the period or the epoch has no error.
     """
     if not (fitted.period_error_days and fitted.epoch_error_days):
         return [], []
@@ -72,5 +72,6 @@ def next_transits(fitted: Parameters, options: VettingSettings) -> tuple[list[fl
     return (to_bjd(fitted.epoch) + orbits * fitted.period_days).tolist(), errors.tolist()
 
 
-def significant(value: float | None) -> float | None:
+def round_significant(value: float | None) -> float | None:
+    """Rounds to five significant digits. A value that is missing or not finite becomes None."""
     return None if value is None or not np.isfinite(value) else float(f"{value:.5g}")

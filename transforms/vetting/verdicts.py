@@ -1,33 +1,45 @@
-"""What vetting says of one event."""
+"""The results of vetting one event: its tests, its fitted parameters and its verdict."""
 
 from dataclasses import dataclass, replace
 
 from exobeam.transforms.lightcurves.curve import StellarParameters
 
 PLANET_CANDIDATE = "planet_candidate"
-# If tests of several kinds fail, the first of these is the verdict: noise has no binary's or neighbour's
-# marks.
+# If tests of several kinds fail, the earliest kind in this order is the verdict. False alarms come first,
+# because the signs of a binary or of a nearby star mean nothing in noise.
 REJECTIONS = ("false_alarm", "eclipsing_binary", "off_target")
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One test's outcome. `value` is None if it could not be made, and `limit` if it is switched off."""
+    """The outcome of one vetting test on one event.
+
+    Attributes:
+        name: the test's name, as in the setting `vetting.limits` or `vetting.custom`.
+        value: what the test measured, or None if it could not be made.
+        limit: the value beyond which the test fails, or None if it is switched off.
+        fails: "above" or "below": the side of the limit on which the test fails.
+        verdict: what a failure means: "false_alarm", "eclipsing_binary" or "off_target".
+        panel: the panel of the vetting sheet that shows what the test measures, or "" if none does.
+        remark: text that is shown in brackets after a failure.
+    """
 
     name: str
     value: float | None
     limit: float | None
-    fails: str  # above or below.
+    fails: str
     verdict: str
     panel: str = ""
     remark: str = ""
 
     @property
     def is_made(self) -> bool:
+        """Whether the test is switched on and could be measured."""
         return self.value is not None and self.limit is not None
 
     @property
     def failed(self) -> bool:
+        """Whether the value is beyond the limit. It is False for a test that was not made."""
         if self.value is None or self.limit is None:
             return False
         return self.value > self.limit if self.fails == "above" else self.value < self.limit
@@ -35,25 +47,46 @@ class Finding:
     def __str__(self) -> str:
         if not self.is_made:
             return f"{self.name} not made"
-        value = f"{self.name} {self.value:.3g}"
+        measured = f"{self.name} {self.value:.3g}"
         if not self.failed:
-            return f"{value} (limit {self.limit:g})"
-        return f"{value} {'>' if self.fails == 'above' else '<'} {self.limit:g}" + (
-            self.remark and f" ({self.remark})"
-        )
+            return f"{measured} (limit {self.limit:g})"
+        comparison = ">" if self.fails == "above" else "<"
+        remark = f" ({self.remark})" if self.remark else ""
+        return f"{measured} {comparison} {self.limit:g}{remark}"
 
 
 @dataclass(frozen=True)
 class Parameters:
-    """Fitted values, each with its one-sigma error. What cannot be known is None.
+    """An event's fitted transit parameters, and what they imply for the planet.
+
+    Errors are one sigma. A value that cannot be known is None. An event that is too weak to be fitted keeps
+    the period, epoch and duration that it came with, and has at most a depth besides.
 
     Attributes:
-        epoch: the transit in the middle of the data, whose error does not depend on the period's.
-        depth_ppm: at mid-transit.
-        radius_earth: its error is the fit's alone, without that of the star's radius.
-        insolation_earth: in units of what the Earth receives.
-        equilibrium_temperature_k: for an albedo of 0.3, with the heat spread all round.
-        transit_density_solar: the star's density that the transit implies, if the orbit is circular.
+        period_days: the orbital period, in days.
+        epoch: the time of a mid-transit in the middle of the data, where its error does not depend on the
+            period's. From `vet_event` it is in the light curve's own time system, and in a pipeline it is in
+            days since BJD 2454833.
+        duration_hours: the time from first to last contact, in hours.
+        depth_ppm: the depth at mid-transit, in parts per million.
+        period_error_days: the period's error, in days. It is None if fewer than two transits have data.
+        epoch_error_days: the epoch's error, in days.
+        duration_error_hours: the duration's error, in hours.
+        depth_error_ppm: the depth's error, in parts per million.
+        impact: the impact parameter, in stellar radii.
+        impact_error: the impact parameter's error, in stellar radii.
+        radius_ratio: the planet's radius divided by the star's.
+        radius_ratio_error: the radius ratio's error.
+        radius_earth: the planet's radius, in Earth radii. It needs the star's radius.
+        radius_error_earth: the radius's error, in Earth radii. It is the fit's alone, and leaves out the
+            error of the star's radius.
+        insolation_earth: the flux that the planet receives, in units of the Earth's. It needs the star's
+            radius and temperature.
+        equilibrium_temperature_k: the planet's temperature in kelvin, for an albedo of 0.3 and heat that is
+            spread over the whole planet. It needs the star's radius and temperature.
+        transit_density_solar: the star's mean density that the transit implies if the orbit is circular, in
+            solar densities.
+        transit_density_error_solar: that density's error, in solar densities.
     """
 
     period_days: float
@@ -78,13 +111,29 @@ class Parameters:
 
 @dataclass(frozen=True)
 class VettedEvent:
-    """An event with its fitted `parameters` and the `findings` of every test.
+    """One event after vetting, with its fitted parameters and the outcome of every test.
+
+    The properties `verdict` and `reasons` sum up the tests.
 
     Attributes:
-        shift_minutes: how far recentring moved its transits, in the middle of the data.
-        transit_times: the first few that have data, by which an alias of a known signal is recognised.
-        position: right ascension and declination in degrees, if the table or the files give them.
-        score: a model's, once `ScoreCandidates` has run, with its `spread` and `outside_training`.
+        parameters: the fitted transit parameters and their errors.
+        snr: the signal-to-noise of all the transits together, allowing for red noise.
+        transits: how many transits have data for at least half of their duration.
+        findings: the outcome of each test: the built-in ones, and then those of `vetting.custom`.
+        stellar: the star's parameters that were used, each NaN if unknown.
+        shift_minutes: how much later the transits are than the input ephemeris predicts, in minutes, in the
+            middle of the data.
+        transit_times: the times of the first few transits that have data, in days since BJD 2454833. An alias
+            of a known signal is recognised by them.
+        number: the event's planet number on its star.
+        event_id: the event's ID: the input table's own, if it has one.
+        label: the event's label in the input table, or "".
+        other_periods_days: the rival periods that the data allow, in days, from the search or the table.
+        position: the star's right ascension and declination in degrees, or None if neither the table nor the
+            light-curve files give them.
+        score: the model's score, or None until `ScoreCandidates` has scored the event.
+        spread: the standard deviation of the score over the members of the model's ensemble, or None.
+        outside_training: the event's mission or inputs that lie outside what the model was trained on, or "".
     """
 
     parameters: Parameters
@@ -105,18 +154,30 @@ class VettedEvent:
 
     @property
     def verdict(self) -> str:
-        failed = {x.verdict for x in self.findings if x.failed}
-        return next((x for x in REJECTIONS if x in failed), PLANET_CANDIDATE)
+        """One of "planet_candidate", "false_alarm", "eclipsing_binary" and "off_target".
+
+        If tests of several kinds failed, it is the earliest of those kinds in this list.
+        """
+        failed_kinds = {finding.verdict for finding in self.findings if finding.failed}
+        return next((kind for kind in REJECTIONS if kind in failed_kinds), PLANET_CANDIDATE)
 
     @property
     def reasons(self) -> str:
-        """Each failed test, with its value and its limit."""
-        return "; ".join(
-            map(
-                str, sorted((x for x in self.findings if x.failed), key=lambda x: REJECTIONS.index(x.verdict))
-            )
-        )
+        """Each failed test with its value and its limit, as in "odd_even_depth 8.1 > 3", joined by "; "."""
+        failures = [finding for finding in self.findings if finding.failed]
+        failures.sort(key=lambda finding: REJECTIONS.index(finding.verdict))
+        return "; ".join(map(str, failures))
 
     def with_finding(self, name: str, value: float, remark: str) -> "VettedEvent":
-        changed = (replace(x, value=value, remark=remark) if x.name == name else x for x in self.findings)
-        return replace(self, findings=tuple(changed))
+        """Returns a copy in which one test has another value and remark.
+
+        Args:
+            name: the test's name.
+            value: its new value.
+            remark: the text that is shown in brackets if the test fails, or "".
+        """
+        findings = tuple(
+            replace(finding, value=value, remark=remark) if finding.name == name else finding
+            for finding in self.findings
+        )
+        return replace(self, findings=findings)

@@ -34,32 +34,35 @@ def _show_version(wanted: bool) -> None:
 
 
 @app.callback()
-def _options(
+def _global_options(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
-    json_logs: Annotated[bool, typer.Option("--json-logs", help="Log one JSON object a line.")] = False,
-    debug: Annotated[bool, typer.Option("--debug", help="Log more, with tracebacks.")] = False,
+    json_logs: Annotated[
+        bool, typer.Option("--json-logs", help="Write each log line as a JSON object.")
+    ] = False,
+    debug: Annotated[bool, typer.Option("--debug", help="Log in detail, and show tracebacks.")] = False,
 ) -> None:
-    """Light curves to sharded TFRecords to a trained planet classifier."""
+    """Find and vet transiting planets in light curves, and train classifiers on them."""
     configure_logging(as_json=json_logs, debug=debug)
 
 
-def _terminate(*_: object) -> None:
+def _raise_terminated(*_: object) -> None:
     raise Terminated
 
 
 def main() -> None:
-    # The work is spread over stars. BLAS threads on top of that would only spin.
+    """Runs the command line, and turns each expected error into one log line and an exit status."""
+    # The stars are spread over processes that already use every core, so BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # loky would take one large star for a leak, and replace its worker.
+    # loky would mistake the memory of one large star for a leak, and replace its worker.
     os.environ.setdefault("LOKY_MAX_MEMORY_LEAK_SIZE", "1e15")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    # Loading Beam makes millions of lasting objects. Sweeping them over and over, and once more at
-    # exit, would add a quarter to a short run.
+    # Importing Beam makes millions of long-lived objects. If the garbage collector scanned them over and
+    # over, and once more at exit, a short run would take a quarter longer.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    signal.signal(signal.SIGTERM, _terminate)
+    signal.signal(signal.SIGTERM, _raise_terminated)
     log = logging.getLogger("exobeam")
     try:
         app(prog_name="exobeam")
@@ -79,7 +82,7 @@ def main() -> None:
         )
         sys.exit(1)
     except OSError as error:
-        # Libraries write logs and scratch files of their own, past `storage`.
+        # Libraries write logs and scratch files without going through `storage`, so a full disk can end here.
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS):
             raise
         log.error("cannot write %s: %s", error.filename or "a file", error.strerror)

@@ -5,153 +5,177 @@ from typing import Annotated, Any
 import typer
 
 import exobeam
-from exobeam.cli import options as o
+from exobeam.cli import options
 from exobeam.errors import InputError
 from exobeam.text import plural, simulated_note
 
 app = typer.Typer()
 
 
-@app.command(context_settings=o.PIPELINE)
+@app.command(context_settings=options.ALLOW_BEAM_FLAGS)
 def search(
     context: typer.Context,
-    output_dir: o.OutputDir,
-    stars: o.Stars = None,
-    data_dir: o.DataDir = None,
-    config: o.ConfigFlag = None,
-    overrides: o.SetFlags = None,
-    skip_missing: o.SkipMissing = False,
-    overwrite: o.Overwrite = False,
-    workers: o.Workers = None,
-    as_json: o.Json = False,
+    output_dir: options.OutputDir,
+    stars: options.Stars = None,
+    data_dir: options.DataDir = None,
+    config: options.ConfigFlag = None,
+    overrides: options.SetFlags = None,
+    skip_missing: options.SkipMissing = False,
+    overwrite: options.Overwrite = False,
+    workers: options.Workers = None,
+    as_json: options.Json = False,
 ) -> None:
-    """Search the stars under --data-dir, or those of --stars, for transits. Takes Beam's flags too."""
-    chosen = o.settings("search", config, overrides)
-    o.start_workers(context, workers)
+    """Search light curves for transits.
+
+    It searches every star under --data-dir, or only those that --stars lists. Takes Beam's flags too.
+    """
+    settings = options.settings_for_command("search", config, overrides)
+    options.start_workers(context, workers)
     result = exobeam.search(
         output_dir=output_dir,
         stars=stars,
         data_dir=data_dir,
-        config=chosen,
+        config=settings,
         skip_missing=skip_missing,
         overwrite=overwrite,
         workers=workers,
         beam_args=context.args,
     )
-    if (found := result.manifest) is None:
-        lines = o.submitted(result.job_id, result.folder)
+    manifest = result.manifest
+    if manifest is None:
+        lines = options.submitted_lines(result.job_id, result.folder)
     else:
-        searched, with_any = found.counts.examples, found.stars_with_detections
+        searched, with_detections = manifest.counts.examples, manifest.stars_with_detections
         lines = [
-            f"{plural(found.detections, 'detection')} on {with_any:,} of {plural(searched, 'star')}"
-            f"{simulated_note(found.simulated)}: {result.events}",
-            f"Nothing found on {searched - with_any:,}; {found.counts.failed_stars:,} failed.",
-            *(
-                [f"{plural(found.single_transits, 'single transit')}: {result.folder}/single_transits.csv"]
-                if found.single_transits
-                else []
-            ),
-            *o.unused_files(found.counts.unused_files, result.folder),
+            f"{plural(manifest.detections, 'detection')} on {with_detections:,} of {plural(searched, 'star')}"
+            f"{simulated_note(manifest.simulated)}: {result.events}",
+            f"Nothing found on {searched - with_detections:,}; {manifest.counts.failed_stars:,} failed.",
+            *options.single_transit_lines(manifest.single_transits, result.folder),
+            *options.unused_files_lines(manifest.counts.unused_files, result.folder),
         ]
-    o.show(result, lines, as_json)
+    options.print_result(result, lines, as_json)
 
 
-@app.command(context_settings=o.PIPELINE)
+@app.command(context_settings=options.ALLOW_BEAM_FLAGS)
 def completeness(
     context: typer.Context,
-    output_dir: o.OutputDir,
-    stars: o.Stars = None,
-    data_dir: o.DataDir = None,
-    config: o.ConfigFlag = None,
-    overrides: o.SetFlags = None,
-    skip_missing: o.SkipMissing = False,
-    overwrite: o.Overwrite = False,
-    workers: o.Workers = None,
-    as_json: o.Json = False,
+    output_dir: options.OutputDir,
+    stars: options.Stars = None,
+    data_dir: options.DataDir = None,
+    config: options.ConfigFlag = None,
+    overrides: options.SetFlags = None,
+    skip_missing: options.SkipMissing = False,
+    overwrite: options.Overwrite = False,
+    workers: options.Workers = None,
+    as_json: options.Json = False,
 ) -> None:
-    """Measure what the search finds on your stars, by injection and inversion. Takes Beam's flags too."""
-    chosen = o.settings("completeness", config, overrides)
-    o.start_workers(context, workers)
+    """Measure the search's completeness and false alarms.
+
+    It injects simulated planets into your stars' light curves and counts how many are recovered. It also
+    searches the inverted curves, where every detection is a false alarm. Takes Beam's flags too.
+    """
+    settings = options.settings_for_command("completeness", config, overrides)
+    options.start_workers(context, workers)
     result = exobeam.completeness(
         output_dir=output_dir,
         stars=stars,
         data_dir=data_dir,
-        config=chosen,
+        config=settings,
         skip_missing=skip_missing,
         overwrite=overwrite,
         workers=workers,
         beam_args=context.args,
     )
-    if (totals := result.manifest) is None:
-        lines = o.submitted(result.job_id, result.folder)
+    manifest = result.manifest
+    if manifest is None:
+        lines = options.submitted_lines(result.job_id, result.folder)
     else:
-        low, high = totals.false_alarms_interval
+        low, high = manifest.false_alarms_interval
         lines = [
-            f"Recovered {totals.recovered:,} of {plural(totals.injections, 'simulated planet')} in "
-            f"{plural(totals.counts.examples, 'star')}; {totals.counts.failed_stars:,} failed: "
+            f"Recovered {manifest.recovered:,} of {plural(manifest.injections, 'simulated planet')} in "
+            f"{plural(manifest.counts.examples, 'star')}; {manifest.counts.failed_stars:,} failed: "
             f"{result.folder}/completeness.png",
-            f"False alarms a star, in inverted curves: {totals.false_alarms_per_star:.2f} (95%: "
+            f"False alarms a star, in inverted curves: {manifest.false_alarms_per_star:.2f} (95%: "
             f"{low:.2f} to {high:.2f})",
-            *o.unused_files(totals.counts.unused_files, result.folder),
+            *options.unused_files_lines(manifest.counts.unused_files, result.folder),
         ]
-    o.show(result, lines, as_json)
+    options.print_result(result, lines, as_json)
 
 
-@app.command(context_settings=o.PIPELINE)
+@app.command(context_settings=options.ALLOW_BEAM_FLAGS)
 def predict(
     context: typer.Context,
-    model_dir: o.ScoringModel = None,
-    output: Annotated[str | None, o.path("--output", "The CSV of scores.")] = None,
-    events: o.Events = None,
-    data_dir: o.DataDir = None,
-    data: Annotated[list[str] | None, o.path("--data", "Score these shards instead. Repeatable.")] = None,
-    split: Annotated[str | None, typer.Option(help="With --data: only this split.")] = None,
-    any_preprocessing: Annotated[
-        bool, typer.Option("--any-preprocessing", help="With --data: even if not prepared as the model's.")
-    ] = False,
-    star_id: Annotated[str | None, typer.Option(help="One event: its star.")] = None,
-    period_days: Annotated[float | None, typer.Option(help="One event: its period.")] = None,
-    epoch: Annotated[
-        float | None, typer.Option(help="One event: a transit's time, in BJD, BKJD or BTJD.")
+    model_dir: options.ScoringModel = None,
+    output: Annotated[
+        str | None, options.path_option("--output", "The CSV file to write the scores to.")
     ] = None,
-    duration_hours: Annotated[float | None, typer.Option(help="One event: its duration.")] = None,
-    picture: Annotated[str | None, o.path("--picture", "One event: a PNG of its views.")] = None,
-    exporter: o.Exporter = "final",
-    config: o.ConfigFlag = None,
-    overrides: o.SetFlags = None,
-    skip_missing: o.SkipMissing = False,
-    workers: o.Workers = None,
-    as_json: o.Json = False,
+    events: options.Events = None,
+    data_dir: options.DataDir = None,
+    data: Annotated[
+        list[str] | None,
+        options.path_option("--data", "Score this dataset's shards instead of a table. Repeatable."),
+    ] = None,
+    split: Annotated[
+        str | None, typer.Option(help="With --data: score only this split (train, val or test).")
+    ] = None,
+    any_preprocessing: Annotated[
+        bool,
+        typer.Option(
+            "--any-preprocessing",
+            help="With --data: accept shards that were not prepared like the model's training data.",
+        ),
+    ] = False,
+    star_id: Annotated[str | None, typer.Option(help="To score one event: the id of its star.")] = None,
+    period_days: Annotated[
+        float | None, typer.Option(help="To score one event: its period, in days.")
+    ] = None,
+    epoch: Annotated[
+        float | None, typer.Option(help="To score one event: a mid-transit time, in BJD, BKJD or BTJD.")
+    ] = None,
+    duration_hours: Annotated[
+        float | None, typer.Option(help="To score one event: its duration, in hours.")
+    ] = None,
+    picture: Annotated[
+        str | None, options.path_option("--picture", "With one event: draw its views in this PNG file.")
+    ] = None,
+    exporter: options.Exporter = "final",
+    config: options.ConfigFlag = None,
+    overrides: options.SetFlags = None,
+    skip_missing: options.SkipMissing = False,
+    workers: options.Workers = None,
+    as_json: options.Json = False,
 ) -> None:
     """Score a table of events, existing shards, or one event. Takes Beam's flags too."""
-    common: dict[str, Any] = {
+    shared_arguments: dict[str, Any] = {
         "model_dir": model_dir,
         "output": output,
         "data_dir": data_dir,
         "exporter": exporter,
-        "config": o.settings("predict", config, overrides),
+        "config": options.settings_for_command("predict", config, overrides),
     }
-    event: dict[str, Any] = {
+    event_arguments: dict[str, Any] = {
         "star_id": star_id,
         "period_days": period_days,
         "epoch": epoch,
         "duration_hours": duration_hours,
     }
-    if picture or any(value is not None for value in event.values()):
-        if None in event.values() or events or data or context.args:
+    if picture or any(value is not None for value in event_arguments.values()):
+        if None in event_arguments.values() or events or data or context.args:
             raise InputError(
                 "one event takes --star-id, --period-days, --epoch and --duration-hours, and no "
                 "table, shards or Beam flags"
             )
-        one = exobeam.predict_event(picture=picture, **event, **common)
-        note = " (model trained on simulated data)" if one.simulated else ""
-        line = f"{one.star}: score {one.score:.4f}, spread {one.spread:.4f}{note}"
-        o.show(one, [line, one.picture] if one.picture else [line], as_json)
+        prediction = exobeam.predict_event(picture=picture, **event_arguments, **shared_arguments)
+        note = " (model trained on simulated data)" if prediction.simulated else ""
+        lines = [f"{prediction.star}: score {prediction.score:.4f}, spread {prediction.spread:.4f}{note}"]
+        if prediction.picture:
+            lines.append(prediction.picture)
+        options.print_result(prediction, lines, as_json)
         return
     if output is None:
         raise InputError("--output is required")
     if not data:
-        o.start_workers(context, workers)
+        options.start_workers(context, workers)
     result = exobeam.predict(
         events=events,
         data=data,
@@ -160,7 +184,7 @@ def predict(
         skip_missing=skip_missing,
         workers=workers,
         beam_args=context.args,
-        **common,
+        **shared_arguments,
     )
     if result.scored is None:
         lines = [
@@ -173,24 +197,30 @@ def predict(
             f"Scored {plural(result.scored, 'event')}{simulated_note(result.simulated)}; {result.failed:,} "
             f"failed: {result.output}"
         ]
-    o.show(result, lines, as_json)
+    options.print_result(result, lines, as_json)
 
 
 @app.command()
 def report(
-    output: Annotated[str, o.path("--output", "The HTML file.")] = "report.html",
-    data: Annotated[str | None, o.path("--data", "A dataset.")] = None,
-    model_dir: Annotated[str | None, o.path("--model-dir", "A model.")] = None,
-    candidates: Annotated[str | None, o.path("--candidates", "The CSV from vet, predict or search.")] = None,
-    data_dir: o.DataDir = None,
-    previous: Annotated[str | None, o.path("--previous", "Earlier candidates, to mark what is new.")] = None,
-    workers: o.Workers = None,
-    config: o.ConfigFlag = None,
-    overrides: o.SetFlags = None,
-    as_json: o.Json = False,
+    output: Annotated[str, options.path_option("--output", "The HTML file to write.")] = "report.html",
+    data: Annotated[str | None, options.path_option("--data", "A dataset to describe.")] = None,
+    model_dir: Annotated[str | None, options.path_option("--model-dir", "A model to describe.")] = None,
+    candidates: Annotated[
+        str | None,
+        options.path_option("--candidates", "The candidates to rank: a CSV from vet, predict or search."),
+    ] = None,
+    data_dir: options.DataDir = None,
+    previous: Annotated[
+        str | None,
+        options.path_option("--previous", "An earlier candidates.csv. What is new since then is marked."),
+    ] = None,
+    workers: options.Workers = None,
+    config: options.ConfigFlag = None,
+    overrides: options.SetFlags = None,
+    as_json: options.Json = False,
 ) -> None:
-    """Write an HTML page on data, a model or candidates."""
-    chosen = o.settings("report", config, overrides)
+    """Write an HTML report on a dataset, a model or candidates."""
+    settings = options.settings_for_command("report", config, overrides)
     result = exobeam.report(
         output=output,
         data=data,
@@ -198,7 +228,7 @@ def report(
         candidates=candidates,
         data_dir=data_dir,
         previous=previous,
-        config=chosen,
+        config=settings,
         workers=workers,
     )
-    o.show(result, [f"Wrote {result.output}"], as_json)
+    options.print_result(result, [f"Wrote {result.output}"], as_json)

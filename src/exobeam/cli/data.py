@@ -5,150 +5,169 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import exobeam
-from exobeam.cli import options as o
+from exobeam.cli import options
 from exobeam.text import file_size, plural, simulated_note
 
 if TYPE_CHECKING:
-    from exobeam.pipelines.running.datasets import DatasetResult
+    from exobeam.pipelines.running.dataset_result import DatasetResult
 
 app = typer.Typer()
 
 
-@app.command(context_settings=o.PIPELINE)
+@app.command(context_settings=options.ALLOW_BEAM_FLAGS)
 def prepare(
     context: typer.Context,
-    output_dir: o.OutputDir,
-    events: o.Events = None,
-    data_dir: o.DataDir = None,
-    config: o.ConfigFlag = None,
-    overrides: o.SetFlags = None,
-    skip_missing: o.SkipMissing = False,
-    overwrite: o.Overwrite = False,
-    workers: o.Workers = None,
-    as_json: o.Json = False,
+    output_dir: options.OutputDir,
+    events: options.Events = None,
+    data_dir: options.DataDir = None,
+    config: options.ConfigFlag = None,
+    overrides: options.SetFlags = None,
+    skip_missing: options.SkipMissing = False,
+    overwrite: options.Overwrite = False,
+    workers: options.Workers = None,
+    as_json: options.Json = False,
 ) -> None:
-    """Make one example for each event, in train/val/test shards. Takes Beam's flags too."""
-    chosen = o.settings("prepare", config, overrides)
-    o.start_workers(context, workers)
+    """Make a dataset with one example for each event.
+
+    The examples are written as train, val and test shards. Takes Beam's flags too.
+    """
+    settings = options.settings_for_command("prepare", config, overrides)
+    options.start_workers(context, workers)
     result = exobeam.prepare(
         output_dir=output_dir,
         events=events,
         data_dir=data_dir,
-        config=chosen,
+        config=settings,
         skip_missing=skip_missing,
         overwrite=overwrite,
         workers=workers,
         beam_args=context.args,
     )
-    o.show(result, _dataset_lines(result), as_json)
+    options.print_result(result, _dataset_lines(result), as_json)
 
 
-@app.command(context_settings=o.PIPELINE)
+@app.command(context_settings=options.ALLOW_BEAM_FLAGS)
 def sequences(
     context: typer.Context,
-    output_dir: o.OutputDir,
-    stars: o.Stars = None,
-    data_dir: o.DataDir = None,
-    config: o.ConfigFlag = None,
-    overrides: o.SetFlags = None,
-    skip_missing: o.SkipMissing = False,
-    overwrite: o.Overwrite = False,
-    workers: o.Workers = None,
-    as_json: o.Json = False,
+    output_dir: options.OutputDir,
+    stars: options.Stars = None,
+    data_dir: options.DataDir = None,
+    config: options.ConfigFlag = None,
+    overrides: options.SetFlags = None,
+    skip_missing: options.SkipMissing = False,
+    overwrite: options.Overwrite = False,
+    workers: options.Workers = None,
+    as_json: options.Json = False,
 ) -> None:
-    """Make one example for each star: its whole light curve. Takes Beam's flags too."""
-    chosen = o.settings("sequences", config, overrides)
-    o.start_workers(context, workers)
+    """Make a dataset of whole light curves.
+
+    There is one example for each star. Takes Beam's flags too.
+    """
+    settings = options.settings_for_command("sequences", config, overrides)
+    options.start_workers(context, workers)
     result = exobeam.sequences(
         output_dir=output_dir,
         stars=stars,
         data_dir=data_dir,
-        config=chosen,
+        config=settings,
         skip_missing=skip_missing,
         overwrite=overwrite,
         workers=workers,
         beam_args=context.args,
     )
-    o.show(result, _dataset_lines(result), as_json)
+    options.print_result(result, _dataset_lines(result), as_json)
 
 
 def _dataset_lines(result: "DatasetResult") -> list[str]:
-    if (manifest := result.manifest) is None:
-        return o.submitted(result.job_id, result.folder)
+    manifest = result.manifest
+    if manifest is None:
+        return options.submitted_lines(result.job_id, result.folder)
     totals = manifest.counts
     lines = [
         f"Wrote {plural(totals.examples, 'example')}{simulated_note(manifest.simulated)} to {result.folder}"
     ]
     for name, split in manifest.splits.items():
-        labels = f": {o.counts(split.labels)}" if split.labels and manifest.kind == "events" else ""
+        labels = (
+            f": {options.format_counts(split.labels)}" if split.labels and manifest.kind == "events" else ""
+        )
         lines.append(f"  {name:<5} {split.examples:>7,} from {plural(split.stars, 'star')}{labels}")
-    if reused := result.counters.get("stars_reused"):
-        lines.append(f"Taken from an earlier run: {plural(reused, 'star')}")
+    lines += options.reused_stars_lines(result.counters)
     if manifest.kind == "events" and manifest.labels.positive:
         lines.append(f"Positives that show no transit: {totals.positives_without_transit:,}")
     if totals.filtered:
-        lines.append(f"Filtered out: {o.counts(totals.filtered)}")
+        lines.append(f"Filtered out: {options.format_counts(totals.filtered)}")
     if totals.failed:
         lines.append(f"Failed: {plural(totals.failed, 'row')}, listed in {result.folder}/failures.csv")
-    return lines + o.unused_files(totals.unused_files, result.folder)
+    return lines + options.unused_files_lines(totals.unused_files, result.folder)
 
 
 @app.command()
 def simulate(
-    output_dir: o.OutputDir,
-    stars: Annotated[int | None, typer.Option(help="How many stars.")] = None,
-    seed: Annotated[int | None, typer.Option(help="The same seed gives the same survey.")] = None,
-    config: o.ConfigFlag = None,
-    overrides: o.SetFlags = None,
-    as_json: o.Json = False,
+    output_dir: options.OutputDir,
+    stars: Annotated[int | None, typer.Option(help="The number of stars to simulate.")] = None,
+    seed: Annotated[
+        int | None, typer.Option(help="The random seed. The same seed gives the same survey.")
+    ] = None,
+    config: options.ConfigFlag = None,
+    overrides: options.SetFlags = None,
+    as_json: options.Json = False,
 ) -> None:
     """Simulate a survey, as FITS files and a TCE table."""
     survey = exobeam.simulate(
-        output_dir=output_dir, stars=stars, seed=seed, config=o.settings("simulate", config, overrides)
+        output_dir=output_dir,
+        stars=stars,
+        seed=seed,
+        config=options.settings_for_command("simulate", config, overrides),
     )
     lines = [
         f"Simulated {plural(survey.stars, 'star')} in {survey.data_dir}",
-        f"{survey.events}: {o.counts(survey.labels)}",
+        f"{survey.events}: {options.format_counts(survey.labels)}",
     ]
-    o.show(survey, lines, as_json)
+    options.print_result(survey, lines, as_json)
 
 
 @app.command()
 def validate(
     table: Annotated[str | None, typer.Argument(help="The event table, instead of --events.")] = None,
-    events: o.Events = None,
+    events: options.Events = None,
     strict: Annotated[bool, typer.Option("--strict", help="Refuse the table if any row is bad.")] = False,
-    config: o.ConfigFlag = None,
-    overrides: o.SetFlags = None,
-    as_json: o.Json = False,
+    config: options.ConfigFlag = None,
+    overrides: options.SetFlags = None,
+    as_json: options.Json = False,
 ) -> None:
-    """Check an event table as prepare would."""
+    """Check an event table for bad rows, as prepare does."""
     result = exobeam.validate(
-        events=table or events, strict=strict, config=o.settings("validate", config, overrides)
+        events=table or events,
+        strict=strict,
+        config=options.settings_for_command("validate", config, overrides),
     )
-    o.show(result, [f"{result.kind} table: {o.counts(result.labels)}", result.report], as_json)
+    options.print_result(
+        result, [f"{result.kind} table: {options.format_counts(result.labels)}", result.report], as_json
+    )
 
 
 @app.command()
 def download(
-    output_dir: o.OutputDir,
+    output_dir: options.OutputDir,
     table: Annotated[
-        list[str] | None, typer.Option(help="dr24-tce, dr25-tce, dr25-koi, koi or toi. Repeatable.")
+        list[str] | None,
+        typer.Option(help="A table to fetch: dr24-tce, dr25-tce, dr25-koi, koi or toi. Repeatable."),
     ] = None,
     light_curves: Annotated[
-        bool, typer.Option("--light-curves", help="Also fetch those tables' light curves.")
+        bool, typer.Option("--light-curves", help="Also fetch the light curves of the stars in each --table.")
     ] = False,
-    events: o.Events = None,
-    stars: o.Stars = None,
+    events: options.Events = None,
+    stars: options.Stars = None,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Say how much the light curves are, and fetch only tables.")
+        bool,
+        typer.Option("--dry-run", help="Fetch only tables, and report the light curves' number and size."),
     ] = False,
-    config: o.ConfigFlag = None,
-    overrides: o.SetFlags = None,
-    as_json: o.Json = False,
+    config: options.ConfigFlag = None,
+    overrides: options.SetFlags = None,
+    as_json: options.Json = False,
 ) -> None:
     """Fetch event tables and light curves. Run it again to resume."""
-    chosen = o.settings("download", config, overrides)
+    settings = options.settings_for_command("download", config, overrides)
     result = exobeam.download(
         output_dir=output_dir,
         table=table or (),
@@ -156,7 +175,7 @@ def download(
         dry_run=dry_run,
         events=events,
         stars=stars,
-        config=chosen,
+        config=settings,
     )
     lines = [f"Wrote {path}" for path in result.tables]
     if result.stars and dry_run:
@@ -166,22 +185,25 @@ def download(
             f"{plural(result.stars, 'star')} in {result.folder}, {result.stars_without_files:,} without "
             f"files. {plural(result.downloaded, 'file')} fetched, {result.already_there:,} already there."
         )
-    o.show(result, lines, as_json)
+    options.print_result(result, lines, as_json)
 
 
 @app.command()
 def inspect(
-    path: Annotated[str, typer.Argument(help="A table, light curves, a dataset or a model.")],
-    config: o.ConfigFlag = None,
-    overrides: o.SetFlags = None,
-    as_json: o.Json = False,
+    path: Annotated[
+        str, typer.Argument(help="A table, a light curve or a folder of them, a dataset, or a model.")
+    ],
+    config: options.ConfigFlag = None,
+    overrides: options.SetFlags = None,
+    as_json: options.Json = False,
 ) -> None:
     """Say what a file or folder is, and what it holds."""
-    summary = exobeam.inspect(path, config=o.settings("inspect", config, overrides))
-    o.show(summary, _outline(summary), as_json)
+    summary = exobeam.inspect(path, config=options.settings_for_command("inspect", config, overrides))
+    options.print_result(summary, _outline(summary), as_json)
 
 
 def _outline(values: dict[str, Any], indent: str = "") -> list[str]:
+    """Formats nested dicts as indented lines. The dicts in a list are numbered from 1."""
     lines = []
     for name, value in values.items():
         if isinstance(value, list) and value and isinstance(value[0], dict):
@@ -195,20 +217,28 @@ def _outline(values: dict[str, Any], indent: str = "") -> list[str]:
 
 @app.command()
 def convert(
-    data: Annotated[str, o.path("--data", "A folder of shards or of .rec files, or one .rec file.")],
-    output_dir: o.OutputDir,
-    to: Annotated[str, typer.Option(help="tfrecord, npz, parquet or recordio.")] = "tfrecord",
-    sample: Annotated[float | None, typer.Option(help="The share of each split to keep.")] = None,
-    seed: Annotated[int | None, typer.Option(help="Seeds the order and the sample.")] = None,
-    features: Annotated[str | None, typer.Option(help="The features to keep, with commas between.")] = None,
-    config: o.ConfigFlag = None,
-    overrides: o.SetFlags = None,
-    overwrite: o.Overwrite = False,
-    as_json: o.Json = False,
+    data: Annotated[
+        str, options.path_option("--data", "A folder of shards or of .rec files, or one .rec file.")
+    ],
+    output_dir: options.OutputDir,
+    to: Annotated[
+        str, typer.Option(help="The format to write: tfrecord, npz, parquet or recordio.")
+    ] = "tfrecord",
+    sample: Annotated[
+        float | None, typer.Option(help="The fraction of each split to keep. Default: all.")
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option(help="The random seed for the sample and the order of the records.")
+    ] = None,
+    features: Annotated[str | None, typer.Option(help="The features to keep, separated by commas.")] = None,
+    config: options.ConfigFlag = None,
+    overrides: options.SetFlags = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
 ) -> None:
     """Sample or reshard a dataset, or change its format."""
-    names = [x.strip() for x in features.split(",")] if features else None
-    chosen = o.settings("convert", config, overrides)
+    names = [name.strip() for name in features.split(",")] if features else None
+    settings = options.settings_for_command("convert", config, overrides)
     result = exobeam.convert(
         data=data,
         output_dir=output_dir,
@@ -216,7 +246,11 @@ def convert(
         sample=sample,
         seed=seed,
         features=names,
-        config=chosen,
+        config=settings,
         overwrite=overwrite,
     )
-    o.show(result, [f"Wrote {result.format} to {result.folder}: {o.counts(result.examples)}"], as_json)
+    options.print_result(
+        result,
+        [f"Wrote {result.format} to {result.folder}: {options.format_counts(result.examples)}"],
+        as_json,
+    )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import exobeam
-from exobeam.cli import options as o
+from exobeam.cli import options
 from exobeam.cli.logs import configure_logging
 
 if TYPE_CHECKING:
@@ -15,43 +15,47 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
-@app.command(context_settings=o.PIPELINE)
+@app.command(context_settings=options.ALLOW_BEAM_FLAGS)
 def run(
     context: typer.Context,
     config: Annotated[str, typer.Option("--config", metavar="FILE", help="The job's YAML or JSON file.")],
     output_dir: Annotated[
-        str | None, o.path("--output-dir", "The job's folder, instead of job.output_dir.")
+        str | None, options.path_option("--output-dir", "The job's folder, instead of job.output_dir.")
     ] = None,
-    overrides: o.SetFlags = None,
-    workers: o.Workers = None,
-    as_json: o.Json = False,
+    overrides: options.SetFlags = None,
+    workers: options.Workers = None,
+    as_json: options.Json = False,
 ) -> None:
-    """Run the whole chain, skipping what has not changed. Without a terminal it logs JSON."""
+    """Run the stages of a batch job.
+
+    A stage is skipped if its inputs, settings and code have not changed. Without a terminal, the log is
+    written as JSON. Takes Beam's flags too.
+    """
     if not sys.stderr.isatty():
         configure_logging(as_json=True)
     result = exobeam.run(
-        config=o.settings("run", config, overrides),
+        config=options.settings_for_command("run", config, overrides),
         output_dir=output_dir,
         workers=workers,
         beam_args=context.args,
     )
-    o.show(
-        result,
-        [_line(x, "unchanged" if x.stage in result.skipped else x.state) for x in result.stages],
-        as_json,
-    )
+    lines = [
+        _stage_line(stage, "unchanged" if stage.stage in result.skipped else stage.state)
+        for stage in result.stages
+    ]
+    options.print_result(result, lines, as_json)
 
 
 @app.command()
 def status(
-    folder: Annotated[str | None, typer.Argument(help="A batch job's folder, or a model's.")] = None,
-    config: o.ConfigFlag = None,
-    overrides: o.SetFlags = None,
-    as_json: o.Json = False,
+    folder: Annotated[str | None, typer.Argument(help="The folder of a batch job or of a model.")] = None,
+    config: options.ConfigFlag = None,
+    overrides: options.SetFlags = None,
+    as_json: options.Json = False,
 ) -> None:
     """Show the state of a batch job or of a training."""
-    stages = exobeam.status(folder, config=o.settings("status", config, overrides))
-    o.show(stages, [_line(stage, stage.state) for stage in stages], as_json)
+    stages = exobeam.status(folder, config=options.settings_for_command("status", config, overrides))
+    options.print_result(stages, [_stage_line(stage, stage.state) for stage in stages], as_json)
 
 
 @app.command()
@@ -60,8 +64,10 @@ def rollback(folder: Annotated[str, typer.Argument(help="A batch job's folder.")
     print(f"Now using {exobeam.rollback(folder)}")
 
 
-def _line(stage: "StageStatus", state: str) -> str:
+def _stage_line(stage: "StageStatus", state: str) -> str:
     details = stage.error or ", ".join(
-        f"{name} {f'{x:.4g}' if isinstance(x, float) else x}" for name, x in stage.counts.items()
+        f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {value}"
+        for name, value in stage.counts.items()
     )
-    return f"{stage.stage:<9} {state:<12} {stage.ended or stage.started or '':<26}{details}".rstrip()
+    time = stage.ended or stage.started or ""
+    return f"{stage.stage:<9} {state:<12} {time:<26}{details}".rstrip()

@@ -1,63 +1,72 @@
-"""The commands that train and judge models."""
+"""The commands that train, evaluate and tune models."""
 
+import logging
 import math
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import exobeam
-from exobeam.cli import options as o
+from exobeam.cli import options
 from exobeam.text import plural, simulated_note
 
 if TYPE_CHECKING:
-    from exobeam.trainer.ending import TrainingResult
     from exobeam.trainer.evaluation import Evaluation
+    from exobeam.trainer.final_export import TrainingResult
 
+_log = logging.getLogger(__name__)
 app = typer.Typer()
 
 
 def _training_settings(
     command: str, config: str | None, overrides: list[str] | None, data: list[str]
 ) -> "exobeam.Settings":
+    """Loads the settings for training. Without `--config`, they start from the dataset's own."""
     from exobeam.configs.shard_sets import default_training_config, shard_sets
-    from exobeam.configs.usage import PREPROCESSING
+    from exobeam.configs.unused_settings import PREPROCESSING
 
-    # Other people's records do not say how they were prepared, so the settings must.
-    also_read = () if any(one.settings() for one in shard_sets(data)) else PREPROCESSING
-    return o.settings(command, config or default_training_config(data), overrides, also_read)
+    # Records from other tools do not say how they were prepared, so the preprocessing settings apply.
+    also_read = () if any(dataset.settings() for dataset in shard_sets(data)) else PREPROCESSING
+    return options.settings_for_command(
+        command, config or default_training_config(data), overrides, also_read
+    )
 
 
 @app.command()
 def train(
-    data: o.Datasets,
-    model_dir: o.ModelDir,
-    config: o.ConfigFlag = None,
-    overrides: o.SetFlags = None,
+    data: options.Datasets,
+    model_dir: options.ModelDir,
+    config: options.ConfigFlag = None,
+    overrides: options.SetFlags = None,
     start_from: Annotated[
-        str | None, o.path("--start-from", "Fine-tune this model: a folder, or built-in.")
+        str | None,
+        options.path_option("--start-from", "Fine-tune this model: a model's folder, or `built-in`."),
     ] = None,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Delete an earlier training there first.")
+        bool, typer.Option("--overwrite", help="First delete any earlier training in --model-dir.")
     ] = False,
     no_evaluation: Annotated[
-        bool, typer.Option("--no-evaluation", help="Leave it to `evaluate --follow`.")
+        bool,
+        typer.Option(
+            "--no-evaluation", help="Only train, and leave evaluation and export to `evaluate --follow`."
+        ),
     ] = False,
-    as_json: o.Json = False,
+    as_json: options.Json = False,
 ) -> None:
-    """Train, evaluate and export. Run it again to resume.
+    """Train, evaluate and export a model. Run it again to resume.
 
     Without --config it uses the settings that the data were prepared with.
     """
-    chosen = _training_settings("train", config, overrides, data)
+    settings = _training_settings("train", config, overrides, data)
     result = exobeam.train(
         data=data,
         model_dir=model_dir,
-        config=chosen,
+        config=settings,
         start_from=start_from,
         overwrite=overwrite,
         evaluate=not no_evaluation,
     )
-    o.show(result, _training_lines(result), as_json)
+    options.print_result(result, _training_lines(result), as_json)
 
 
 def _training_lines(result: "TrainingResult") -> list[str]:
@@ -73,30 +82,35 @@ def _training_lines(result: "TrainingResult") -> list[str]:
 
 @app.command()
 def evaluate(
-    model_dir: o.ModelDir,
-    data: o.Datasets,
-    split: Annotated[str, typer.Option(help="train, val or test.")] = "test",
-    exporter: o.Exporter = "final",
+    model_dir: options.ModelDir,
+    data: options.Datasets,
+    split: Annotated[str, typer.Option(help="The split to evaluate on: train, val or test.")] = "test",
+    exporter: options.Exporter = "final",
     follow: Annotated[
-        bool, typer.Option("--follow", help="Evaluate and export beside `train --no-evaluation`.")
+        bool,
+        typer.Option(
+            "--follow", help="Evaluate and export the checkpoints of `train --no-evaluation` as they appear."
+        ),
     ] = False,
     timeout_secs: Annotated[
         float | None, typer.Option(min=0, help="With --follow: seconds to wait for a checkpoint.")
     ] = None,
-    config: o.ConfigFlag = None,
-    overrides: o.SetFlags = None,
-    as_json: o.Json = False,
+    config: options.ConfigFlag = None,
+    overrides: options.SetFlags = None,
+    as_json: options.Json = False,
 ) -> None:
     """Measure an exported model on one split."""
     from exobeam.configs.model_layout import model_config
 
     if follow:
+        if config or overrides:
+            _log.warning("`--follow` uses the training's own settings, so --config and --set change nothing.")
         followed = exobeam.follow_checkpoints(data=data, model_dir=model_dir, timeout_secs=timeout_secs)
-        o.show(followed, _training_lines(followed), as_json)
+        options.print_result(followed, _training_lines(followed), as_json)
         return
-    chosen = o.settings("evaluate", config or model_config(model_dir), overrides)
-    result = exobeam.evaluate(model_dir=model_dir, data=data, split=split, exporter=exporter, config=chosen)
-    o.show(result, _evaluation_lines(result), as_json)
+    settings = options.settings_for_command("evaluate", config or model_config(model_dir), overrides)
+    result = exobeam.evaluate(model_dir=model_dir, data=data, split=split, exporter=exporter, config=settings)
+    options.print_result(result, _evaluation_lines(result), as_json)
 
 
 def _evaluation_lines(result: "Evaluation") -> list[str]:
@@ -104,11 +118,12 @@ def _evaluation_lines(result: "Evaluation") -> list[str]:
     lines = [f"{result.split}: {plural(result.examples, 'example')} on {plural(result.stars, 'star')}.{note}"]
     for name, value in result.metrics.items():
         shown = "needs both classes" if math.isnan(value) else f"{value:.4f}"
-        if not math.isnan(value) and (ends := result.intervals.get(name)):
-            shown += f"  (95%: {ends[0]:.4f} to {ends[1]:.4f})"
+        interval = result.intervals.get(name)
+        if interval and not math.isnan(value):
+            shown += f"  (95%: {interval[0]:.4f} to {interval[1]:.4f})"
         lines.append(f"  {name:<26}{shown}")
     for name, row in result.confusion.items():
-        lines.append(f"  true {name}, predicted: {o.counts(row)}")
+        lines.append(f"  true {name}, predicted: {options.format_counts(row)}")
     if result.recall_by_label:
         recalls = ", ".join(f"{label} {value:.3f}" for label, value in result.recall_by_label.items())
         lines.append(f"  recall by label: {recalls}")
@@ -119,40 +134,40 @@ def _evaluation_lines(result: "Evaluation") -> list[str]:
 
 @app.command()
 def cross_validate(
-    data: o.Datasets,
-    model_dir: o.ModelDir,
-    folds: Annotated[int, typer.Option(help="How many folds.")] = 5,
-    config: o.ConfigFlag = None,
-    overrides: o.SetFlags = None,
-    overwrite: o.Overwrite = False,
-    as_json: o.Json = False,
+    data: options.Datasets,
+    model_dir: options.ModelDir,
+    folds: Annotated[int, typer.Option(help="The number of folds.")] = 5,
+    config: options.ConfigFlag = None,
+    overrides: options.SetFlags = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
 ) -> None:
-    """Cross-validate by star on the train split."""
-    chosen = _training_settings("cross-validate", config, overrides, data)
+    """Cross-validate on the train split, in folds of stars."""
+    settings = _training_settings("cross-validate", config, overrides, data)
     result = exobeam.cross_validate(
-        data=data, model_dir=model_dir, folds=folds, config=chosen, overwrite=overwrite
+        data=data, model_dir=model_dir, folds=folds, config=settings, overwrite=overwrite
     )
-    o.show(result, [f"Pooled over {folds} folds.", *_evaluation_lines(result.pooled)], as_json)
+    options.print_result(result, [f"Pooled over {folds} folds.", *_evaluation_lines(result.pooled)], as_json)
 
 
 @app.command()
 def tune(
-    data: o.Datasets,
+    data: options.Datasets,
     output_dir: Annotated[
-        str | None, o.path("--output-dir", "Where the study, its trials and best.yaml go.")
+        str | None, options.path_option("--output-dir", "The folder for the study, its trials and best.yaml.")
     ] = None,
-    config: o.ConfigFlag = None,
-    overrides: o.SetFlags = None,
-    as_json: o.Json = False,
+    config: options.ConfigFlag = None,
+    overrides: options.SetFlags = None,
+    as_json: options.Json = False,
 ) -> None:
-    """Search for the best settings. Run it again to resume."""
-    chosen = _training_settings("tune", config, overrides, data)
-    result = exobeam.tune(data=data, output_dir=output_dir, config=chosen)
+    """Search for the best hyperparameters. Run it again to resume."""
+    settings = _training_settings("tune", config, overrides, data)
+    result = exobeam.tune(data=data, output_dir=output_dir, config=settings)
     lines = [
-        f"Trials: {o.counts(result.trials)}",
+        f"Trials: {options.format_counts(result.trials)}",
         f"Best: trial {result.best_trial}, {result.metric} {result.value:.5g} on "
         f"val{simulated_note(result.simulated)}",
         *(f"  {key}: {value}" for key, value in result.settings.items()),
         f"Train it with --config {result.best_config}",
     ]
-    o.show(result, lines, as_json)
+    options.print_result(result, lines, as_json)

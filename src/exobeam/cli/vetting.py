@@ -1,11 +1,11 @@
-"""The commands that give verdicts."""
+"""The commands that vet events: `find` and `vet`."""
 
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import exobeam
-from exobeam.cli import options as o
+from exobeam.cli import options
 from exobeam.text import plural, simulated_note
 
 if TYPE_CHECKING:
@@ -13,29 +13,39 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-Known = Annotated[list[str] | None, o.path("--known", "A TOI, KOI or TCE table, or your own. Repeatable.")]
-Stellar = Annotated[str | None, o.path("--stellar", "A table of the stars' radius, temperature and log g.")]
+Known = Annotated[
+    list[str] | None,
+    options.path_option(
+        "--known", "Known signals to match against: a TOI, KOI or TCE table, or your own. Repeatable."
+    ),
+]
+Stellar = Annotated[
+    str | None, options.path_option("--stellar", "A table of the stars' radius, temperature and log g.")
+]
 
 
-@app.command(context_settings=o.PIPELINE)
+@app.command(context_settings=options.ALLOW_BEAM_FLAGS)
 def find(
     context: typer.Context,
-    output_dir: o.OutputDir,
-    data_dir: o.DataDir = None,
-    stars: o.Stars = None,
+    output_dir: options.OutputDir,
+    data_dir: options.DataDir = None,
+    stars: options.Stars = None,
     known: Known = None,
     stellar: Stellar = None,
-    model_dir: o.ScoringModel = None,
-    config: o.ConfigFlag = None,
-    overrides: o.SetFlags = None,
-    skip_missing: o.SkipMissing = False,
-    overwrite: o.Overwrite = False,
-    workers: o.Workers = None,
-    as_json: o.Json = False,
+    model_dir: options.ScoringModel = None,
+    config: options.ConfigFlag = None,
+    overrides: options.SetFlags = None,
+    skip_missing: options.SkipMissing = False,
+    overwrite: options.Overwrite = False,
+    workers: options.Workers = None,
+    as_json: options.Json = False,
 ) -> None:
-    """From a folder of light curves to vetted candidates and a report. Takes Beam's flags too."""
-    chosen = o.settings("find", config, overrides)
-    o.start_workers(context, workers)
+    """Search light curves, vet the events and write a report.
+
+    Takes Beam's flags too.
+    """
+    settings = options.settings_for_command("find", config, overrides)
+    options.start_workers(context, workers)
     result = exobeam.find(
         output_dir=output_dir,
         data_dir=data_dir,
@@ -43,34 +53,39 @@ def find(
         known=known,
         stellar=stellar,
         model_dir=model_dir,
-        config=chosen,
+        config=settings,
         skip_missing=skip_missing,
         overwrite=overwrite,
         workers=workers,
         beam_args=context.args,
     )
-    o.show(result, _lines(result, has_known=bool(known or chosen.paths.known)), as_json)
+    options.print_result(
+        result, _vetting_lines(result, has_known=bool(known or settings.paths.known)), as_json
+    )
 
 
-@app.command(context_settings=o.PIPELINE)
+@app.command(context_settings=options.ALLOW_BEAM_FLAGS)
 def vet(
     context: typer.Context,
-    output_dir: o.OutputDir,
-    data_dir: o.DataDir = None,
-    events: o.Events = None,
+    output_dir: options.OutputDir,
+    data_dir: options.DataDir = None,
+    events: options.Events = None,
     known: Known = None,
     stellar: Stellar = None,
-    model_dir: o.ScoringModel = None,
-    config: o.ConfigFlag = None,
-    overrides: o.SetFlags = None,
-    skip_missing: o.SkipMissing = False,
-    overwrite: o.Overwrite = False,
-    workers: o.Workers = None,
-    as_json: o.Json = False,
+    model_dir: options.ScoringModel = None,
+    config: options.ConfigFlag = None,
+    overrides: options.SetFlags = None,
+    skip_missing: options.SkipMissing = False,
+    overwrite: options.Overwrite = False,
+    workers: options.Workers = None,
+    as_json: options.Json = False,
 ) -> None:
-    """Give each event of a table a verdict, with its reasons. Takes Beam's flags too."""
-    chosen = o.settings("vet", config, overrides)
-    o.start_workers(context, workers)
+    """Vet each event of a table.
+
+    Every event gets a verdict, with its reasons. Takes Beam's flags too.
+    """
+    settings = options.settings_for_command("vet", config, overrides)
+    options.start_workers(context, workers)
     result = exobeam.vet(
         output_dir=output_dir,
         data_dir=data_dir,
@@ -78,40 +93,38 @@ def vet(
         known=known,
         stellar=stellar,
         model_dir=model_dir,
-        config=chosen,
+        config=settings,
         skip_missing=skip_missing,
         overwrite=overwrite,
         workers=workers,
         beam_args=context.args,
     )
-    o.show(result, _lines(result, has_known=bool(known or chosen.paths.known)), as_json)
+    options.print_result(
+        result, _vetting_lines(result, has_known=bool(known or settings.paths.known)), as_json
+    )
 
 
-def _lines(result: "VettingResult", *, has_known: bool) -> list[str]:
-    if (totals := result.manifest) is None:
-        return o.submitted(result.job_id, result.folder)
-    events = plural(sum(totals.verdicts.values()), "event")
+def _vetting_lines(result: "VettingResult", *, has_known: bool) -> list[str]:
+    manifest = result.manifest
+    if manifest is None:
+        return options.submitted_lines(result.job_id, result.folder)
+    events = plural(sum(manifest.verdicts.values()), "event")
     lines = [
-        f"{events} on {plural(totals.counts.stars, 'star')}{simulated_note(totals.simulated)}: "
+        f"{events} on {plural(manifest.counts.stars, 'star')}{simulated_note(manifest.simulated)}: "
         f"{result.candidates}"
     ]
-    lines += [f"  {name:<17}{count:>7,}" for name, count in totals.verdicts.items()]
+    lines += [f"  {name:<17}{count:>7,}" for name, count in manifest.verdicts.items()]
     if has_known:
-        lines.append(f"Planet candidates that are not in --known: {totals.new_candidates:,}")
-    if totals.single_transits:
+        lines.append(f"Planet candidates that are not in --known: {manifest.new_candidates:,}")
+    lines += options.single_transit_lines(manifest.single_transits, result.folder)
+    lines += options.reused_stars_lines(result.counters)
+    if manifest.counts.filtered:
+        lines.append(f"Filtered out: {options.format_counts(manifest.counts.filtered)}")
+    if manifest.counts.failed_stars:
         lines.append(
-            f"{plural(totals.single_transits, 'single transit')}: {result.folder}/single_transits.csv"
+            f"Failed: {plural(manifest.counts.failed_stars, 'star')}, listed in {result.folder}/failures.csv"
         )
-    if reused := result.counters.get("stars_reused"):
-        lines.append(f"Taken from an earlier run: {plural(reused, 'star')}")
-    if totals.counts.filtered:
-        lines.append(f"Filtered out: {o.counts(totals.counts.filtered)}")
-    if totals.counts.failed_stars:
-        lines.append(
-            f"Failed: {plural(totals.counts.failed_stars, 'star')}, listed in {result.folder}/failures.csv"
-        )
-    return [
-        *lines,
-        *o.unused_files(totals.counts.unused_files, result.folder),
-        *([f"Open {result.report}"] if result.report else []),
-    ]
+    lines += options.unused_files_lines(manifest.counts.unused_files, result.folder)
+    if result.report:
+        lines.append(f"Open {result.report}")
+    return lines

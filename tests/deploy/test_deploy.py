@@ -1,0 +1,119 @@
+"""The files in deploy/, as far as they can be run without a cloud."""
+
+import json
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+import exobeam
+from exobeam import storage
+from support.commands import assert_parses
+from support.tools import ROOT, csv_rows, run, upload, write_rows
+
+
+def test_the_systemd_units(tmp_path):
+    if not shutil.which("systemd-analyze"):
+        pytest.skip("systemd-analyze is not on PATH")
+    for name in ("exobeam.service", "exobeam.timer"):
+        (tmp_path / name).write_text(
+            (ROOT / "deploy" / name).read_text().replace("/opt/exobeam/bin", sysconfig.get_path("scripts"))
+        )
+    checked = subprocess.run(
+        ["systemd-analyze", "verify", *tmp_path.iterdir()], capture_output=True, text=True
+    )
+    assert checked.returncode == 0 and "exobeam" not in checked.stderr, checked.stderr
+
+
+def test_the_scheduled_commands(survey, tmp_path):
+    (tmp_path / "job.yaml").write_text(
+        f"extends: {ROOT}/deploy/job.yaml\njob: {{stages: [validate]}}\npaths: {{events: "
+        f"'{survey}/events.csv'}}"
+    )
+    line = (ROOT / "deploy/exobeam.cron").read_text().splitlines()[-1].split(None, 6)[-1]
+    for old, new in (
+        ("/opt/exobeam/bin", sysconfig.get_path("scripts")),
+        ("/var/lib/exobeam", tmp_path),
+        ("/etc/exobeam", tmp_path),
+    ):
+        line = line.replace(old, shlex.quote(str(new)))
+    run("sh", "-c", line)
+    assert exobeam.status(tmp_path / "results/toi")[0].state == "succeeded"
+
+
+# It refuses to create a thing twice, and knows a new account only at the third time of asking.
+GCLOUD = r"""#!/bin/bash
+echo "$*" >> calls
+case "$*" in
+  "iam service-accounts create"*) mkdir "$4" ;;
+  "iam service-accounts describe"*) test -d "${4%@*}" ;;
+  "run jobs create"*) mkdir run-job ;;
+  "scheduler jobs create"*) mkdir schedule ;;
+  "scheduler jobs describe"* | "scheduler jobs update"*) test -d schedule ;;
+  *add-iam-policy-binding*) test "$(grep -c add-iam-policy-binding calls)" -ge 3 ;;
+esac
+"""
+
+
+def test_the_cloud_run_script_waits_for_its_account_and_can_be_run_again(tmp_path):
+    for name, script in (("gcloud", GCLOUD), ("sleep", "#!/bin/sh\n")):
+        (tmp_path / name).write_text(script)
+        (tmp_path / name).chmod(0o755)
+    values = dict.fromkeys(("PROJECT", "REGION", "BUCKET", "IMAGE", "WITH_DATAFLOW"), "x")
+    for _ in range(2):
+        run(
+            ROOT / "deploy/cloud_run_job.sh", env=values | {"PATH": f"{tmp_path}:/usr/bin:/bin"}, cwd=tmp_path
+        )
+    calls = (tmp_path / "calls").read_text()
+    assert "roles/artifactregistry.reader" in calls and "scheduler jobs update" in calls
+    assert_parses(words := re.search(r"--args (\S+)", calls)[1].split(","))
+    assert exobeam.load_settings(None, [words[words.index("--set") + 1]]).job.outwait_lease
+
+
+def test_the_image_gets_the_package_and_nothing_else():
+    rules = [line for line in (ROOT / ".dockerignore").read_text().splitlines() if not line.startswith("#")]
+    assert rules[0] == "*" and all(rule.startswith("!") for rule in rules[1:])
+    let_in = {path for rule in rules[1:] for path in ROOT.glob(rule[1:]) if path.is_file()}
+    installed = (path for path in Path(exobeam.__file__).parent.rglob("*") if "__pycache__" not in path.parts)
+    besides = let_in - (package := {path.resolve() for path in installed if path.is_file()})
+    assert package <= let_in
+    assert {path.name for path in besides} == {
+        *("LICENSE", "README.md", "pyproject.toml", "requirements.txt", "setup.py", "flex_launcher.py")
+    }
+
+
+def test_the_flex_template_launcher_writes_a_job(survey, bucket, tmp_path):
+    upload(next(survey.glob("*/*20000001")), f"{bucket}/curves")
+    storage.copy(str(write_rows(tmp_path / "t.csv", csv_rows(survey / "events.csv")[:3])), f"{bucket}/t.csv")
+    given = {
+        "events": f"{bucket}/t.csv",
+        "data_dir": f"{bucket}/curves",
+        "output_dir": f"{bucket}/out",
+        "skip_missing": "true",
+    }
+    declared = {
+        x["name"]: x["regexes"][0]
+        for x in json.loads((ROOT / "deploy/flex_template.json").read_text())["parameters"]
+    }
+    assert all(re.match(declared[name], value) for name, value in given.items())
+    given |= {
+        "runner": "DataflowRunner",
+        "project": "my-project",
+        "region": "us-central1",
+        "temp_location": f"{bucket}/temp",
+    }
+    given |= {"template_location": f"{bucket}/job.json", "dataflow_endpoint": "http://127.0.0.1"}
+    run(
+        sys.executable,
+        ROOT / "deploy/flex_launcher.py",
+        *(f"--{name}={value}" for name, value in given.items()),
+        "--no_auth",
+    )
+    assert b"exobeam-prepare" in storage.read_bytes(f"{bucket}/job.json")
+    beam_version = re.search(r"_sdk:(\S+)", (ROOT / "deploy/Dockerfile").read_text())[1]
+    assert f"apache-beam=={beam_version}" in (ROOT / "requirements.txt").read_text()

@@ -1,0 +1,81 @@
+"""Runs `exobeam` in a process of its own, without paying for its imports each time.
+
+Loading Beam and TensorFlow takes several seconds, so each process is forked from a server that has done so.
+"""
+
+import multiprocessing
+import os
+import signal
+import sys
+import tempfile
+import threading
+
+_SERVER = multiprocessing.get_context("forkserver")
+_SERVER.set_forkserver_preload(
+    [
+        "support.forked",
+        "exobeam.cli",
+        "exobeam.pipelines.batch",
+        "exobeam.pipelines.vet",
+        "exobeam.trainer.training",
+    ]
+)
+
+
+def _main(arguments, environment, folder, output_paths):
+    os.environ.clear()
+    os.environ.update(environment)
+    os.chdir(folder)
+    for descriptor, path in enumerate(output_paths, 1):
+        os.dup2(os.open(path, os.O_WRONLY | os.O_APPEND), descriptor)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    sys.argv = ["exobeam", *arguments]
+    from exobeam.cli import main
+
+    try:
+        main()
+    finally:
+        # Python does this first at exit, and it ends loky's workers. multiprocessing would wait for them
+        # instead.
+        threading._shutdown()
+
+
+class ForkedCommand:
+    """Has the parts of `subprocess.Popen` that the tests use."""
+
+    def __init__(self, arguments, cwd=None):
+        self._outputs = [tempfile.NamedTemporaryFile("r") for _ in ("stdout", "stderr")]  # noqa: SIM115
+        state = dict(os.environ), os.fspath(cwd or os.getcwd()), [file.name for file in self._outputs]
+        self._process = _SERVER.Process(target=_main, args=(arguments, *state))
+        self._process.start()
+        self.pid = self._process.pid
+
+    @property
+    def returncode(self):
+        return self._process.exitcode
+
+    def poll(self):
+        return self.returncode
+
+    def send_signal(self, number):
+        if self.poll() is None:
+            os.kill(self.pid, number)
+
+    def kill(self):
+        self.send_signal(signal.SIGKILL)
+
+    def terminate(self):
+        self.send_signal(signal.SIGTERM)
+
+    def wait(self, timeout=600):
+        self._process.join(timeout)
+        if self.poll() is None:
+            self.kill()
+            raise TimeoutError(f"exobeam was still running after {timeout} s")
+        return self.returncode
+
+    def communicate(self, timeout=600):
+        self.wait(timeout)
+        for file in self._outputs:
+            file.seek(0)
+        return tuple(file.read() for file in self._outputs)

@@ -1,0 +1,59 @@
+"""The search on real stars, with default settings, against the catalogues."""
+
+import numpy as np
+import pytest
+
+import exobeam
+from exobeam.transforms.lightcurves.invert_and_scramble import finite_pieces
+from exobeam.transforms.search.detection import StarSearch
+from support.tools import configured, csv_rows, curve_of
+
+
+def periods_of(folder, star):
+    curve = curve_of(folder, star, configured())
+    search = StarSearch(finite_pieces(curve, configured().light_curves), curve.stellar, configured()).run()
+    return np.array([x.ephemeris.period_days for x in search.detections])
+
+
+@pytest.mark.parametrize("star", [11442793, 6541920, 6850504, 757450, 2985767])
+def test_each_confirmed_kepler_planet_and_nothing_else(real, star):
+    kois = [
+        float(x["koi_period"])
+        for x in csv_rows(real / "tables/koi_cumulative.csv")
+        if x["kepid"] == str(star)
+    ]
+    kepler_90_i = [14.44912] * (star == 11442793)
+    assert sorted(periods_of(real / "kepler", star)) == pytest.approx(sorted(kois + kepler_90_i), rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("folder", "star", "periods"),
+    [
+        ("tess", 35516889, [0.788839]),
+        ("tess", 440887364, [8.59545, 3.81673]),
+        ("community", 201367065, [10.0545, 24.646, 44.557]),
+        ("kepler", 2693092, [39.8415]),
+        ("kepler_survey", 2161409, []),
+    ],
+)
+def test_other_real_stars(real, folder, star, periods):
+    assert list(periods_of(real / folder, star)) == pytest.approx(periods, rel=3e-4)
+
+
+def test_a_folder_of_tess_stars_without_a_list(real, tmp_path):
+    exobeam.search(data_dir=real / "tess_sector1", output_dir=tmp_path)
+    events, singles, stars = (csv_rows(tmp_path / f"{x}.csv") for x in ("events", "single_transits", "stars"))
+    tois = csv_rows(real / "expected/tess_sector1.csv")
+
+    def matches(event, toi, factors=(1,)):
+        ratio = float(event["period_days"]) / float(toi["period_days"] or "nan")
+        return event["star_id"] == toi["star_id"] and np.isclose(ratio, factors, rtol=0.01).any()
+
+    findable = [x for x in tois if float(x["snr"] or 0) >= 9 and int(x["transits"]) >= 2]
+    assert sum(any(matches(event, toi) for event in events) for toi in findable) >= 34
+    assert sum(not any(matches(event, toi, (0.5, 1, 2)) for toi in tois) for event in events) <= 5
+    assert min(float(x["snr"]) for x in events) >= 7.1
+    once = {x["star_id"] for x in tois if x["transits"] == "1" and float(x["snr"]) >= 12}
+    assert len(once) >= 3 and len(once - {x["star_id"] for x in singles}) <= 1
+    assert len(stars) == 75 and all(25 < float(x["max_period_days"]) < 28 for x in stars)
+    assert all(x["rejected_reason"] and x["rejected_snr"] for x in stars if x["result"] == "nothing found")
