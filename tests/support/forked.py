@@ -10,6 +10,8 @@ import sys
 import tempfile
 import threading
 
+# Taken before any test adds a folder of plug-ins, which a real command would not see.
+_MODULE_PATH = list(sys.path)
 _SERVER = multiprocessing.get_context("forkserver")
 _SERVER.set_forkserver_preload(
     [
@@ -22,7 +24,8 @@ _SERVER.set_forkserver_preload(
 )
 
 
-def _main(arguments, environment, folder, output_paths):
+def _main(arguments, module_path, environment, folder, output_paths):
+    sys.path[:] = module_path
     os.environ.clear()
     os.environ.update(environment)
     os.chdir(folder)
@@ -46,7 +49,7 @@ class ForkedCommand:
     def __init__(self, arguments, cwd=None):
         self._outputs = [tempfile.NamedTemporaryFile("r") for _ in ("stdout", "stderr")]  # noqa: SIM115
         state = dict(os.environ), os.fspath(cwd or os.getcwd()), [file.name for file in self._outputs]
-        self._process = _SERVER.Process(target=_main, args=(arguments, *state))
+        self._process = _SERVER.Process(target=_main, args=(arguments, _MODULE_PATH, *state))
         self._process.start()
         self.pid = self._process.pid
 
