@@ -103,6 +103,7 @@ $(INSTALLED): $(VENV)/.requirements pyproject.toml setup.py $(wildcard transform
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --reinstall --editable . \
 		--config-settings editable_mode=strict
 	$(BIN)/python -m compileall -q build/__editable__*
+	$(BIN)/python -P tests/support/compile_kernels.py
 	touch $@
 
 $(VENV)/.requirements: requirements.txt | $(BIN)/uv

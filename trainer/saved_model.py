@@ -60,7 +60,7 @@ class Exportable:
         archive.add_endpoint(
             "serving_default", self.learner.serve_examples, [tf.TensorSpec([None], tf.string, "examples")]
         )
-        archive.add_endpoint("serve_features", self.learner.serve_features, [self.learner.input_signature()])
+        archive.add_endpoint("serve_features", self.learner.serving_graph, [self.learner.input_signature()])
         with storage.writing(folder):
             os.makedirs(self.scratch, exist_ok=True)
             partial = os.path.join(tempfile.mkdtemp(dir=self.scratch), "export")

@@ -20,7 +20,8 @@ def test_help_loads_nothing_heavy():
         "set(sys.modules))"
     )
     assert run(sys.executable, "-c", script).strip() == "set()"
-    assert all(name in command("--help")[0] for name in COMMANDS)
+    shown, _ = command("--help")
+    assert all(name in shown for name in COMMANDS)
 
 
 @pytest.mark.parametrize(

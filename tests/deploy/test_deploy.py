@@ -1,6 +1,7 @@
 """The files in deploy/, as far as they can be run without a cloud."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -14,6 +15,7 @@ import pytest
 import exobeam
 from exobeam import storage
 from support.commands import assert_parses
+from support.dataflow import dataflow
 from support.tools import ROOT, csv_rows, run, upload, write_rows
 
 
@@ -108,12 +110,13 @@ def test_the_flex_template_launcher_writes_a_job(survey, bucket, tmp_path):
         "temp_location": f"{bucket}/temp",
     }
     given |= {"template_location": f"{bucket}/job.json", "dataflow_endpoint": "http://127.0.0.1"}
-    run(
-        sys.executable,
-        ROOT / "deploy/flex_launcher.py",
-        *(f"--{name}={value}" for name, value in given.items()),
-        "--no_auth",
-    )
+    with dataflow(bucket) as service:
+        run(
+            sys.executable,
+            ROOT / "deploy/flex_launcher.py",
+            *(f"--{name}={value}" for name, value in given.items()),
+            env=os.environ | {"GOOGLE_APPLICATION_CREDENTIALS": str(service.write_key(tmp_path / "key"))},
+        )
     assert b"exobeam-prepare" in storage.read_bytes(f"{bucket}/job.json")
     beam_version = re.search(r"_sdk:(\S+)", (ROOT / "deploy/Dockerfile").read_text())[1]
     assert f"apache-beam=={beam_version}" in (ROOT / "requirements.txt").read_text()

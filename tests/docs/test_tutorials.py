@@ -1,31 +1,27 @@
 """The tutorials run as they are written, against a local archive that serves the real files."""
 
-import os
 import re
-import sys
-from pathlib import Path
+import shlex
 
 from support.archive import Archive, served
-from support.tools import ROOT, code_blocks, csv_rows, run
-
-# The archive's address is the one thing that is added to the tutorials' commands.
-DOWNLOAD_FROM = """
-exobeam() {{
-  local archive="download={{mirror_url: '{url}', tables_url: '{url}/tap', mast_url: null}}"
-  [ "$1" = download ] && set -- "$@" --set "$archive"
-  command exobeam "$@"
-}}
-"""
+from support.tools import ROOT, code_blocks, command, csv_rows, run
 
 
 def run_commands(blocks, archive, folder):
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    """Returns what the commands print. The archive's address is the one thing that is added to them."""
+    printed = ""
     with served(archive) as url:
-        script = DOWNLOAD_FROM.format(url=url) + "".join(blocks)
-        return run("bash", "-ec", script, cwd=folder, env=os.environ | {"PATH": path})
+        mirror = "--set", f"download={{mirror_url: '{url}', tables_url: '{url}/tap', mast_url: null}}"
+        for line in "".join(blocks).replace("\\\n", " ").splitlines():
+            program, *words = shlex.split(line)
+            if program == "exobeam":
+                printed += command(*words, *(mirror if words[0] == "download" else ()), cwd=folder)[0]
+            else:
+                printed += run("sh", "-c", line, cwd=folder)
+    return printed
 
 
-def test_the_tess_tutorial_finds_the_planets_that_it_lists(real, tmp_path):
+def test_the_tess_tutorial_finds_the_planets_that_it_lists(real, tmp_path, monkeypatch, capsys):
     page, files = "docs/tutorials/tess.md", {}
     for path in (real / "tess").iterdir():
         _, sector, star, *_ = path.name.split("-")
@@ -40,7 +36,9 @@ def test_the_tess_tutorial_finds_the_planets_that_it_lists(real, tmp_path):
         (row["star_id"], f"{float(row['period_days']):.3f}", row["verdict"], row["known_as"])
         for row in csv_rows(tmp_path / "found/candidates.csv")
     }
-    printed = run(sys.executable, "-c", code_blocks(page, "python")[0], cwd=tmp_path)
+    monkeypatch.chdir(tmp_path)
+    exec(code_blocks(page, "python")[0], {})
+    printed = capsys.readouterr().out
     assert "3.93 days: planet_candidate" in printed and float(printed.split()[-1]) > 0.5
 
 

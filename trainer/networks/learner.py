@@ -1,5 +1,7 @@
 """The interface through which a model is trained, evaluated and exported."""
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import keras
@@ -49,9 +51,14 @@ class Learner(keras.layers.Layer):
         """Returns the model's outputs, which always include `score`, for a batch of parsed inputs."""
         raise NotImplementedError
 
+    @cached_property
+    def serving_graph(self) -> Callable[[Tensors], Tensors]:
+        """`serve_features` as one graph. Tracing takes seconds, so all evaluations and exports share it."""
+        return tf.function(self.serve_features, input_signature=[self.input_signature()], autograph=False)
+
     def serve_examples(self, examples: tf.Tensor) -> Tensors:
         """Returns the model's outputs for a batch of serialized `tf.Example`s."""
-        return self.serve_features(parse_inputs(examples, self.schema))
+        return self.serving_graph(parse_inputs(examples, self.schema))
 
     def add_fixed_weight(self, name: str, shape: tuple[int, ...], fill: str = "zeros") -> Any:
         """Adds a variable that is checkpointed and exported, but that gradient descent does not train."""
