@@ -63,8 +63,9 @@ class Product:
             BJD, and the flux with NaN where it is bad.
         recognise: a function that takes a `FitsFile`, and returns whether the file is this product.
         precedence: if several products recognise a file, the one with the highest precedence reads it. The
-            default is above that of every built-in product. Above 1, the flux is also converted from the unit
-            that the file states for it, such as ppm.
+            default is above that of every built-in product.
+        any_flux_unit: whether the flux is converted from the unit that the file states for it, such as ppm or
+            magnitudes. An archive's product sets it to false, because its unit is always a flux.
         flux: names for the flux column. Here and for the next three, the first name that a file has is used.
         time: names for the time column.
         quality: names for the column of quality flags.
@@ -94,6 +95,7 @@ class Product:
     read: Callable[[bytes, str], tuple[Any, Any]] | None = None
     recognise: Callable[[FitsFile], bool] | None = None
     precedence: int = 3
+    any_flux_unit: bool = True
     flux: tuple[str, ...] = ("PDCSAP_FLUX",)
     time: tuple[str, ...] = ("TIME",)
     quality: tuple[str, ...] = ("SAP_QUALITY", "QUALITY")
@@ -135,7 +137,7 @@ def _official_product(mission: str, has_cadence: Callable[[FitsFile], bool], **f
         has_flux = "PDCSAP_FLUX" in file.columns or "SAP_FLUX" in file.columns
         return file.mission == mission and has_flux and has_cadence(file)
 
-    return Product(mission=mission, recognise=recognise, precedence=0, **fields)
+    return Product(mission=mission, recognise=recognise, precedence=0, any_flux_unit=False, **fields)
 
 
 CSV = "csv"
@@ -162,6 +164,7 @@ PRODUCTS = {
         mission="k2",
         recognise=lambda file: file.table_name == "BESTAPER",
         precedence=1,
+        any_flux_unit=False,
         flux=("FCOR",),
         time=("T", "TIME"),
         own_flags=("MOVING", "product_flags"),
@@ -171,6 +174,7 @@ PRODUCTS = {
         mission="k2",
         recognise=lambda file: "CADN" in file.columns and "FRAW" in file.columns,
         precedence=1,
+        any_flux_unit=False,
         flux=("FCOR", "FLUX"),
         cadence=("CADN",),
     ),
@@ -204,6 +208,7 @@ PRODUCTS = {
         mission="tess",
         recognise=lambda file: file.says("ORIGIN", "QLP"),
         precedence=1,
+        any_flux_unit=False,
         # SAP_FLUX comes first, because the other columns are detrended already and would be detrended twice.
         flux=("SAP_FLUX", "DET_FLUX", "KSPSAP_FLUX"),
         centroids=("SAP_X", "SAP_Y"),
@@ -216,6 +221,7 @@ PRODUCTS = {
         mission="tess",
         recognise=lambda file: file.says("ORIGIN", "TGLC"),
         precedence=1,
+        any_flux_unit=False,
         flux=("CAL_APER_FLUX", "CAL_PSF_FLUX"),
         quality=("TESS_FLAGS",),
         cadence=("CADENCE_NUM",),
@@ -227,6 +233,7 @@ PRODUCTS = {
         mission="tess",
         recognise=lambda file: "CORR_FLUX" in file.columns and "RAW_FLUX" in file.columns,
         precedence=1,
+        any_flux_unit=False,
         flux=("CORR_FLUX",),
         cadence=("FFIINDEX",),
         centroids=("X_COM", "Y_COM"),

@@ -89,8 +89,8 @@ class CompletenessSettings(Section):
 class ReportSettings(Section):
     """How much the HTML report draws."""
 
-    sheets: NonNegativeInt = 10
-    """How many of the best candidates get a vetting sheet in the report. `exobeam find` draws 60 if this is
-    left at its default."""
+    sheets: NonNegativeInt | None = None
+    """How many of the best candidates get a vetting sheet in the report. If it is null, `exobeam find` draws
+    60 and the other commands draw 10."""
     samples: NonNegativeInt = 8
     """How many sample views of a dataset, and how many of a model's worst mistakes, the report draws."""

@@ -10,7 +10,6 @@ from exobeam.configs.loading import load_with_arguments
 from exobeam.configs.missions import MISSIONS, MODERN_BJD
 from exobeam.errors import InputError
 from exobeam.pipelines.report import figures
-from exobeam.served_model import ServedModel
 from exobeam.text import simulated_note
 from exobeam.transforms import examples
 from exobeam.transforms.events.event import Ephemeris, Event
@@ -26,6 +25,7 @@ from exobeam.transforms.scoring import rows
 from exobeam.transforms.scoring.model import (
     check_inputs,
     find_event_model,
+    load_model,
     settings_for_card,
     warn_of_events_outside_training,
     warn_of_user_steps,
@@ -119,7 +119,7 @@ def predict_event(
     folded = examples.fold_event(processed, event)
     record = encode_example(examples.example_features(folded, event, settings))
 
-    (scored,) = rows.score_records([rows.StoredExample("", record)], card, ServedModel(export).score_features)
+    (scored,) = rows.score_records([rows.StoredExample("", record)], card, load_model(export).score_features)
     warn_of_events_outside_training([scored.outside_training])
     if picture:
         title = f"{task.star}, {period_days:g} d: score {scored.score:.3f}{simulated_note(card.simulated)}"

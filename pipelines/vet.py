@@ -24,7 +24,7 @@ from exobeam.transforms.outputs.candidates import CANDIDATES
 from exobeam.transforms.outputs.staged import WorkFolder
 from exobeam.transforms.scoring.model import KEEP_EVERY_EVENT
 
-# How many vetting sheets `find` draws if `report.sheets` has its default value.
+# How many vetting sheets `find` draws if `report.sheets` is not set.
 _FIND_SHEETS = 60
 Tables = storage.PathLike | Sequence[storage.PathLike] | None
 
@@ -200,7 +200,7 @@ def find(
     candidates = storage.join(folder, CANDIDATES)
     page = None
     if manifest := _manifest_if_finished(launcher, folder):
-        if settings.report.sheets == Settings().report.sheets:
+        if settings.report.sheets is None:
             settings = load_settings(settings, {"report.sheets": _FIND_SHEETS})
         page = report(
             output=storage.join(folder, "report.html"),

@@ -1,3 +1,4 @@
+import gc
 import os
 import runpy
 import shutil
@@ -37,6 +38,10 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"real", "survey", "emulator", "strict"} & set(item.fixturenames):
             item.add_marker("slow")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # What the tests have imported lasts to the end, so no collection need scan it.
 
 
 @pytest.hookimpl(wrapper=True)

@@ -42,6 +42,7 @@ _TEXT_COLUMNS = (
 )
 _TESTS_FLAGGED_IF_NOT_MADE = ("radius_earth", "centroid_pixels")
 _HEADINGS = {"radius_earth": "radius (Earth)", "radius_error_earth": "its error"}
+_DEFAULT_SHEETS = 10
 # Starting worker processes takes as long as drawing this many sheets.
 _MIN_SHEETS_FOR_WORKERS = 6
 
@@ -71,7 +72,8 @@ def candidates_section(
     problems = [failure or table.report.reasons.get(row, "") for row, failure in enumerate(failures)]
     changes = _changes_since(table, _read_candidates(previous, settings)) if previous else []
     columns = _ranking_columns(table, ranked_by, changes, problems)
-    best = [(rank, row) for rank, row in enumerate(order, 1) if not problems[row]][: settings.report.sheets]
+    sheet_count = _DEFAULT_SHEETS if settings.report.sheets is None else settings.report.sheets
+    best = [(rank, row) for rank, row in enumerate(order, 1) if not problems[row]][:sheet_count]
     sheets: list[Sheet] = []
     if settings.paths.data_dir and best:
         sheets = _draw_sheets(_sheet_requests(table, best, settings), settings, workers)

@@ -3,6 +3,7 @@
 Loading Beam and TensorFlow takes several seconds, so each process is forked from a server that has done so.
 """
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -25,6 +26,7 @@ _SERVER.set_forkserver_preload(
 
 
 def _main(arguments, module_path, environment, folder, output_paths):
+    gc.freeze()  # A collection would touch, and so copy, all the memory that is shared with the server.
     sys.path[:] = module_path
     os.environ.clear()
     os.environ.update(environment)

@@ -39,6 +39,8 @@ def gcs_emulator():
 
 
 class Handler(BaseHTTPRequestHandler):
+    disable_nagle_algorithm = True
+
     def reply(self, status, body=b"", headers=()):
         self.send_response(status)
         for name, value in ({"Content-Length": len(body)} | dict(headers)).items():

@@ -13,7 +13,6 @@ from exobeam.configs.plug_ins import changed_plug_ins
 from exobeam.configs.preprocessing_check import check_preparation
 from exobeam.configs.settings import differences
 from exobeam.errors import InputError
-from exobeam.served_model import ServedModel
 from exobeam.transforms.beam.lineage import Lineage, lineage_of
 from exobeam.transforms.beam.runners import check_workers_see
 from exobeam.transforms.beam.star_step import check_element, increment_counter
@@ -21,6 +20,7 @@ from exobeam.transforms.outputs.accounting import StarOutcome
 from exobeam.transforms.scoring.model import (
     check_inputs,
     find_event_model,
+    load_model,
     settings_for_card,
     warn_of_user_steps,
 )
@@ -53,7 +53,7 @@ class ScoreExamplesDoFn(beam.DoFn):
         self._shared = Shared()
 
     def setup(self) -> None:
-        self._model = self._shared.acquire(lambda: ServedModel(find_event_model(self.export)[0]))
+        self._model = self._shared.acquire(lambda: load_model(find_event_model(self.export)[0]))
 
     def process(self, batch: list[StoredExample]) -> Iterator[ScoredEvent]:
         for example in batch:

@@ -43,7 +43,7 @@ def read_fits_piece(data: bytes, path: str, settings: LightCurveSettings, *, cen
     cadence_name = _first_column(table, layout.cadence)
     try:
         time, flux = _floats(table, time_name), _floats(table, flux_name)
-        if layout.precedence > 1:  # Unlike an archive's files, lightkurve's and users' may be in any unit.
+        if layout.any_flux_unit:
             flux = to_flux(flux, _flux_unit(table, flux_name))
         for name, bits in _rejected_bits(table, layout, mission, settings):
             if bits and name is not None and name in table.columns:

@@ -1,19 +1,21 @@
-"""Reads a model's card, without TensorFlow, and checks settings and data against it before scoring."""
+"""Finds and loads a model, and checks settings and data against its card before TensorFlow is loaded."""
 
 import logging
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from exobeam import storage
 from exobeam.configs import Config, Settings, load_settings
 from exobeam.configs.manifest import FeatureSpec
 from exobeam.configs.model_card import CARD_IN_EXPORT, ModelCard, read_card
-from exobeam.configs.model_layout import find_export, model_path
+from exobeam.configs.model_layout import find_export, is_built_in, model_path
 from exobeam.configs.plug_ins import load_plug_ins
 from exobeam.configs.processing import ProcessingSettings
 from exobeam.configs.views import ViewSettings
 from exobeam.errors import InputError
+from exobeam.served_model import ServedModel
 from exobeam.text import plural
 from exobeam.user_code import search_path
 
@@ -38,6 +40,14 @@ def find_event_model(model_dir: storage.PathLike | None, exporter: str = "final"
             f"{export} models whole light curves, and does not score events: use `exobeam evaluate`"
         )
     return export, card
+
+
+def load_model(export: str) -> ServedModel:
+    """Loads an export. That takes seconds, so the built-in model, which never changes, is kept."""
+    return _load_once(export) if is_built_in(export) else ServedModel(export)
+
+
+_load_once = cache(ServedModel)
 
 
 def model_settings(
