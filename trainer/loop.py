@@ -52,7 +52,7 @@ class TrainingLoop:
         self.progress = TrainingProgress(last_kept_at=time.time())
         self.checkpoint: str | None = None
         self._best_weights: dict[str, Any] = {}
-        self._run_steps = tf.function(self._steps)
+        self._run_steps = tf.function(self._steps, autograph=False)
 
     def restore(self) -> bool:
         """Loads the newest checkpoint that can be read, and returns whether there was one."""
@@ -79,12 +79,14 @@ class TrainingLoop:
 
     def _steps(self, batches: Any, count: tf.Tensor) -> tf.Tensor:
         """Runs `count` training steps, and returns the sum of their losses."""
-        total, weights = 0.0, self.learner.trainable_weights
-        for _ in tf.range(count):
-            total += self._step(next(batches), weights)
+        weights = self.learner.trainable_weights
+        _, total = tf.while_loop(
+            lambda done, _: done < count,
+            lambda done, total: (done + 1, total + self._step(next(batches), weights)),
+            (0, 0.0),
+        )
         return total
 
-    @tf.autograph.experimental.do_not_convert
     def _step(self, batch: Any, weights: list[Any]) -> tf.Tensor:
         with tf.GradientTape() as tape:
             loss = self.learner.training_loss(batch)

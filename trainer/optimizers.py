@@ -14,9 +14,14 @@ class Schedule(keras.optimizers.schedules.LearningRateSchedule):
 
     def __init__(self, settings: Optimizer, total_steps: int) -> None:
         self.settings, self.total_steps = settings, total_steps
+        # With a weight decay, Keras asks for the rate once for every weight, so it is traced only once.
+        self._traced_rate = tf.function(self._rate, autograph=False)
 
     def __call__(self, step: Any) -> tf.Tensor:
-        options, step = self.settings, tf.cast(step, tf.float32)
+        return self._traced_rate(tf.cast(step, tf.float32))
+
+    def _rate(self, step: tf.Tensor) -> tf.Tensor:
+        options = self.settings
         warm_up_steps = options.warmup_fraction * self.total_steps
         final_fraction = options.final_rate_fraction
         decay_progress = tf.clip_by_value(

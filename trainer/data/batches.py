@@ -13,7 +13,7 @@ from exobeam.errors import SettingsError
 from exobeam.trainer.data import parsing
 from exobeam.trainer.data.inputs import INPUTS
 from exobeam.trainer.data.parsing import Annotations, Tensors
-from exobeam.trainer.data.records import LocalDatasets, record_dataset
+from exobeam.trainer.data.records import LocalDatasets, record_dataset, traced_as_written
 from exobeam.trainer.data.scan import SplitScan
 
 # A batch holds the inputs, the targets (class numbers or values) and the weights in the loss.
@@ -111,6 +111,7 @@ class TrainingData:
             [self.chances.get(label, 1.0) if repeat else 1.0 for label in labels], tf.float32
         )
 
+        @traced_as_written
         def parse(index: tf.Tensor, serialized: tf.Tensor) -> Batch:
             parsed = tf.io.parse_example(serialized, spec)
             if schema.target:
@@ -129,4 +130,5 @@ class TrainingData:
             return tf.nest.map_structure(lambda values: tf.gather(values, rows), batch)
 
         chunks = self.shuffled_records(seed, repeat=repeat).batch(_PARSED_AT_ONCE)
-        return chunks.enumerate().map(parse).filter(lambda _, target, __: tf.size(target) > 0)
+        has_rows = traced_as_written(lambda _, target, __: tf.size(target) > 0)
+        return chunks.enumerate().map(parse).filter(has_rows)

@@ -62,6 +62,12 @@ def local_data(sets: Sequence[ShardSet], splits: Sequence[str]) -> Iterator[Loca
         yield LocalDatasets(tuple(staged), shown_as)
 
 
+# tf.data would first rewrite a function's source, and that of all it calls, which takes seconds. That is
+# needed only for an `if` or a loop on a tensor, and the functions with this mark have neither.
+traced_as_written = tf.autograph.experimental.do_not_convert
+
+
+@traced_as_written
 def record_dataset(paths: Any) -> tf.data.Dataset:
     return tf.data.TFRecordDataset(paths, buffer_size=2**18)
 

@@ -13,6 +13,7 @@ from exobeam.configs.model_card import Schema
 from exobeam.errors import SettingsError
 from exobeam.trainer.data.batches import Batch, TrainingData
 from exobeam.trainer.data.parsing import Tensors
+from exobeam.trainer.data.records import traced_as_written
 from exobeam.trainer.networks import rank_scaler, transit_fits, view_statistics
 from exobeam.trainer.networks.architectures import SCALARS, build_member
 from exobeam.trainer.networks.augmentation import augment
@@ -134,7 +135,8 @@ class EventLearner(Learner):
 
     def _fitting_sample(self, data: TrainingData) -> tuple[NDArray[Any], ...]:
         """Returns the numeric features, targets and weights of a random sample of the training examples."""
-        batches = data.one_pass().map(lambda inputs, *rest: (self._numeric_features(inputs), *rest))
+        as_numbers = traced_as_written(lambda inputs, *rest: (self._numeric_features(inputs), *rest))
+        batches = data.one_pass().map(as_numbers)
         parts, count = [], 0
         for numbers, targets, weights in batches.as_numpy_iterator():
             parts.append((numbers, targets, weights))

@@ -18,6 +18,7 @@ from exobeam.configs.model_card import Schema
 from exobeam.trainer.data.batches import TrainingData
 from exobeam.trainer.data.inputs import parse_inputs
 from exobeam.trainer.data.parsing import Tensors
+from exobeam.trainer.data.records import traced_as_written
 from exobeam.trainer.networks.learner import Learner
 
 # The recent scatter and the recent mean flux are measured over this many earlier points.
@@ -117,6 +118,7 @@ class SequenceLearner(Learner):
             "embedding": embedding,
         }
 
+    @traced_as_written
     def _valid_points(self, record: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the flux and the cadence numbers of the unmasked points of one serialized light curve."""
         inputs = parse_inputs(record[None], self.schema)
@@ -134,6 +136,7 @@ class SequenceLearner(Learner):
         length = self.settings.model.wavenet.window
         size = self.settings.training.batch_size
 
+        @traced_as_written
         def windows(index: tf.Tensor, record: tf.Tensor) -> tuple[tf.Tensor, ...]:
             flux, cadence = self._valid_points(record)
             record_seed = tf.stack([tf.cast(seed, tf.int64), index])
