@@ -73,18 +73,18 @@ def test_a_wheel_runs_the_main_job_and_find_outside_the_checkout(survey, tmp_pat
     base = sys.executable, "-S", "-m", "exobeam"
     inputs = flags(config="fast", events=survey / "events.csv", data_dir=survey, output_dir="data")
     run(*base, "prepare", *inputs, "--set", "split={train: 0.5, val: 0.5, test: 0}", **installed)
-    assert "export/final/3" in run(
-        *base, "train", "--data", "data", "--model-dir", "model", "--set", "training.num_steps=3", **installed
-    )
     deepest = max(
         csv_rows(survey / "events.csv"), key=lambda x: float(x["tce_depth"]) / float(x["tce_period"])
     )
-    run(
-        *base,
-        "find",
-        *flags(data_dir=next(survey.glob(f"*/*{deepest['kepid']}")), output_dir="found"),
-        **installed,
-    )
+    # One process does both, since each would spend seconds on loading TensorFlow.
+    script = """if True:
+        import sys, exobeam
+        config = exobeam.load_settings("fast", {"training.num_steps": 3})
+        print(exobeam.train(data="data", model_dir="model", config=config).export)
+        exobeam.find(data_dir=sys.argv[1], output_dir="found")
+    """
+    star = next(survey.glob(f"*/*{deepest['kepid']}"))
+    assert "export/final/3" in run(sys.executable, "-S", "-c", script, star, **installed)
     assert 0 <= float(csv_rows(tmp_path / "found/candidates.csv")[0]["score"]) <= 1
 
 

@@ -111,9 +111,7 @@ def test_a_stopped_run_resumes(survey, tmp_path, job, stop):
     config = configured("search.min_period_days=5", "search.max_detections=1", "search.records=top_results")
     (tmp_path / "c.json").write_bytes(config.to_json())
     options = flags(**inputs, config=tmp_path / "c.json", output_dir=tmp_path / "out", workers=2)
-    # A shell starts background jobs with Ctrl-C ignored, and the tests may be one.
-    heed_ctrl_c = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
-    process = start(job, *options, **heed_ctrl_c)
+    process = start(job, *options)
     wait_until(lambda: len(list(tmp_path.glob("out/.work/stars/2*"))) >= 3, process)
     process.send_signal(stop)
     assert "Traceback" not in process.communicate()[1] and not (tmp_path / "out/manifest.json").exists()

@@ -14,8 +14,12 @@ def compile_astronets_kernels():
     exobeam.views(TIME, FLUX, period_days=3, epoch=0.05, duration_hours=2.4, config="astronet")
 
 
+def compile_search_kernels():
+    exobeam.find_transits(TIME, FLUX)
+
+
 if __name__ == "__main__":
     with ProcessPoolExecutor(1) as other_core:
         compiled = other_core.submit(compile_astronets_kernels)
-        exobeam.find_transits(TIME, FLUX)
+        compile_search_kernels()
         compiled.result()

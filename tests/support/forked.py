@@ -3,6 +3,7 @@
 Loading Beam and TensorFlow takes several seconds, so each process is forked from a server that has done so.
 """
 
+import fcntl
 import gc
 import multiprocessing
 import os
@@ -10,29 +11,35 @@ import signal
 import sys
 import tempfile
 import threading
+from functools import cache
+from multiprocessing import forkserver
+from pathlib import Path
+from unittest import mock
 
 # Taken before any test adds a folder of plug-ins, which a real command would not see.
 _MODULE_PATH = list(sys.path)
 _SERVER = multiprocessing.get_context("forkserver")
-_SERVER.set_forkserver_preload(
-    [
-        "support.forked",
-        "exobeam.cli",
-        "exobeam.pipelines.batch",
-        "exobeam.pipelines.vet",
-        "exobeam.trainer.training",
-    ]
-)
+
+
+@cache
+def _start_server():
+    _SERVER.set_forkserver_preload(["support.forked", "support.preloaded"])
+    # The server does not inherit this process's module path, and ignores a module that it cannot find.
+    with mock.patch.dict(os.environ):
+        os.environ["PYTHONPATH"] += f"{os.pathsep}{Path(__file__).parents[1]}"
+        forkserver.ensure_running()
 
 
 def _main(arguments, module_path, environment, folder, output_paths):
     gc.freeze()  # A collection would touch, and so copy, all the memory that is shared with the server.
+    assert "support.preloaded" in sys.modules
     sys.path[:] = module_path
     os.environ.clear()
     os.environ.update(environment)
     os.chdir(folder)
     for descriptor, path in enumerate(output_paths, 1):
         os.dup2(os.open(path, os.O_WRONLY | os.O_APPEND), descriptor)
+    fcntl.flock(2, fcntl.LOCK_SH)  # It is held until this process and all its workers have exited.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     sys.argv = ["exobeam", *arguments]
     from exobeam.cli import main
@@ -48,9 +55,10 @@ def _main(arguments, module_path, environment, folder, output_paths):
 class ForkedCommand:
     """Has the parts of `subprocess.Popen` that the tests use."""
 
-    def __init__(self, arguments, cwd=None):
+    def __init__(self, arguments, cwd=None, env=None):
+        _start_server()
         self._outputs = [tempfile.NamedTemporaryFile("r") for _ in ("stdout", "stderr")]  # noqa: SIM115
-        state = dict(os.environ), os.fspath(cwd or os.getcwd()), [file.name for file in self._outputs]
+        state = dict(env or os.environ), os.fspath(cwd or os.getcwd()), [file.name for file in self._outputs]
         self._process = _SERVER.Process(target=_main, args=(arguments, _MODULE_PATH, *state))
         self._process.start()
         self.pid = self._process.pid
@@ -81,6 +89,7 @@ class ForkedCommand:
 
     def communicate(self, timeout=600):
         self.wait(timeout)
+        fcntl.flock(self._outputs[1], fcntl.LOCK_EX)
         for file in self._outputs:
             file.seek(0)
         return tuple(file.read() for file in self._outputs)

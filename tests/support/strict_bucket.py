@@ -54,6 +54,8 @@ class StrictBucket:
     def _call(self, kind, name, query, data):
         with self._lock:
             stored, generation = self.objects.get(name, (None, 0))
+            if kind == "bucket":  # Until it has an answer, the client asks again at every call.
+                return 200, b'{"name": "b"}'
             if kind == "list":
                 return 200, self._page(query)
             if (stored is None and kind != "write") or int(query.get("generation", generation)) != generation:

@@ -26,8 +26,8 @@ def configured(*overrides, preset=None):
 
 
 def start(*arguments, **options):
-    """Start `exobeam`. Any of Popen's options but `cwd` gives it a new interpreter."""
-    if options.keys() <= {"cwd"}:
+    """Start `exobeam`. Any of Popen's options but `cwd` and `env` gives it a new interpreter."""
+    if options.keys() <= {"cwd", "env"}:
         return ForkedCommand(list(map(str, arguments)), **options)
     command = [sys.executable, "-m", "exobeam", *map(str, arguments)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
