@@ -12,7 +12,7 @@ INSTALLED := build/.installed-$(FILES)
 PREPARE = $(BIN)/exobeam prepare --config "$(CONFIG)" --events "$(EVENTS)" \
 	--data-dir "$(DATA_DIR)" --output-dir "$(OUT)" $(FLAGS)
 
-.PHONY: run test test-fast test-cluster lint bench bench-scale bench-science bench-vetting bench-fine-tuning model local dataflow job docs install pin
+.PHONY: run test test-fast test-cluster lint bench bench-scale bench-science bench-vetting bench-fine-tuning model local dataflow job docs install pin pin-lowest
 
 ## Simulate a survey, prepare it, train, export, evaluate, score and report.
 run: $(INSTALLED)
@@ -118,3 +118,10 @@ $(BIN)/uv:
 pin: | $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate \
 		--custom-compile-command "make pin" pyproject.toml -o requirements.txt
+
+## Pin the lowest versions that pyproject.toml allows, so that `make test` tries those. Do not commit the result.
+pin-lowest: | $(BIN)/uv
+	rm -f $(VENV)/lowest.txt requirements.txt
+	$(BIN)/uv pip compile --quiet --resolution lowest-direct --python $(BIN)/python pyproject.toml -o $(VENV)/lowest.txt
+	$(BIN)/uv pip compile --quiet --extra dev --constraint $(VENV)/lowest.txt --python $(BIN)/python \
+		pyproject.toml -o requirements.txt
