@@ -1,4 +1,7 @@
-"""Measures the views: fits a trapezoid to the transit, and looks for dips and waves at other phases."""
+"""Measures the views: fits a trapezoid to the transit, and looks for dips and waves at other phases.
+
+The measurements are inputs of stored models, so a change to any number here changes what those models see.
+"""
 
 from functools import cache
 from itertools import product

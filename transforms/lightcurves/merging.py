@@ -13,7 +13,10 @@ from exobeam.transforms.numerics.robust import MAD_TO_SIGMA
 
 # The same exposure's time, written to five decimals in two time systems, can differ by this much.
 _SAME_TIME_DAYS = 1.1e-5
+# Times that are rounded to two decimals or fewer are at least this far apart.
+_ROUNDED_STEP_DAYS = 0.0099
 _POINTS_AT_A_SEAM = 5
+# A file is compared only with the groups that end last, so that thousands of files merge quickly.
 _NEIGHBOURS_TRIED = 3
 # Two files count as simultaneous if this many points of one lie among the points of the other.
 _POINTS_IN_COMMON = 10
@@ -34,7 +37,8 @@ def in_time_order(piece: Piece) -> Piece:
     # Rows that are exact copies equal their average, and so are no sign of rounding.
     differs_from_average = ~np.isclose(flux[time_index], finite.flux, rtol=1e-12, atol=0)
     shortest_step = np.diff(times).min(initial=np.inf)
-    if differs_from_average.mean() > 0.5 and finite.time.size > 1.5 * times.size and shortest_step > 0.0099:
+    most_points_share_a_time = differs_from_average.mean() > 0.5 and finite.time.size > 1.5 * times.size
+    if most_points_share_a_time and shortest_step > _ROUNDED_STEP_DAYS:
         raise LightCurveError(
             f"{piece.path} has repeated times: {finite.time.size:,} points share {times.size:,}. "
             "They seem to be rounded, as a spreadsheet may save them; save them with at least five decimals"

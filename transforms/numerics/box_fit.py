@@ -132,6 +132,7 @@ def box_scatter(
                 count += 1
         if count < 6:
             continue
+        # The median of up to 200 boxes gives a first variance, and two rounds of clipping refine it.
         sampled = 0
         for j in range(0, count, count // 200 + 1):
             scratch[sampled] = squares[j]
@@ -145,6 +146,7 @@ def box_scatter(
                 kept += 1.0 if inside else 0.0
             variance = total / kept / 0.985  # A Gaussian's variance within 3.2 sigma.
         scatter[stretch] = np.sqrt(variance)
+        # The boxes overlap, so they are worth only a little more than those that fit side by side.
         independent[stretch] = min(count, (time[stop - 1] - time[start]) / duration * 1.3)
     return scatter, independent
 

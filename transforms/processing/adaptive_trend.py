@@ -17,6 +17,7 @@ from exobeam.transforms.numerics.robust import MAD_TO_SIGMA
 from exobeam.transforms.numerics.smoothing import smooth
 from exobeam.transforms.numerics.spline_search import FEWEST_POINTS
 
+# The scales that are tried, from 16 days down to 3.5 hours.
 _SCALES_DAYS = 16.0 / 1.6 ** np.arange(11)
 # The scale is chosen on half-hour means, so that it does not depend on the cadence. A long, shallow
 # transit then stands out as it would not in any one point.
@@ -25,6 +26,11 @@ _FEWEST_POINTS_IN_A_SCALE = 6
 _LONGEST_STRETCH_DAYS = 100.0
 _MAX_FITS = 4
 _FEWEST_POINTS_FOR_A_CADENCE = 20
+_SHORTEST_GAP_DAYS = 0.1
+# Cadences differ if the logarithm of their ratio is above this, which is a factor of 1.5.
+_CADENCE_CHANGE = 0.4
+# The smoother's degrees of freedom for each scale of time that the data span.
+_PARAMETERS_PER_SCALE = 2.1
 
 
 def split_by_cadence(pieces: Sequence[Piece]) -> list[Piece]:
@@ -32,13 +38,13 @@ def split_by_cadence(pieces: Sequence[Piece]) -> list[Piece]:
     split_pieces = []
     for piece in pieces:
         steps = np.diff(piece.time)
-        after_gaps = (np.flatnonzero(steps > 0.1) + 1).tolist()
+        after_gaps = (np.flatnonzero(steps > _SHORTEST_GAP_DAYS) + 1).tolist()
         starts, previous_cadence = [0], np.nan
         for start, stop in pairwise([0, *after_gaps, piece.time.size]):
             if stop - start > _FEWEST_POINTS_FOR_A_CADENCE:
-                stride = (stop - start) // 64 + 1
+                stride = (stop - start) // 64 + 1  # A few dozen steps are enough for their median.
                 cadence = median(steps[start : stop - 1 : stride].copy())
-                if abs(np.log(cadence / previous_cadence)) > 0.4:
+                if abs(np.log(cadence / previous_cadence)) > _CADENCE_CHANGE:
                     starts.append(start)
                 previous_cadence = cadence
         if len(starts) == 1:
@@ -73,6 +79,7 @@ def group_starts(time: Floats, bounds: Ints, width_days: float) -> Ints:
     A bin lasts at most `width_days`, and crosses none of the `bounds`.
     """
     cadence = median(np.diff(time)) if time.size > 1 else width_days
+    # The margin lets a bin hold three 10-minute cadences, although they last a little longer than it.
     cadences_per_group = int(1.03 * width_days / cadence)
     if cadences_per_group <= 1:
         return np.arange(time.size)
@@ -172,7 +179,7 @@ def _best_scale(
     bics: list[float] = []
     fits: list[tuple[float, Floats, Floats]] = []
     for scale in _SCALES_DAYS[:scale_count]:
-        penalty = 2.1 * spans.sum() / scale * np.log(points + 1)
+        penalty = _PARAMETERS_PER_SCALE * spans.sum() / scale * np.log(points + 1)
         # Stop once even residuals of pure white noise could not make up for the penalty.
         if bics and penalty + 0.9 * points > min(bics):
             break
