@@ -5,6 +5,7 @@ setting needs an entry only if its default differs from what exobeam did before.
 """
 
 import copy
+from collections.abc import Sequence
 from typing import Any
 
 from exobeam.configs.products import PRODUCTS
@@ -17,6 +18,8 @@ _PRODUCTS_OF_FIRST_RELEASE = {
     *("kepler-long", "kepler-short", "k2sff", "everest", "k2-long", "k2-short", "spoc", "tess-spoc"),
     *("qlp", "tglc", "spoc-fast", "lightkurve", "csv"),
 }
+# A model that lists all of these was trained on any product. Do not add a new product here.
+_PRODUCTS_OF_AN_UNRESTRICTED_MODEL = _PRODUCTS_OF_FIRST_RELEASE | {"eleanor"}
 # Every config that exobeam stores has all of these sections, and none that a person writes does.
 _SECTIONS_OF_A_STORED_CONFIG = {
     *("paths", "events", "validation", "labels", "light_curves", "processing", "views", "split", "output"),
@@ -43,3 +46,14 @@ def with_earlier_defaults(stored: dict[str, Any]) -> dict[str, Any]:
         if isinstance(products, list) and set(map(str, products)) >= _PRODUCTS_OF_FIRST_RELEASE:
             completed["light_curves"]["products"] = list(dict.fromkeys([*products, *PRODUCTS]))
     return completed
+
+
+def products_for_model(trained_with: Sequence[str], wanted: Sequence[str]) -> list[str]:
+    """Returns a model's own products, followed by the `wanted` ones that it could not have listed.
+
+    Those are the user's plug-ins and, unless the model was held to certain products, any that exobeam has
+    learnt to read since. They add file formats, and do not change how the others are read.
+    """
+    is_unrestricted = set(trained_with) >= _PRODUCTS_OF_AN_UNRESTRICTED_MODEL
+    added = [name for name in wanted if is_unrestricted or ":" in name]
+    return list(dict.fromkeys([*trained_with, *added]))

@@ -8,6 +8,7 @@ from typing import Any
 
 from exobeam import storage
 from exobeam.configs import Config, Settings, load_settings
+from exobeam.configs.earlier_releases import products_for_model
 from exobeam.configs.manifest import FeatureSpec
 from exobeam.configs.model_card import CARD_IN_EXPORT, ModelCard, read_card
 from exobeam.configs.model_layout import find_export, is_built_in, model_path
@@ -85,12 +86,9 @@ def settings_for_card(card: ModelCard, settings: Settings) -> Settings:
     reset = {"sets": {}, "processing": ProcessingSettings(), "views": ViewSettings()}
     merged = load_settings(settings.model_copy(update=reset), card.preprocessing | KEEP_EVERY_EVENT)
 
-    # The user's plug-in readers are kept: they add file formats, and do not change how others are read.
-    plug_in_readers = [name for name in settings.light_curves.products if ":" in name]
-    overrides: dict[str, object] = {
-        "light_curves.products": [*dict.fromkeys([*merged.light_curves.products, *plug_in_readers])]
-    }
-    # The CSV time system is kept too: it describes the files at hand, not how they are prepared.
+    products = products_for_model(merged.light_curves.products, settings.light_curves.products)
+    overrides: dict[str, object] = {"light_curves.products": products}
+    # The user's CSV time system is kept: it describes the files at hand, not how they are prepared.
     if settings.light_curves.csv_time_system:
         overrides["light_curves.csv_time_system"] = settings.light_curves.csv_time_system
     plug_in_folders = [
