@@ -159,6 +159,7 @@ def test_combined_sets(survey, tmp_path):
         config=config,
     ).manifest
     stars = {row["kepid"] for row in rows}
+    assert manifest.counts.stars == len(stars)
     sizes = {name: len(examples_in(tmp_path / "out" / name)) for name in (*sets, "combined")}
     assert sizes == {
         "real": 12,

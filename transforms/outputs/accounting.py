@@ -71,12 +71,16 @@ class Tally:
         failures: the lines of failures.csv.
         shortfall: why the output cannot count as complete; empty if it can.
         unused: the lines of unused_files.csv, as (path, star id, reason).
+        stars: the stars that `counts.stars` counts.
+        failed_stars: those of them that failed.
     """
 
     counts: RunTotals
     failures: list[Failure]
     shortfall: str
     unused: list[tuple[str, str, str]]
+    stars: set[StarId]
+    failed_stars: set[StarId]
 
 
 class RowLedger:
@@ -84,6 +88,7 @@ class RowLedger:
 
     Attributes:
         plan: the plan without its tasks.
+        stars: the stars of those tasks, and those that count as failed for having no files.
         planned: the star and the name of each row in those tasks.
         settings: the settings that the steps ran with.
         user_steps: the names of the user's own steps in the chain.
@@ -94,6 +99,7 @@ class RowLedger:
     ) -> None:
         self.plan = replace(plan, tasks=[])
         self.settings, self.plug_ins, self.user_steps = settings, plug_ins, user_steps
+        self.stars = {task.star for task in plan.tasks} | plan.missing
         self.planned = {(task.star, name) for task in plan.tasks for name in task.row_names}
 
     def tally(self, outcomes: Iterable[StarOutcome]) -> Tally:
@@ -138,17 +144,18 @@ class RowLedger:
             file: str(outcome.star.id) for outcome in outcomes for file in outcome.unused
         }
         unused_lines = sorted((file.path, star_id, file.reason) for file, star_id in unused_files.items())
+        failed_stars = plan.missing | {outcome.star for outcome in outcomes if outcome.failed}
         counts = RunTotals(
             rows=plan.rows + len(added),
             examples=examples,
             failed=sum(failure.stage != SKIPPED_FILE for failure in failure_lines),
             filtered=dict(plan.filtered + filtered),
-            stars=plan.stars,
-            failed_stars=len(plan.missing | {outcome.star for outcome in outcomes if outcome.failed}),
+            stars=len(self.stars),
+            failed_stars=len(failed_stars),
             unused_files=len(unused_lines),
             positives_without_transit=sum(outcome.without_transit for outcome in outcomes),
         )
-        return Tally(counts, failure_lines, self._shortfall(counts), unused_lines)
+        return Tally(counts, failure_lines, self._shortfall(counts), unused_lines, self.stars, failed_stars)
 
     def _shortfall(self, counts: RunTotals) -> str:
         """Returns why the output cannot count as complete, or an empty string if it can."""

@@ -157,7 +157,7 @@ class DatasetOutput(StagedOutput):
             features={name: features[0][name] for name in shared},
             labels=LabelScheme(**labels),
             splits=splits,
-            counts=_sum_totals([tally.counts for tally in tallies]),
+            counts=_sum_totals(tallies),
             inputs=tuple(plan.source for plan in plans),
             sets=sets,
             plug_ins={name: record for ledger in ledgers for name, record in ledger.plug_ins.items()},
@@ -166,9 +166,13 @@ class DatasetOutput(StagedOutput):
         )
 
 
-def _sum_totals(totals: Sequence[RunTotals]) -> RunTotals:
-    names = [name for name in RunTotals.model_fields if name != "filtered"]
+def _sum_totals(tallies: Sequence[Tally]) -> RunTotals:
+    """Adds up the sets' totals. A star that is in several sets counts once."""
+    totals = [tally.counts for tally in tallies]
+    names = RunTotals.model_fields.keys() - {"filtered", "stars", "failed_stars"}
     return RunTotals(
+        stars=len({star for tally in tallies for star in tally.stars}),
+        failed_stars=len({star for tally in tallies for star in tally.failed_stars}),
         filtered=sum((Counter(total.filtered) for total in totals), Counter()),
         **{name: sum(getattr(total, name) for total in totals) for name in names},
     )

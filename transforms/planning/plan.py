@@ -34,7 +34,6 @@ class Plan:
         rows: how many rows the input has.
         filtered: how many rows were left out on purpose, by reason.
         missing: the stars that count as failed because they have no files.
-        stars: how many stars have a task or are missing. `finish` sets it.
         columns: the table's columns that each example stores.
         scheme: which labels are positive, negative or ignored.
         events_without_files: the events whose star has no usable file, kept for candidates.csv to list.
@@ -49,7 +48,6 @@ class Plan:
     failures: list[Failure] = field(default_factory=list)
     filtered: Counter[str] = field(default_factory=Counter)
     missing: set[StarId] = field(default_factory=set)
-    stars: int = 0
     columns: dict[str, FeatureSpec] = field(default_factory=dict)
     scheme: LabelScheme = field(default_factory=LabelScheme)
     simulated: bool = False
@@ -94,7 +92,7 @@ class Plan:
         return ()
 
     def finish(self) -> "Plan":
-        """Raises if there is nothing to do, warns of stars without files, and fills in the totals."""
+        """Raises if there is nothing to do, warns of stars without files, and notes simulated input."""
         folder, path = self.source.data_dir, self.source.path
         if not self.tasks and (self.missing or self.filtered["no_files"]):
             raise InputError(
@@ -110,12 +108,12 @@ class Plan:
         if self.missing:
             stars = plural(len(self.missing), "star")
             _log.warning(
-                "%s in %s without files under %s will count as failed; --skip-missing leaves them out.",
+                "%s in %s without files under %s will count as failed; --skip-missing (in Python, "
+                "skip_missing=True) leaves them out.",
                 stars,
                 path,
                 folder,
             )
-        self.stars = len({task.star for task in self.tasks} | self.missing)
         self.simulated |= self.settings.light_curves.simulated_group is not None
         return self
 
