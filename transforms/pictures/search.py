@@ -11,9 +11,9 @@ from exobeam.transforms.numerics.binning import fold
 from exobeam.transforms.pictures.style import (
     ACCENT,
     FAINT,
+    close_long_gaps,
     draw_means,
     draw_periodogram,
-    gap_closing_shifts,
     style,
 )
 from exobeam.transforms.processing.masks import in_transits
@@ -33,13 +33,17 @@ def search_figure(search: StarSearch) -> Figure:
     layout = figure.add_gridspec(rows, 3)
 
     axes = figure.add_subplot(layout[0, :])
-    gap_shifts = gap_closing_shifts(curve.time)
-    shown_time = curve.time - gap_shifts
+    shown_time = close_long_gaps(axes, curve.time)
     axes.plot(shown_time, ppm, ".", color=FAINT, markersize=1)
     for number, event in enumerate(events):
         inside = in_transits(curve.time, [event], 1.0)
         axes.plot(shown_time[inside], ppm[inside], ".", color=f"C{number}", markersize=2.5)
-    style(axes, "detrended", "time (d), long gaps closed" if gap_shifts[-1] else "time (d)", "ppm")
+    style(
+        axes,
+        "detrended",
+        "time (d), long gaps closed" if shown_time[-1] < curve.time[-1] else "time (d)",
+        "ppm",
+    )
 
     periodogram = search.periodograms[0 if search.detections else -1]
     detected_periods = np.array([detection.ephemeris.period_days for detection in search.detections])

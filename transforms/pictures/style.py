@@ -14,6 +14,7 @@ from exobeam.transforms.numerics.jit import Floats
 INK, ACCENT, SECOND_ACCENT, FAINT = "#22303c", "#c8451f", "#1f6fb2", "#9aa7b2"
 # Years between sectors would squeeze the data into slivers, so a longer gap than this is closed up.
 _LONGEST_GAP_DAYS = 30
+_CLOSED_GAP_DAYS = 3
 
 
 def to_png(figure: Figure) -> bytes:
@@ -74,10 +75,21 @@ def draw_means(
     )
 
 
-def gap_closing_shifts(time: Floats) -> Floats:
-    """Returns the days to subtract from each time so that every long gap shrinks to three days."""
+def close_long_gaps(axes: Axes, time: Floats) -> Floats:
+    """Returns where to plot each time so that long gaps are closed up.
+
+    A dashed line marks each such gap, and the axis is labelled with the true times.
+    """
     steps = np.diff(time, prepend=time[0])
-    return np.cumsum(np.where(steps > _LONGEST_GAP_DAYS, steps - 3, 0))
+    follows_gap = steps > _LONGEST_GAP_DAYS
+    shifts = np.cumsum(np.where(follows_gap, steps - _CLOSED_GAP_DAYS, 0))
+    positions = time - shifts
+    axes.ticklabel_format(useOffset=False, style="plain")
+    if follows_gap.any():
+        axes.xaxis.set_major_formatter(lambda x, _: f"{x + np.interp(x, positions, shifts):.0f}")
+    for position in positions[follows_gap]:
+        axes.axvline(position - _CLOSED_GAP_DAYS / 2, color=INK, linestyle="--", linewidth=0.6)
+    return positions
 
 
 def draw_periodogram(axes: Axes, period_days: Floats, power: Floats, marked_days: Floats) -> None:
@@ -88,4 +100,4 @@ def draw_periodogram(axes: Axes, period_days: Floats, power: Floats, marked_days
         axes.axvline(period, color=ACCENT, alpha=0.3, linewidth=5)
     axes.semilogx(period_days[starts], np.maximum.reduceat(power, starts), color=INK, linewidth=0.6)
     axes.xaxis.set_major_formatter("{x:g}")
-    style(axes, "periodogram", "period (d)", "signal-to-noise")
+    style(axes, "periodogram", "period (d)", "power")

@@ -18,9 +18,9 @@ from exobeam.transforms.pictures.style import (
     FAINT,
     INK,
     SECOND_ACCENT,
+    close_long_gaps,
     draw_means,
     draw_periodogram,
-    gap_closing_shifts,
     style,
 )
 from exobeam.transforms.search.grid import Density, period_grid
@@ -94,8 +94,8 @@ class VettingSheet:
 
     def _draw_curve(self, axes: Axes) -> None:
         samples = self._evidence.unfiltered
-        gap_shifts = gap_closing_shifts(samples.time)
-        time = samples.time + self._time_offset - gap_shifts
+        true_time = samples.time + self._time_offset
+        time = close_long_gaps(axes, true_time)
         ppm = -1e6 * samples.dip
         inside = np.abs(self._hours) < 12 * self._event.duration_days
         # The trend is the raw curve minus the detrended one. A NaN breaks its line at each gap.
@@ -110,8 +110,7 @@ class VettingSheet:
         low, high = np.quantile(ppm, [0.001, 0.999])
         low = min(low, np.quantile(ppm[inside], 0.02) if inside.any() else low)
         axes.set_ylim(low - 0.2 * (high - low) - 1, high + 0.2 * (high - low) + 1)
-        axes.ticklabel_format(useOffset=False, style="plain")
-        unit = f"{self._time_name}, long gaps closed" if gap_shifts[-1] else self._time_name
+        unit = f"{self._time_name}, long gaps closed" if time[-1] < true_time[-1] else self._time_name
         style(axes, "light curve, without the star's other events", f"time ({unit})", "ppm")
 
     def _draw_fold(self, axes: Axes) -> None:
@@ -198,7 +197,7 @@ class VettingSheet:
         style(axes, f"centroid: source at {offset}", "hours from mid-transit", "motion (millipixels)")
 
     def _draw_transits(self, axes: Axes) -> None:
-        """Draws a selection of the single transits side by side."""
+        """Draws a selection of the individual transits side by side."""
         transits, event = self._evidence.transits, self._event
         step_hours = 2.2 * self._reach_hours
         available = (
@@ -214,9 +213,8 @@ class VettingSheet:
             self._draw_model(axes, shift_hours=position * step_hours)
         labels = [f"{transits.middle[i] + self._time_offset:.2f}\nS/N {transits.snrs[i]:.1f}" for i in shown]
         axes.set_xticks(step_hours * np.arange(shown.size), labels)
-        title = (
-            f"single transits: {shown.size} of {available.size}, each in {2 * self._reach_hours:.1f} hours"
-        )
+        width_hours = 2 * self._reach_hours
+        title = f"individual transits: {shown.size} of {available.size}, each in {width_hours:.1f} hours"
         style(axes, title if shown.size else "no transit has data", f"mid-transit ({self._time_name})", "ppm")
 
     def _bin_hours(self, groups: int = 1) -> float:
