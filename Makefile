@@ -4,6 +4,7 @@ RESULTS ?= results
 DATA ?= ../shared/data
 CONFIG ?= default
 JOB ?= deploy/job.yaml
+REQUIREMENTS ?= requirements.txt
 BIN := $(VENV)/bin
 SOURCES := src configs pipelines trainer transforms
 # A strict editable install links each file into build/, so it is redone when one comes or goes.
@@ -12,7 +13,7 @@ INSTALLED := build/.installed-$(FILES)
 PREPARE = $(BIN)/exobeam prepare --config "$(CONFIG)" --events "$(EVENTS)" \
 	--data-dir "$(DATA_DIR)" --output-dir "$(OUT)" $(FLAGS)
 
-.PHONY: run test test-fast test-cluster lint bench bench-scale bench-science bench-vetting bench-fine-tuning model local dataflow job docs install pin pin-lowest
+.PHONY: run test test-fast test-lowest test-cluster lint bench bench-scale bench-science bench-vetting bench-fine-tuning model local dataflow job docs install pin
 
 ## Simulate a survey, prepare it, train, export, evaluate, score and report.
 run: $(INSTALLED)
@@ -37,6 +38,15 @@ test: $(INSTALLED)
 ## The tests that need neither TensorFlow, nor a Beam job, nor the real data.
 test-fast: $(INSTALLED)
 	$(BIN)/pytest -n 2 -m "not slow" tests/base tests/configs tests/transforms $(PYTEST_ARGS)
+
+## All tests, on the lowest versions that pyproject.toml allows. The tests' own tools stay recent.
+test-lowest: | $(BIN)/uv
+	rm -rf build/lowest && mkdir -p build/lowest
+	$(BIN)/uv pip compile --quiet --python $(BIN)/python --resolution lowest-direct pyproject.toml \
+		-o build/lowest/product.txt
+	$(BIN)/uv pip compile --quiet --python $(BIN)/python --extra dev --constraint build/lowest/product.txt \
+		pyproject.toml -o build/lowest/requirements.txt
+	$(MAKE) test VENV=build/lowest/venv REQUIREMENTS=build/lowest/requirements.txt
 
 ## The jobs on a real Flink cluster, in a network of its own. Linux only; about ten minutes.
 test-cluster: $(INSTALLED)
@@ -106,8 +116,8 @@ $(INSTALLED): $(VENV)/.requirements pyproject.toml setup.py $(wildcard transform
 	$(BIN)/python -P tests/support/compile_kernels.py
 	touch $@
 
-$(VENV)/.requirements: requirements.txt | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -r requirements.txt
+$(VENV)/.requirements: $(REQUIREMENTS) | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -r $(REQUIREMENTS)
 	touch $@
 
 $(BIN)/uv:
@@ -118,10 +128,3 @@ $(BIN)/uv:
 pin: | $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate \
 		--custom-compile-command "make pin" pyproject.toml -o requirements.txt
-
-## Pin the lowest versions that pyproject.toml allows, so that `make test` tries those. Do not commit the result.
-pin-lowest: | $(BIN)/uv
-	rm -f $(VENV)/lowest.txt requirements.txt
-	$(BIN)/uv pip compile --quiet --resolution lowest-direct --python $(BIN)/python pyproject.toml -o $(VENV)/lowest.txt
-	$(BIN)/uv pip compile --quiet --extra dev --constraint $(VENV)/lowest.txt --python $(BIN)/python \
-		pyproject.toml -o requirements.txt
