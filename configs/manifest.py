@@ -25,7 +25,7 @@ EXACT_VALUES = "exact_values.csv"
 # The kinds of output that are tables, each with the error text for a user who passes one as a dataset.
 TABLE_KINDS = {
     "search": "a search, not a dataset: give its events.csv to `exobeam prepare`",
-    "candidates": "candidates, not a dataset: give its candidates.csv to `exobeam prepare`",
+    "candidates": "candidates, not a dataset: label its candidates.csv, and give that to `exobeam prepare`",
     "completeness": "a search's completeness, not a dataset",
 }
 

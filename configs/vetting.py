@@ -52,9 +52,9 @@ class VettingLimits(Section):
     """An event is an eclipsing binary if the timing of its odd and even transits differs by more than this
     many sigma."""
     secondary: float | None = 1.0
-    """An event is an eclipsing binary if its secondary eclipse exceeds this in two ratios: its significance
-    over the highest that noise gives by chance, and its depth beyond what a planet could give over twice the
-    depth's error."""
+    """An event is an eclipsing binary if it has a secondary eclipse that is both real and too deep for a
+    planet. At 1, the eclipse must be stronger than any that noise gives by chance, and two sigma deeper than
+    a planet's could be. At 2, both thresholds are doubled."""
     ellipsoidal: float | None = 0.08
     """An event is an eclipsing binary if the star's ellipsoidal (tidal) variation, minus 4 sigma, is more
     than this fraction of the transit's depth."""

@@ -4,17 +4,19 @@ import itertools
 import logging
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from exobeam import storage
 from exobeam.configs import Config, Settings
 from exobeam.configs.loading import load_with_arguments
 from exobeam.configs.missions import MISSIONS, MODERN_BJD
 from exobeam.errors import InputError
 from exobeam.pipelines.report import figures
-from exobeam.text import simulated_note
 from exobeam.transforms import examples
 from exobeam.transforms.events.event import Ephemeris, Event
 from exobeam.transforms.lightcurves.file_index import FileIndex
 from exobeam.transforms.lightcurves.reading import usable_files
+from exobeam.transforms.numerics.jit import Floats
 from exobeam.transforms.outputs.scores import refuse_to_replace_inputs
 from exobeam.transforms.pictures.style import to_png
 from exobeam.transforms.process_star import process_star
@@ -113,6 +115,7 @@ def predict_event(
     processed = process_star(star, settings)
     if epoch < FULL_BJD_ABOVE:
         check_epoch_time_system(processed.detrended, task.events[0].ephemeris)
+    _warn_of_duration_in_days(duration_hours, processed.detrended.time)
     for unused in star.curve.unused:
         _log.warning("Not used, or only in part: %s", unused)
     event = processed.task.events[0]
@@ -122,7 +125,8 @@ def predict_event(
     (scored,) = rows.score_records([rows.StoredExample("", record)], card, load_model(export).score_features)
     warn_of_events_outside_training([scored.outside_training])
     if picture:
-        title = f"{task.star}, {period_days:g} d: score {scored.score:.3f}{simulated_note(card.simulated)}"
+        note = " (model trained on simulated data)" if card.simulated else ""
+        title = f"{task.star}, {period_days:g} d: score {scored.score:.3f}{note}"
         figure = figures.views_figure(decode_example(record), settings.views, title)
         storage.write_bytes(picture, to_png(figure))
     if output:
@@ -130,6 +134,16 @@ def predict_event(
     return EventScore(
         str(task.star), float(scored.score), float(scored.spread), card.simulated, picture, output
     )
+
+
+def _warn_of_duration_in_days(duration_hours: float, time: Floats) -> None:
+    """AstroNet takes the duration in days, and such a number, read as hours, is shorter than a cadence."""
+    if duration_hours < 24 * np.median(np.diff(time)):
+        _log.warning(
+            "The duration, %g hours, is shorter than one cadence. If you meant days, give %g.",
+            duration_hours,
+            24 * duration_hours,
+        )
 
 
 def _plan_task(star_id: str, ephemeris: Ephemeris, settings: Settings) -> StarTask:

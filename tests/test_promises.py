@@ -19,8 +19,9 @@ def test_every_promised_name_is_kept_and_every_public_one_is_promised():
     lines = (line.split(": ") for line in (ROOT / "tests/formats/interface.txt").read_text().splitlines())
     promised = {(owner, name) for owner, names in lines for name in names.split()}
     public = set(interface())
-    assert not promised - public, "released names were removed or changed"
-    assert not public - promised, "add these to tests/formats/interface.txt"
+    removed, unlisted = ("\n".join(map(": ".join, sorted(x))) for x in (promised - public, public - promised))
+    assert not removed, f"these released names were removed or changed:\n{removed}"
+    assert not unlisted, f"add these to tests/formats/interface.txt:\n{unlisted}"
 
 
 def test_type_checkers_see_every_public_name():

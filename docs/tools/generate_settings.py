@@ -56,19 +56,22 @@ def meanings(section: type[Section]) -> dict[str, str]:
     return found
 
 
-def rows(section: type[Section], prefix: str) -> Iterator[str]:
-    for name, field in section.model_fields.items():
-        yield from rows_of_field(section, name, prefix + name, field.annotation)
+def rows(section: type[Section], prefix: str, defaults: Section | None = None) -> Iterator[str]:
+    for name in section.model_fields:
+        yield from rows_of_field(section, name, prefix + name, defaults)
 
 
-def rows_of_field(owner: type[Section], name: str, key: str, kind: object) -> Iterator[str]:
-    if isinstance(kind, type) and issubclass(kind, Section):
-        yield from rows(kind, f"{key}.")
-        return
+def rows_of_field(owner: type[Section], name: str, key: str, defaults: Section | None) -> Iterator[str]:
+    """`defaults` is the owner's default instance, if it has one. Its values may differ from its class's."""
     field = owner.model_fields[name]
+    kind = field.annotation
+    value = getattr(defaults, name) if defaults else field.get_default(call_default_factory=True)
+    if isinstance(kind, type) and issubclass(kind, Section):
+        yield from rows(kind, f"{key}.", None if field.is_required() else value)
+        return
     default = "required"
     if not field.is_required():
-        value = to_jsonable_python(field.get_default(call_default_factory=True))
+        value = to_jsonable_python(value)
         default = f"`{json.dumps(list(value) if value and isinstance(value, dict) else value)}`"
     yield f"| `{key}` | {default} | {' '.join(meanings(owner).get(name, '').split())} |"
     if get_origin(kind) is dict:
@@ -79,6 +82,6 @@ def rows_of_field(owner: type[Section], name: str, key: str, kind: object) -> It
 
 if __name__ == "__main__":
     print(INTRODUCTION, end="")
-    for heading, about in Settings.model_fields.items():
+    for heading in Settings.model_fields:
         print(f"\n## {heading}\n\n| key | default | meaning |\n|---|---|---|")
-        print("\n".join(rows_of_field(Settings, heading, heading, about.annotation)))
+        print("\n".join(rows_of_field(Settings, heading, heading, None)))

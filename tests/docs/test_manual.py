@@ -87,7 +87,9 @@ def test_the_beam_pages_examples_run(survey, model, tmp_path):
 
 def test_the_readmes_pipeline_runs(survey, tmp_path, monkeypatch):
     (tmp_path / "kepler").symlink_to(survey)
-    write_rows(tmp_path / "tces.csv", csv_rows(survey / "events.csv")[:3])
+    rows = csv_rows(survey / "events.csv")[:3]
+    (tmp_path / "tables").mkdir()
+    write_rows(tmp_path / "tables/dr24-tce.csv", [*rows, rows[0] | {"kepid": 757450}])  # It has no files.
     monkeypatch.chdir(tmp_path)
     exec(code_blocks("README.md", "python")[0], {})
     assert len(exobeam.load_dataset("dataset", "all")) == 3

@@ -114,6 +114,14 @@ def test_one_event_as_flags_and_as_arrays(from_fits, survey, model, tmp_path):
     assert exobeam.views(piece.time, piece.flux, **event)["global_view"].shape == (2001,)
 
 
+def test_a_duration_in_days_is_pointed_out(survey, model, caplog):
+    event = {"model_dir": model, "data_dir": survey, "star_id": 20000001, "period_days": 3, "epoch": 170}
+    exobeam.predict_event(duration_hours=2.4, **event)
+    assert "one cadence" not in caplog.text
+    exobeam.predict_event(duration_hours=0.1, **event)
+    assert "shorter than one cadence. If you meant days, give 2.4." in caplog.text
+
+
 def test_failures_are_listed_and_text_stays_text(survey, model, tmp_path):
     rows = csv_rows(survey / "events.csv")[:15]
     rows[0]["kepid"], rows[1]["av_training_set"] = "99", "=cmd()"

@@ -54,7 +54,8 @@ def test_they_go_through_prepare_train_and_predict(project):
     time, flux = (arrays[name][np.isfinite(arrays["flux"])] for name in ("bjd", "flux"))
     segments = np.split(np.arange(time.size), np.flatnonzero(np.diff(time) > 0.75) + 1)
     trend = np.concatenate([np.polynomial.Polynomial.fit(time[x], flux[x], 5)(time[x]) for x in segments])
-    assert row["variability"] == pytest.approx(np.ptp(trend) / np.median(trend), rel=1e-4)
+    change_in_a_day = np.abs(np.diff(trend) / trend[1:] / np.diff(time))
+    assert row["variability"] == pytest.approx(np.median(change_in_a_day), rel=1e-3)
 
     card = json.loads((project / "model/model.json").read_text())
     assert set(card["plug_ins"]) == {f"mine:{x}" for x in ("NPZ", "polynomial", "wide_view", "variability")}
@@ -82,7 +83,7 @@ def test_predict_finds_the_source_from_elsewhere_and_refuses_another(project, tm
 def test_an_edit_does_every_star_again(project, tmp_path):
     def prepare(scale):
         config = with_source(
-            project, tmp_path, "np.ptp(", f"{scale} * np.ptp(", "output.keep_star_results=true"
+            project, tmp_path, "np.median(", f"{scale} * np.median(", "output.keep_star_results=true"
         )
         result = exobeam.prepare(**inputs_in(project), output_dir=tmp_path / "out", config=config, workers=1)
         return result.counters.get("stars_reused", 0), exobeam.load_dataset(result.folder).table[

@@ -44,7 +44,7 @@ class PooledDoFn(beam.DoFn):
 
     def process(self, star: Any) -> Iterator[Any]:
         if self._pool is None:
-            self._advance_progress = self._cleanup.enter_context(progress("Stars", self.total))
+            self._advance_progress = self._cleanup.enter_context(progress("Light curves", self.total))
             self._pool = ProcessPool(
                 _DoFnSequence(self.dofns), self.workers, items=self.total, reusable=self.reusable
             )

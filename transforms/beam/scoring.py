@@ -142,10 +142,10 @@ def _check_stored(lineage: Lineage, card: ModelCard, any_preprocessing: bool) ->
                 f"{shard_set.folder} was prepared with another source of the plug-in {changed[0]} than "
                 "the model was trained with: prepare or train again"
             )
-    if lineage.stored and not lineage.user_steps:
-        check_inputs(card, lineage.features, lineage.stored[0].folder)
     for shard_set in lineage.stored:
         check_preparation(shard_set, card, remedy="" if any_preprocessing else _PREPROCESSING_REMEDY)
+    if lineage.stored and not lineage.user_steps:
+        check_inputs(card, lineage.features, lineage.stored[0].folder)
 
 
 def _stored_examples(result: StarExamples) -> Iterator[StoredExample]:

@@ -113,9 +113,10 @@ class Diagnostics:
     def transits_with_data(self) -> Ints:
         return np.unique(self.transit_numbers(self._in_transit))
 
-    def _local_view(
+    def scaled_view(
         self, phase: Floats, residual: Floats, view: LocalView, event: Ephemeris | None = None
     ) -> Floats:
+        """Bins `residual` around a `phase` of 0 days, on the scale on which the transit's depth is 1."""
         return bin_locally(phase, residual, event or self.event, view).filled(0.0) / self._view_scale
 
     def _points_in_view(self, view: LocalView) -> Ints:
@@ -126,8 +127,8 @@ class Diagnostics:
         is_odd = self.transit_numbers(near) % 2 == 1
         odd, even = near[is_odd], near[~is_odd]
         return (
-            self._local_view(self.phase[odd], self.residual[odd], view),
-            self._local_view(self.phase[even], self.residual[even], view),
+            self.scaled_view(self.phase[odd], self.residual[odd], view),
+            self.scaled_view(self.phase[even], self.residual[even], view),
         )
 
     @cached_property
@@ -196,12 +197,12 @@ class Diagnostics:
         """Returns a local view centred on the secondary, without the points of the transit itself."""
         period = self.event.period_days
         phase = fold(self.curve.time, period, self.event.epoch + self.secondary[0] * period)
-        return self._local_view(np.where(self._out_of_transit, phase, np.inf), self.residual, view)
+        return self.scaled_view(np.where(self._out_of_transit, phase, np.inf), self.residual, view)
 
     def half_period_view(self, view: LocalView) -> Floats:
         half = replace(self.event, period_days=self.event.period_days / 2)
         phase = fold(self.curve.time, half.period_days, half.epoch)
-        return self._local_view(phase, self.residual, view, half)
+        return self.scaled_view(phase, self.residual, view, half)
 
     def double_period_view(self, view: DoublePeriodView) -> Floats:
         """Returns a view of two periods, with the odd transits 1/4 of the way along and the even at 3/4."""
@@ -222,7 +223,7 @@ class Diagnostics:
         rows = np.zeros((view.transits, view.bins))
         for row, position in enumerate(positions):
             points = near[numbers == available[round(position)]]
-            rows[row] = self._local_view(self.phase[points], self.residual[points], view)
+            rows[row] = self.scaled_view(self.phase[points], self.residual[points], view)
         return rows
 
     def centroid_motion(self, view: LocalView) -> tuple[Floats, float, float]:

@@ -20,7 +20,8 @@ class FoldedEvent:
 
     Attributes:
         curve: the star's detrended light curve, in time order and not folded. It has the arrays `time`,
-            `flux` (near 1), `trend` and `centroids` (in pixels, or None).
+            `flux` (near 1), `trend` and `centroids` (in pixels, or None). The trend is in each file's own
+            unit of flux, so its level jumps from one quarter or sector to the next.
         ephemeris: the event's `period_days`, `epoch` (the time of a mid-transit) and `duration_days`.
         others: the ephemerides of the star's other events, whose transits are still in `curve`.
         stellar: the star's `teff_k`, `logg`, `radius_solar`, `metallicity` and `magnitude`, each NaN

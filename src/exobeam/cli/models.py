@@ -123,7 +123,7 @@ def _evaluation_lines(result: "Evaluation") -> list[str]:
             shown += f"  (95%: {interval[0]:.4f} to {interval[1]:.4f})"
         lines.append(f"  {name:<26}{shown}")
     for name, row in result.confusion.items():
-        lines.append(f"  true {name}, predicted: {options.format_counts(row)}")
+        lines.append(f"  labelled {name}, predicted: {options.format_counts(row)}")
     if result.recall_by_label:
         recalls = ", ".join(f"{label} {value:.3f}" for label, value in result.recall_by_label.items())
         lines.append(f"  recall by label: {recalls}")
