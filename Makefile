@@ -124,7 +124,8 @@ $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet "uv==0.13.15"
 
-## Rewrite the pinned versions from the ranges in pyproject.toml.
+## Rewrite the pinned versions from the ranges in pyproject.toml. h5py is left free, because TensorFlow
+## demands different versions of it on different Pythons.
 pin: | $(BIN)/uv
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate \
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate --no-emit-package h5py \
 		--custom-compile-command "make pin" pyproject.toml -o requirements.txt

@@ -1,7 +1,7 @@
 """The transit model, against batman."""
 
-import batman
 import numpy as np
+import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
@@ -15,6 +15,7 @@ from exobeam.transforms.transit_shape import LIMB_DARKENING, transit_flux
     exposure=st.sampled_from([(0.0, 1), (2 / 1440, 1), (10 / 1440, 3), (0.0204, 7)]),
 )
 def test_a_whole_orbit_agrees_with_batman(ratio, orbit_radii, impact, exposure):
+    batman = pytest.importorskip("batman")
     # batman is off by 5e-4 at the one instant at which the planet's edge touches the star's centre.
     assume(abs(impact - ratio) > 1e-6)
     period, (exposure_days, samples) = 3.7, exposure
