@@ -21,7 +21,9 @@ from exobeam.transforms.scoring.model import (
     check_inputs,
     find_event_model,
     load_model,
+    require_views,
     settings_for_card,
+    warn_of_absent_scalars,
     warn_of_user_steps,
 )
 from exobeam.transforms.scoring.rows import BATCH_SIZE, ScoredEvent, StoredExample, score_records
@@ -142,10 +144,13 @@ def _check_stored(lineage: Lineage, card: ModelCard, any_preprocessing: bool) ->
                 f"{shard_set.folder} was prepared with another source of the plug-in {changed[0]} than "
                 "the model was trained with: prepare or train again"
             )
+    features_are_known = lineage.stored and not lineage.user_steps
+    if features_are_known:
+        require_views(card, lineage.features, lineage.stored[0].folder)
     for shard_set in lineage.stored:
         check_preparation(shard_set, card, remedy="" if any_preprocessing else _PREPROCESSING_REMEDY)
-    if lineage.stored and not lineage.user_steps:
-        check_inputs(card, lineage.features, lineage.stored[0].folder)
+    if features_are_known:  # This warning comes last, so that no refusal follows it.
+        warn_of_absent_scalars(card, lineage.features, lineage.stored[0].folder)
 
 
 def _stored_examples(result: StarExamples) -> Iterator[StoredExample]:

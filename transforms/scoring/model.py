@@ -103,6 +103,11 @@ def settings_for_card(card: ModelCard, settings: Settings) -> Settings:
 
 def check_inputs(card: ModelCard, features: Mapping[str, FeatureSpec], source: str) -> None:
     """Raises if `source` lacks a view that the model reads, and warns if it lacks a scalar."""
+    require_views(card, features, source)
+    warn_of_absent_scalars(card, features, source)
+
+
+def require_views(card: ModelCard, features: Mapping[str, FeatureSpec], source: str) -> None:
     for name, shape in card.inputs.views.items():
         if name not in features:
             raise InputError(f"the model reads the view {name}, which {source} does not give")
@@ -111,6 +116,9 @@ def check_inputs(card: ModelCard, features: Mapping[str, FeatureSpec], source: s
                 f"the model reads {math.prod(shape)} bins of {name}, and {source} gives "
                 f"{math.prod(features[name].shape)}"
             )
+
+
+def warn_of_absent_scalars(card: ModelCard, features: Mapping[str, FeatureSpec], source: str) -> None:
     absent = [
         name for name, spellings in card.inputs.scalars.items() if not features.keys() & {name, *spellings}
     ]
