@@ -48,7 +48,7 @@ test-lowest: | $(BIN)/uv
 		pyproject.toml -o build/lowest/requirements.txt
 	$(MAKE) test VENV=build/lowest/venv REQUIREMENTS=build/lowest/requirements.txt
 
-## The jobs on a real Flink cluster, in a network of its own. Linux only; about ten minutes.
+## The jobs on a real Flink cluster, in a network of its own. Linux only; under ten minutes.
 test-cluster: $(INSTALLED)
 	EXOBEAM_TEST_DATA="$(DATA)" tests/cluster/run $(BIN)/pytest tests/cluster $(PYTEST_ARGS)
 
