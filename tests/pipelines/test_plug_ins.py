@@ -54,8 +54,8 @@ def test_they_go_through_prepare_train_and_predict(project):
     time, flux = (arrays[name][np.isfinite(arrays["flux"])] for name in ("bjd", "flux"))
     segments = np.split(np.arange(time.size), np.flatnonzero(np.diff(time) > 0.75) + 1)
     trend = np.concatenate([np.polynomial.Polynomial.fit(time[x], flux[x], 5)(time[x]) for x in segments])
-    change_in_a_day = np.abs(np.diff(trend) / trend[1:] / np.diff(time))
-    assert row["variability"] == pytest.approx(np.median(change_in_a_day), rel=1e-3)
+    change_in_a_day = np.abs(np.log(trend[1:] / trend[:-1]) / np.diff(time))
+    assert row["variability"] == pytest.approx(np.median(change_in_a_day), rel=1e-4)
 
     card = json.loads((project / "model/model.json").read_text())
     assert set(card["plug_ins"]) == {f"mine:{x}" for x in ("NPZ", "polynomial", "wide_view", "variability")}
