@@ -14,13 +14,14 @@ import baseline
 import numpy as np
 
 from exobeam.configs import load_settings
-from exobeam.transforms import examples
-from exobeam.transforms.events.event import Ephemeris, Event
+from exobeam.transforms.ephemeris import Ephemeris
+from exobeam.transforms.events.event import Event
+from exobeam.transforms.jobs import examples
+from exobeam.transforms.jobs.elements import StarTask
+from exobeam.transforms.jobs.process_star import process_star
 from exobeam.transforms.lightcurves.file_index import FoundFile
-from exobeam.transforms.process_star import process_star
 from exobeam.transforms.records.example import decode_example
 from exobeam.transforms.star_ids import StarId
-from exobeam.transforms.stars import StarTask
 
 FEW, MANY, FOR_TWO_WORKERS = 11, 341, 700
 ROUNDS = 5

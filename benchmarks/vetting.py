@@ -8,17 +8,19 @@ from functools import partial
 
 import common  # First: it limits BLAS to one thread.
 
+from exobeam.transforms.measure.evidence import Observations
+from exobeam.transforms.vetting.checks import judge
+
 # isort: split
 import numpy as np
 from vetting_events import SETTINGS, SURVEYS, Trial, curves, trials_of
 
+from exobeam.transforms.detrending.masks import in_transits
+from exobeam.transforms.measure.parameters import limb_darkening
+from exobeam.transforms.measure.samples import bin_pieces
+from exobeam.transforms.measure.star import StarEvents
 from exobeam.transforms.numerics.binning import fold
 from exobeam.transforms.numerics.jit import Ints
-from exobeam.transforms.processing.masks import in_transits
-from exobeam.transforms.search.grid import Density
-from exobeam.transforms.search.samples import bin_pieces
-from exobeam.transforms.vetting.parameters import limb_darkening
-from exobeam.transforms.vetting.star import StarVetting
 from exobeam.transforms.vetting.verdicts import PLANET_CANDIDATE, VettedEvent
 
 KINDS = ("planet", "binary", "inverted", "peak")
@@ -27,8 +29,8 @@ PEER_EVENTS_OF_EACH_KIND = 35
 
 def ours(trial: Trial) -> tuple[VettedEvent, float]:
     pieces, began = trial.pieces(), time.process_time()
-    vetting = StarVetting(pieces, [trial.event], trial.stellar, trial.mission, SETTINGS)
-    return vetting.vet(0, vetting.evidence(0)), time.process_time() - began
+    events = StarEvents(Observations(trial.mission, pieces), [trial.event], SETTINGS.processing)
+    return judge(events.evidence(0, trial.stellar), SETTINGS.vetting), time.process_time() - began
 
 
 def leo_vetter(trial: Trial) -> tuple[bool, float]:
@@ -49,7 +51,7 @@ def leo_vetter(trial: Trial) -> tuple[bool, float]:
     parts = np.split(flat, np.cumsum([x.time.size for x in pieces[:-1]], dtype=int))
     errors = np.concatenate([np.full(x.size, 1.05 * np.nanmedian(np.abs(np.diff(x)))) for x in parts])
     keep = (flat < 1 + 5 * errors) & (errors > 0)
-    radius, density = np.nan_to_num(stellar.radius_solar, nan=1.0), Density.measured(stellar) or 1.0
+    radius, density = np.nan_to_num(stellar.radius_solar, nan=1.0), stellar.density_solar or 1.0
     star = dict(zip(("u1", "u2"), limb_darkening(stellar, trial.mission), strict=True))
     star |= {
         "rad": radius,

@@ -9,18 +9,17 @@ from pathlib import Path
 import numpy as np
 
 from exobeam.configs import Settings
-from exobeam.transforms.events.event import Ephemeris
+from exobeam.transforms.ephemeris import Ephemeris
+from exobeam.transforms.jobs.completeness import without_signals
+from exobeam.transforms.jobs.false_alarms import inverted_pieces
 from exobeam.transforms.lightcurves.curve import LightCurve, Piece, StellarParameters
 from exobeam.transforms.lightcurves.file_index import FileIndex
 from exobeam.transforms.lightcurves.invert_and_scramble import finite_pieces
 from exobeam.transforms.lightcurves.reading import read_light_curve
+from exobeam.transforms.measure.filters import FilteredCurve
+from exobeam.transforms.measure.samples import prepare_samples
 from exobeam.transforms.numerics.binning import fold
-from exobeam.transforms.search.completeness import without_signals
 from exobeam.transforms.search.detection import DETECTED, StarSearch
-from exobeam.transforms.search.false_alarms import inverted_pieces
-from exobeam.transforms.search.filters import Filters
-from exobeam.transforms.search.grid import Density
-from exobeam.transforms.search.samples import prepare_samples
 from exobeam.transforms.simulation.signals import Signal, draw_signal, inject, log_uniform, with_depth
 
 SETTINGS = Settings()
@@ -56,7 +55,7 @@ def trials_of(curve: LightCurve, survey: str) -> list[Trial]:
     stellar, mission, (longest, count) = curve.stellar, curve.star.mission, SURVEYS[survey]
     clean = without_signals(StarSearch(finite_pieces(curve, SETTINGS.light_curves), stellar, SETTINGS).run())
     filters, random = (
-        Filters(prepare_samples(clean, (), SETTINGS.processing)),
+        FilteredCurve(prepare_samples(clean, (), SETTINGS.processing)),
         np.random.default_rng(curve.star.id),
     )
     trials = []
@@ -67,7 +66,7 @@ def trials_of(curve: LightCurve, survey: str) -> list[Trial]:
             period_days=(0.7, longest),
             depth_ppm=(1000, 1000),
             start=float(clean[0].time[0]),
-            density=Density.measured(stellar),
+            density=stellar.density_solar,
         )
         event, dips = signal.ephemeris, filters.dips(signal.duration_days)
         inside = np.abs(fold(dips.time, event.period_days, event.epoch)) < event.duration_days / 4

@@ -10,6 +10,7 @@ from exobeam.configs.fields import (
     Fraction,
     Listed,
     Path,
+    PositiveFloat,
     PositiveInt,
     Section,
     Seed,
@@ -55,14 +56,15 @@ class SplitSettings(Section):
 
 
 class ShardCounts(Section):
-    train: Shards = 8
-    """The number of shard files for the training split."""
-    val: Shards = 1
-    """The number of shard files for the validation split."""
-    test: Shards = 1
-    """The number of shard files for the test split."""
+    train: Shards | None = None
+    """The number of shard files for the training split. If not set, it is 8, or as many as
+    `output.max_shard_megabytes` calls for."""
+    val: Shards | None = None
+    """The same for the validation split, which has 1 unless it is large."""
+    test: Shards | None = None
+    """The same for the test split, which has 1 unless it is large."""
 
-    def by_split(self) -> dict[str, int]:
+    def by_split(self) -> dict[str, int | None]:
         return {split: getattr(self, split) for split in SPLITS}
 
 
@@ -70,12 +72,19 @@ class OutputSettings(Section):
     """How a job's output is sharded, and when it counts as complete."""
 
     shards: ShardCounts = ShardCounts()
+    max_shard_megabytes: PositiveFloat = 512.0
+    """The largest size of a shard, wherever the number of shards is not set. A record that is larger by
+    itself gets a shard of its own."""
     max_failed_star_fraction: Fraction = 0.1
     """If more than this fraction of the stars fail, the job fails. Its output is kept, but is not marked
     complete."""
     keep_star_results: bool = False
     """Keep each star's result in the output's `.work` folder after the job ends, so that a later run redoes
     only the stars that changed."""
+
+    @property
+    def max_shard_bytes(self) -> int:
+        return int(self.max_shard_megabytes * 2**20)
 
 
 class SetSettings(Section):

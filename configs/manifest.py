@@ -87,8 +87,8 @@ class Source(BaseModel, frozen=True):
         path: the event table or star list, or the folder if there was neither.
         sha256: the hash of that table or list, or a fingerprint of the folder's light-curve files. It is
             empty for converted records.
-        table_kind: what the input was recognised as: a kind of event table, `star list`, `folder` or
-            `records`.
+        table_kind: what the input was recognised as: a kind of event table, `star list`, `folder`,
+            `records`, or `pipeline` for a user's own source, whose step's name is then the `path`.
         data_dir: the folder of light curves.
     """
 

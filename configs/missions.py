@@ -1,4 +1,4 @@
-"""The missions. Everything that differs between them is in their `Mission` records here."""
+"""The missions. What differs between their telescopes is in their `Mission` records here."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -65,6 +65,10 @@ class Mission:
         inherits: if it reused an earlier mission's telescope, that mission's name and the lowest star id that
             belongs to this one.
         archive: where `download` finds the mission's own products.
+        limb_darkening_scale: the linear limb-darkening coefficient in its band, relative to Kepler's. In
+            redder light the limb is brighter.
+        photon_k: hc / (k * wavelength) for its band, in kelvin, as it appears in Planck's law.
+        reach_arcsec: how far a faint neighbour's light reaches on its detector.
     """
 
     catalogue: str
@@ -80,6 +84,10 @@ class Mission:
     star_folders: tuple[str, ...] = ()
     inherits: tuple[str, int] | None = None
     archive: ArchiveTree | None = None
+    # These are TESS's values, which also serve for telescopes that exobeam does not know.
+    limb_darkening_scale: float = 0.72
+    photon_k: float = 17_500
+    reach_arcsec: float = 150.0
 
     def quality_bits(self, mask: str | int) -> int:
         """Returns the quality flags that a value of `light_curves.quality_mask` rejects."""
@@ -105,6 +113,9 @@ MISSIONS = {
             "pub/kepler/lightcurves/",
             lambda star_id: (f"{star_id:09d}"[:4], f"{star_id:09d}"),
         ),
+        limb_darkening_scale=1.0,
+        photon_k=21_000,
+        reach_arcsec=50.0,
     ),
     "k2": Mission(
         catalogue="EPIC",
@@ -128,6 +139,9 @@ MISSIONS = {
             ),
             segment_folder=r"c(\d{1,3})",
         ),
+        limb_darkening_scale=1.0,
+        photon_k=21_000,
+        reach_arcsec=60.0,
     ),
     "tess": Mission(
         catalogue="TIC",

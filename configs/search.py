@@ -56,8 +56,9 @@ class SearchSettings(Section):
     records: Annotated[tuple[RecordKind, ...], Listed] = ()
     """Extra outputs to write as shards of tf.Examples: any of `light_curves` (as processed), `periodograms`
     and `top_results` (every peak examined)."""
-    record_shards: Shards = 4
-    """The number of shard files for each output in `search.records`."""
+    record_shards: Shards | None = None
+    """The number of shard files for each output in `search.records`. If not set, it is 4, or as many as
+    `output.max_shard_megabytes` calls for."""
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:

@@ -25,8 +25,8 @@ class VettingLimits(Section):
     """An event is a false alarm if its depth falls below this fraction of the mean depth, either when the
     strongest transit is left out or in the median transit."""
     uniqueness: float | None = 1.4
-    """An event is a false alarm unless its dip is this many times as significant as both the highest bump and
-    the third-deepest dip of the folded light curve."""
+    """An event is a false alarm unless its dip is this many times as significant as both the highest positive
+    excursion and the third-deepest dip of the folded light curve."""
     folded_snr: float | None = 5.5
     """An event is a false alarm if its signal-to-noise is below this when measured against the scatter of the
     rest of the folded light curve."""

@@ -1,1 +1,26 @@
-"""exobeam's jobs, one module or subpackage each. `running` holds the code that launches their pipelines."""
+"""The jobs. Each is one function of `exobeam`, and one command.
+
+Those that run a Beam pipeline share these arguments and errors.
+
+Args:
+    events: the event table; the setting `paths.events` by default.
+    stars: a file that lists star ids, or any table with a column of them; the setting `paths.stars` by
+        default. With neither, every star under `data_dir` is searched.
+    data_dir: the folder of light curves, in any layout; the setting `paths.data_dir` by default.
+    known: one or more tables of signals that are already known (TOI, KOI, TCE or your own), against
+        which events are matched; the setting `paths.known` by default.
+    stellar: a table of the stars' radius, temperature and log g, which overrides the values from other
+        sources; the setting `paths.stellar` by default.
+    model_dir: the folder, or one export, of the model that gives the scores; the built-in model by default.
+    config: a preset's name, a config file or `Settings`; the default settings if omitted.
+    skip_missing: leave out stars that have no files, instead of counting them as failed.
+    overwrite: also replace files in `output_dir` that another command or another program wrote.
+    workers: the number of local processes (one per core by default), or the most Dataflow workers.
+    beam_args: Beam's own flags, such as `--runner=DataflowRunner`.
+
+Raises:
+    InputError: a table, the model, the output or the settings cannot be used.
+    IncompleteDatasetError: more stars failed than `output.max_failed_star_fraction` allows, or none
+        gave a result.
+    BusyError: another run is writing to the same output.
+"""

@@ -15,9 +15,9 @@ from exobeam.configs.labels import GENERIC, SCHEMES_BY_FEATURE, LabelScheme
 from exobeam.configs.manifest import FeatureSpec
 from exobeam.configs.shard_sets import ShardSet, open_shard_set
 from exobeam.errors import InputError
-from exobeam.transforms.records.columns import column_specs, typed_rows
+from exobeam.transforms.jobs.outputs.columns import column_specs, typed_rows
+from exobeam.transforms.jobs.outputs.exact_values import ExactValues
 from exobeam.transforms.records.contents import Example, RecordContents, read_examples
-from exobeam.transforms.records.exact_values import ExactValues
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ from exobeam.configs.shard_sets import DataArgument
 from exobeam.errors import InputError
 from exobeam.pipelines.running.launcher import Launcher
 from exobeam.transforms.beam import (
-    ForEachStar,
     GenerateExamples,
     ProcessLightCurves,
     ReadExamples,
@@ -20,8 +19,8 @@ from exobeam.transforms.beam import (
     WriteScores,
     model_settings,
 )
-from exobeam.transforms.outputs.scores import ScoresOutput, count_scores
-from exobeam.transforms.outputs.staged import WorkFolder
+from exobeam.transforms.jobs.outputs.scores import ScoresOutput, count_scores
+from exobeam.transforms.jobs.outputs.staged import WorkFolder
 
 
 @dataclass(frozen=True)
@@ -65,32 +64,25 @@ def predict(
     The events come either from a table and light curves (`events` and `data_dir`) or from existing shards
     (`data`). Events that failed are listed last, with the reason and no score.
 
+    `help(exobeam.pipelines)` gives the shared arguments and errors.
+
     Args:
         output: the CSV file to write.
-        model_dir: a model's folder, or one export of it; the built-in model by default.
         events: a table of events, which are prepared with the settings stored in the model; the setting
             `paths.events` by default.
-        data_dir: the folder of light curves, in any layout; the setting `paths.data_dir` by default.
         data: one or more folders of shards to score, instead of `events` and `data_dir`.
         split: with `data`, the one split to score (train, val or test); all of them by default.
         exporter: the name of the exporter whose newest export is used.
         config: a preset's name, a config file or `Settings`. It says how to read the table and where to
             run, and cannot change the model's preprocessing.
-        skip_missing: leave out stars that have no files, instead of counting them as failed.
         any_preprocessing: with `data`, also accept shards that were prepared with other settings than the
             model's training data.
-        workers: the number of local processes (one per core by default), or the most Dataflow workers.
-        beam_args: Beam's own flags, such as `--runner=DataflowRunner`.
 
     Returns:
         The path of the scores, and how many events were scored and how many failed.
 
     Raises:
-        InputError: the model, the table, the shards or the settings cannot be used, or both or neither of
-            `events` and `data` were given.
-        IncompleteDatasetError: more stars failed than `output.max_failed_star_fraction` allows, or none
-            gave a result.
-        BusyError: another run is writing to the same output.
+        InputError: both or neither of `events` and `data` were given.
 
     Example:
         >>> exobeam.predict(events="tces.csv", data_dir="kepler", output="scores.csv")
@@ -111,13 +103,7 @@ def predict(
             examples = (
                 pipeline
                 | ReadStars(config=model_settings(model_dir, settings, exporter=exporter))
-                | ForEachStar(
-                    ReadLightCurves(),
-                    ProcessLightCurves(),
-                    GenerateExamples(),
-                    workers=launcher.workers,
-                    save_in=launcher.work.saved_results,
-                )
+                | launcher.for_each_star(ReadLightCurves(), ProcessLightCurves(), GenerateExamples())
             )
         examples | score | WriteScores(path)
     scored, failed = count_scores(path) if launcher.finished else (None, None)

@@ -12,28 +12,27 @@ from exobeam.configs.loading import load_with_arguments
 from exobeam.configs.missions import MISSIONS, MODERN_BJD
 from exobeam.errors import InputError
 from exobeam.pipelines.report import figures
-from exobeam.transforms import examples
-from exobeam.transforms.events.event import Ephemeris, Event
+from exobeam.transforms.detrending.epoch_check import check_epoch_time_system
+from exobeam.transforms.ephemeris import Ephemeris
+from exobeam.transforms.events.event import Event
+from exobeam.transforms.features.groups import needs_centroids
+from exobeam.transforms.jobs import examples
+from exobeam.transforms.jobs.elements import StarTask
+from exobeam.transforms.jobs.outputs.scores import refuse_to_replace_inputs
+from exobeam.transforms.jobs.process_star import process_star
+from exobeam.transforms.jobs.scoring import rows
+from exobeam.transforms.jobs.scoring.model import (
+    check_inputs,
+    find_event_model,
+    settings_for_card,
+    warn_of_user_steps,
+)
 from exobeam.transforms.lightcurves.file_index import FileIndex
 from exobeam.transforms.lightcurves.reading import usable_files
 from exobeam.transforms.numerics.jit import Floats
-from exobeam.transforms.outputs.scores import refuse_to_replace_inputs
 from exobeam.transforms.pictures.style import to_png
-from exobeam.transforms.process_star import process_star
-from exobeam.transforms.processing.epoch_check import check_epoch_time_system
-from exobeam.transforms.processing.features import needs_centroids
 from exobeam.transforms.records.example import decode_example, encode_example
-from exobeam.transforms.scoring import rows
-from exobeam.transforms.scoring.model import (
-    check_inputs,
-    find_event_model,
-    load_model,
-    settings_for_card,
-    warn_of_events_outside_training,
-    warn_of_user_steps,
-)
 from exobeam.transforms.star_ids import StarId, parse_star_id
-from exobeam.transforms.stars import StarTask
 from exobeam.transforms.times import FULL_BJD_ABOVE, ZERO_BJD, from_zero, to_bjd
 
 _log = logging.getLogger(__name__)
@@ -122,8 +121,7 @@ def predict_event(
     folded = examples.fold_event(processed, event)
     record = encode_example(examples.example_features(folded, event, settings))
 
-    (scored,) = rows.score_records([rows.StoredExample("", record)], card, load_model(export).score_features)
-    warn_of_events_outside_training([scored.outside_training])
+    scored = rows.score_example(record, export, card)
     if picture:
         note = " (model trained on simulated data)" if card.simulated else ""
         title = f"{task.star}, {period_days:g} d: score {scored.score:.3f}{note}"

@@ -9,14 +9,13 @@ from exobeam.configs.settings import COMBINED
 from exobeam.pipelines.running.dataset_result import DatasetResult
 from exobeam.pipelines.running.launcher import Launcher
 from exobeam.transforms.beam import (
-    ForEachStar,
     GenerateExamples,
     ProcessLightCurves,
     ReadLightCurves,
     ReadStars,
     WriteDataset,
 )
-from exobeam.transforms.outputs.staged import WorkFolder
+from exobeam.transforms.jobs.outputs.staged import WorkFolder
 
 
 def prepare(
@@ -32,25 +31,14 @@ def prepare(
 ) -> DatasetResult:
     """Turn an event table and its stars' light curves into sharded TFRecords.
 
+    `help(exobeam.pipelines)` gives the shared arguments and errors.
+
     Args:
         output_dir: the dataset's folder. An earlier dataset there is replaced only once this one is
             complete.
-        events: the event table; the setting `paths.events` by default.
-        data_dir: the folder of light curves, in any layout; the setting `paths.data_dir` by default.
-        config: a preset's name, a config file or `Settings`; the default settings if omitted.
-        skip_missing: leave out stars that have no files, instead of counting them as failed.
-        overwrite: also replace files in `output_dir` that another command or another program wrote.
-        workers: the number of local processes (one per core by default), or the most Dataflow workers.
-        beam_args: Beam's own flags, such as `--runner=DataflowRunner`.
 
     Returns:
         The dataset's folder and its manifest.
-
-    Raises:
-        InputError: the table, the output folder or the settings cannot be used.
-        IncompleteDatasetError: more stars failed than `output.max_failed_star_fraction` allows, or none
-            gave a result.
-        BusyError: another run is writing to the same output.
 
     Example:
         >>> result = exobeam.prepare(events="tces.csv", data_dir="kepler", output_dir="dataset")
@@ -64,13 +52,7 @@ def prepare(
         (
             pipeline
             | ReadStars(events=None if settings.sets else settings.paths.require("events"), config=settings)
-            | ForEachStar(
-                ReadLightCurves(),
-                ProcessLightCurves(),
-                GenerateExamples(),
-                workers=launcher.workers,
-                save_in=launcher.work.saved_results,
-            )
+            | launcher.for_each_star(ReadLightCurves(), ProcessLightCurves(), GenerateExamples())
             | WriteDataset(folder, overwrite=overwrite)
         )
     return DatasetResult.of(launcher, storage.join(folder, COMBINED) if settings.sets else folder)

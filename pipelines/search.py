@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from exobeam import storage
 from exobeam.configs import Config
 from exobeam.configs.loading import load_with_arguments
-from exobeam.configs.manifest import MANIFEST, SearchManifest
+from exobeam.configs.manifest import SearchManifest
 from exobeam.pipelines.running.launcher import Launcher
-from exobeam.transforms.beam import ForEachStar, ReadLightCurves, ReadStars, SearchForTransits, WriteSearch
-from exobeam.transforms.outputs.search import EVENTS
-from exobeam.transforms.outputs.staged import WorkFolder
+from exobeam.transforms.beam import ReadLightCurves, ReadStars, SearchForTransits, WriteSearch
+from exobeam.transforms.jobs.outputs.search import EVENTS
+from exobeam.transforms.jobs.outputs.staged import WorkFolder
 
 
 @dataclass(frozen=True)
@@ -46,25 +46,13 @@ def search(
 ) -> SearchResult:
     """Search stars for transits, and write events.csv, single_transits.csv and stars.csv.
 
+    `help(exobeam.pipelines)` gives the shared arguments and errors.
+
     Args:
         output_dir: the folder for the tables.
-        stars: a file that lists star ids, or any table with a column of them; the setting `paths.stars` by
-            default. With neither, every star under `data_dir` is searched.
-        data_dir: the folder of light curves, in any layout; the setting `paths.data_dir` by default.
-        config: a preset's name, a config file or `Settings`; the default settings if omitted.
-        skip_missing: leave out stars that have no files, instead of counting them as failed.
-        overwrite: also replace files in `output_dir` that another command or another program wrote.
-        workers: the number of local processes (one per core by default), or the most Dataflow workers.
-        beam_args: Beam's own flags, such as `--runner=DataflowRunner`.
 
     Returns:
         The path of events.csv and the run's totals.
-
-    Raises:
-        InputError: the list of stars, the output folder or the settings cannot be used.
-        IncompleteDatasetError: more stars failed than `output.max_failed_star_fraction` allows, or none
-            gave a result.
-        BusyError: another run is writing to the same output.
 
     Example:
         >>> result = exobeam.search(data_dir="tess", output_dir="search")
@@ -78,15 +66,8 @@ def search(
         (
             pipeline
             | ReadStars(config=settings, every_star=True, split=False)
-            | ForEachStar(
-                ReadLightCurves(),
-                SearchForTransits(),
-                workers=launcher.workers,
-                save_in=launcher.work.saved_results,
-            )
+            | launcher.for_each_star(ReadLightCurves(), SearchForTransits())
             | WriteSearch(folder, overwrite=overwrite)
         )
-    manifest = None
-    if launcher.finished:
-        manifest = SearchManifest.model_validate_json(storage.read_bytes(storage.join(folder, MANIFEST)))
+    manifest = launcher.manifest(SearchManifest, folder)
     return SearchResult(folder, storage.join(folder, EVENTS), manifest, launcher.counters, launcher.job_id)

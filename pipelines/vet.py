@@ -8,21 +8,22 @@ from typing import Any
 from exobeam import storage
 from exobeam.configs import Config, Settings, load_settings
 from exobeam.configs.loading import load_with_arguments
-from exobeam.configs.manifest import MANIFEST, CandidatesManifest
-from exobeam.pipelines.report import report
+from exobeam.configs.manifest import CandidatesManifest
+from exobeam.pipelines.report import write_page
 from exobeam.pipelines.running.launcher import Launcher
 from exobeam.transforms.beam import (
     FindCandidates,
-    ForEachStar,
     ReadLightCurves,
     ReadStars,
     ScoreCandidates,
     VetEvents,
     WriteCandidates,
 )
-from exobeam.transforms.outputs.candidates import CANDIDATES
-from exobeam.transforms.outputs.staged import WorkFolder
-from exobeam.transforms.scoring.model import KEEP_EVERY_EVENT
+from exobeam.transforms.beam.lineage import lineage_of
+from exobeam.transforms.beam.vetting import FindWithEvidence
+from exobeam.transforms.jobs.outputs.candidates import CANDIDATES
+from exobeam.transforms.jobs.outputs.staged import WorkFolder
+from exobeam.transforms.jobs.scoring.model import KEEP_EVERY_EVENT
 
 # How many vetting sheets `find` draws if `report.sheets` is not set.
 _FIND_SHEETS = 60
@@ -68,29 +69,13 @@ def vet(
 ) -> VettingResult:
     """Recentre, fit, test and score every event of a table, and write candidates.csv.
 
+    `help(exobeam.pipelines)` gives the shared arguments and errors.
+
     Args:
         output_dir: the folder for candidates.csv.
-        events: the event table; the setting `paths.events` by default.
-        data_dir: the folder of light curves, in any layout; the setting `paths.data_dir` by default.
-        known: one or more tables of signals that are already known (TOI, KOI, TCE or your own), against
-            which events are matched; the setting `paths.known` by default.
-        stellar: a table of the stars' radius, temperature and log g, which overrides the values from other
-            sources; the setting `paths.stellar` by default.
-        model_dir: the model that gives each event's score; the built-in model by default.
-        config: a preset's name, a config file or `Settings`; the default settings if omitted.
-        skip_missing: leave out stars that have no files, instead of counting them as failed.
-        overwrite: also replace files in `output_dir` that another command or another program wrote.
-        workers: the number of local processes (one per core by default), or the most Dataflow workers.
-        beam_args: Beam's own flags, such as `--runner=DataflowRunner`.
 
     Returns:
         The path of candidates.csv and the run's totals.
-
-    Raises:
-        InputError: a table, the model, the output folder or the settings cannot be used.
-        IncompleteDatasetError: more stars failed than `output.max_failed_star_fraction` allows, or none
-            gave a result.
-        BusyError: another run is writing to the same output.
 
     Example:
         >>> result = exobeam.vet(events="tces.csv", data_dir="kepler", output_dir="vetted")
@@ -110,23 +95,12 @@ def vet(
         (
             pipeline
             | ReadStars(events=settings.paths.require("events"), config=settings)
-            | ForEachStar(
-                ReadLightCurves(centroids=True),
-                VetEvents(model_dir=model_dir),
-                workers=launcher.workers,
-                save_in=launcher.work.saved_results,
-            )
+            | launcher.for_each_star(ReadLightCurves(centroids=True), VetEvents(model_dir=model_dir))
             | ScoreCandidates()
             | WriteCandidates(folder, overwrite=overwrite)
         )
-    return VettingResult(
-        folder,
-        storage.join(folder, CANDIDATES),
-        _manifest_if_finished(launcher, folder),
-        None,
-        launcher.counters,
-        launcher.job_id,
-    )
+    candidates, manifest = storage.join(folder, CANDIDATES), launcher.manifest(CandidatesManifest, folder)
+    return VettingResult(folder, candidates, manifest, None, launcher.counters, launcher.job_id)
 
 
 def find(
@@ -145,30 +119,13 @@ def find(
 ) -> VettingResult:
     """Search stars for transits, vet and score the detections, and write candidates.csv and report.html.
 
+    `help(exobeam.pipelines)` gives the shared arguments and errors.
+
     Args:
         output_dir: the folder for the tables and the report.
-        data_dir: the folder of light curves, in any layout; the setting `paths.data_dir` by default.
-        stars: a file that lists star ids, or any table with a column of them; the setting `paths.stars` by
-            default. With neither, every star under `data_dir` is searched.
-        known: one or more tables of signals that are already known (TOI, KOI, TCE or your own), against
-            which events are matched; the setting `paths.known` by default.
-        stellar: a table of the stars' radius, temperature and log g, which overrides the values from other
-            sources; the setting `paths.stellar` by default.
-        model_dir: the model that gives each event's score; the built-in model by default.
-        config: a preset's name, a config file or `Settings`; the default settings if omitted.
-        skip_missing: leave out stars that have no files, instead of counting them as failed.
-        overwrite: also replace files in `output_dir` that another command or another program wrote.
-        workers: the number of local processes (one per core by default), or the most Dataflow workers.
-        beam_args: Beam's own flags, such as `--runner=DataflowRunner`.
 
     Returns:
         The paths of candidates.csv and report.html, and the run's totals.
-
-    Raises:
-        InputError: a table, the model, the output folder or the settings cannot be used.
-        IncompleteDatasetError: more stars failed than `output.max_failed_star_fraction` allows, or none
-            gave a result.
-        BusyError: another run is writing to the same output.
 
     Example:
         >>> result = exobeam.find(data_dir="tess", output_dir="found", known="toi.csv")
@@ -184,31 +141,31 @@ def find(
     launcher = Launcher(
         "find", settings, WorkFolder.inside(folder), beam_args, workers, scores=settings.vetting.score
     )
-    with launcher.pipeline() as pipeline:
-        (
+    candidates, page = storage.join(folder, CANDIDATES), storage.join(folder, "report.html")
+    sheets = _FIND_SHEETS if settings.report.sheets is None else settings.report.sheets
+
+    def write_report() -> None:
+        from exobeam.pipelines.report.candidates import candidates_section  # It loads matplotlib.
+
+        lineage = lineage_of(found, "find")
+        assert lineage.saved
+        saved = {task.star: lineage.saved.path_of(task) for task in lineage.tasks}
+        for_report = load_settings(settings.for_exobeam_tables(), {"report.sheets": sheets})
+        section = candidates_section(candidates, None, for_report, launcher.workers, saved)
+        write_page(page, {"candidates": section})
+
+    with launcher.pipeline(then=write_report) as pipeline:
+        search_and_vet = (FindWithEvidence if sheets else FindCandidates)(model_dir=model_dir)
+        found = (
             pipeline
             | ReadStars(config=settings, every_star=True, split=False)
-            | ForEachStar(
-                ReadLightCurves(centroids=True),
-                FindCandidates(model_dir=model_dir),
-                workers=launcher.workers,
-                save_in=launcher.work.saved_results,
-            )
-            | ScoreCandidates()
-            | WriteCandidates(folder, overwrite=overwrite)
+            | launcher.for_each_star(ReadLightCurves(centroids=True), search_and_vet)
         )
-    candidates = storage.join(folder, CANDIDATES)
-    page = None
-    if manifest := _manifest_if_finished(launcher, folder):
-        if settings.report.sheets is None:
-            settings = load_settings(settings, {"report.sheets": _FIND_SHEETS})
-        page = report(
-            output=storage.join(folder, "report.html"),
-            candidates=candidates,
-            config=settings.for_exobeam_tables(),
-            workers=launcher.workers,
-        ).output
-    return VettingResult(folder, candidates, manifest, page, launcher.counters, launcher.job_id)
+        found | ScoreCandidates() | WriteCandidates(folder, overwrite=overwrite)
+    manifest = launcher.manifest(CandidatesManifest, folder)
+    return VettingResult(
+        folder, candidates, manifest, page if manifest else None, launcher.counters, launcher.job_id
+    )
 
 
 def _vetting_settings(config: Config, known: Tables, flags: dict[str, Any], skip_missing: bool) -> Settings:
@@ -219,8 +176,3 @@ def _vetting_settings(config: Config, known: Tables, flags: dict[str, Any], skip
         "events.skip_missing": skip_missing,
     }
     return load_settings(load_with_arguments(config, flags).model_copy(update={"sets": {}}), KEEP_EVERY_EVENT)
-
-
-def _manifest_if_finished(launcher: Launcher, folder: str) -> CandidatesManifest | None:
-    path = storage.join(folder, MANIFEST)
-    return CandidatesManifest.model_validate_json(storage.read_bytes(path)) if launcher.finished else None

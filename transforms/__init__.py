@@ -1,1 +1,1 @@
-"""Light curves, event tables and record formats, as plain functions. Only `beam` imports Beam."""
+"""Light curves to examples and candidates. docs/architecture.md describes the layers of this package."""

@@ -40,3 +40,8 @@ def transit_flux(
     dip = quad_limbdark_light_curve(*darkening, separation, radius_ratio)
     # On the far side of its orbit the planet is behind the star, and hides nothing.
     return np.asarray(1 + np.where(np.cos(angle) > 0, dip, 0.0).mean(axis=1))
+
+
+def central_duration_days(period_days: float, density: float) -> float:
+    """Returns the duration of a central transit on a circular orbit. `density` is in solar densities."""
+    return float(period_days / np.pi / (SOLAR_ORBIT_AT_ONE_DAY * (density * period_days**2) ** (1 / 3)))

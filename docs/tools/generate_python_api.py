@@ -7,10 +7,10 @@ import textwrap
 from collections.abc import Iterator
 from functools import cached_property
 from types import ModuleType
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 import exobeam
-from exobeam import errors, notebook, plug_ins
+from exobeam import errors, notebook, pipelines, plug_ins
 from exobeam.configs.missions import ArchiveTree
 from exobeam.trainer.exporters import Exporter
 from exobeam.trainer.saved_model import Exportable
@@ -54,6 +54,11 @@ def result_classes(annotation: Any) -> Iterator[type]:
         yield from result_classes(inner)
 
 
+def opening_of(module: ModuleType, package: str) -> str:
+    """Returns a chapter's opening words, with the arguments and errors that its module's docstring shares."""
+    return f"These are in `{package}`. {as_markdown(inspect.getdoc(module) or '')}"
+
+
 def chapters() -> Iterator[tuple[str, str, list[Any]]]:
     """Yields each chapter's title, its opening words, and the functions and classes in it."""
     functions = [item for item in exported(exobeam) if inspect.isfunction(item)]
@@ -61,13 +66,13 @@ def chapters() -> Iterator[tuple[str, str, list[Any]]]:
     jobs = [item for item in functions if item not in for_notebooks]
     elements = [item for item in exported(beam) if dataclasses.is_dataclass(item)]
     results = [kind for item in functions for kind in result_classes(item.__annotations__["return"])]
-    yield "One light curve", f"These are in `exobeam`. {inspect.getdoc(notebook)}", for_notebooks
-    yield "Jobs", "These are in `exobeam`.", [*jobs, exobeam.Settings]
+    yield "One light curve", opening_of(notebook, "exobeam"), for_notebooks
+    yield "Jobs", opening_of(pipelines, "exobeam"), [*jobs, exobeam.Settings]
     yield "Results", "The functions above return these.", [x for x in results if x not in elements]
     transforms = [item for item in exported(beam) if item not in elements]
-    yield "Beam transforms", "These are in `exobeam.transforms.beam`.", transforms
+    yield "Beam transforms", opening_of(beam, beam.__name__), transforms
     fields = [kind for element in elements for kind in result_classes(element)]
-    yield "Beam elements", "These pass between the transforms, or are fields of those that do.", fields
+    yield "Beam elements", "These are in `exobeam.transforms.beam`. They pass between its transforms.", fields
     yield (
         "Plug-ins",
         "All but the last of these are in `exobeam.plug_ins`.",
@@ -105,6 +110,31 @@ def methods_of(item: Any) -> str:
     return "\n\n**Methods**\n\n" + "\n".join(lines) if lines else ""
 
 
+def described_in(docstring: str) -> dict[str, str]:
+    """Returns the lines on each argument or field in a docstring, by its name."""
+    return {entry[1]: entry[0] for entry in re.finditer(r"(?m)^    (\w+): .*(\n        .*)*", docstring)}
+
+
+def docstring_of(item: Any, title: str, opening: str) -> str:
+    """Returns an item's docstring, with its inherited fields and a link for its shared arguments."""
+    docstring = re.sub(r"\n+`help\(.*", "", inspect.getdoc(item) or "")
+    own = described_in(docstring)
+    if dataclasses.is_dataclass(item):
+        inherited: dict[str, str] = {}
+        for base in reversed(inspect.getmro(cast(type, item))[1:]):
+            inherited |= described_in(inspect.getdoc(base) or "")
+        lines = "".join(f"{line}\n" for name, line in inherited.items() if name not in own)
+        return docstring.replace("Attributes:\n", f"Attributes:\n{lines}")
+    names = inspect.signature(item).parameters if call_of(item) else ()
+    if shared := [f"`{name}`" for name in names if name not in own and f"- `{name}`:" in opening]:
+        return f"{docstring}\n\nSee [{title}](#{anchor_of(title)}) for {', '.join(shared)}."
+    return docstring
+
+
+def anchor_of(title: str) -> str:
+    return title.lower().replace(" ", "-")
+
+
 def as_markdown(docstring: str) -> str:
     """Converts the sections of a docstring in Google's style."""
 
@@ -123,12 +153,12 @@ def as_markdown(docstring: str) -> str:
 
 if __name__ == "__main__":
     print(INTRODUCTION)
-    print(" | ".join(f"[{title}](#{title.lower().replace(' ', '-')})" for title, _, _ in chapters()))
+    print(" | ".join(f"[{title}](#{anchor_of(title)})" for title, _, _ in chapters()))
     described = set()
     for title, opening, items in chapters():
         print(f"\n## {title}\n\n{opening}")
         for item in items:
             if item not in described:
                 described.add(item)
-                text = as_markdown(inspect.getdoc(item) or "")
+                text = as_markdown(docstring_of(item, title, opening))
                 print(f"\n### {item.__qualname__}\n\n{call_of(item)}{text}{methods_of(item)}")

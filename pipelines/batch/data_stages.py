@@ -20,7 +20,7 @@ from exobeam.pipelines.batch.job import (
 from exobeam.pipelines.batch.output_checks import has_files, is_intact_dataset, is_intact_search
 from exobeam.pipelines.batch.status import read_stage
 from exobeam.pipelines.download.http import FetchError
-from exobeam.transforms.outputs.staged import WorkFolder
+from exobeam.transforms.jobs.outputs.staged import WorkFolder
 
 
 def download(job: Job) -> Stage:

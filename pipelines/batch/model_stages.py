@@ -13,7 +13,7 @@ from exobeam.errors import InputError
 from exobeam.pipelines.batch.job import READING_SECTIONS, Counts, Job, Stage, content_hash, input_hashes
 from exobeam.pipelines.batch.output_checks import has_files, has_intact_export, training_state
 from exobeam.pipelines.batch.promotion import has_usable_model, promote_if_better
-from exobeam.transforms.scoring.model import model_settings
+from exobeam.transforms.jobs.scoring.model import model_settings
 from exobeam.version import code_fingerprint
 
 _VETTED = ("vet", "candidates.csv")

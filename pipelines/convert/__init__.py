@@ -15,7 +15,7 @@ from exobeam.configs.shard_sets import open_shard_set
 from exobeam.errors import InputError
 from exobeam.pipelines.convert import arrays, sagemaker, tfrecords
 from exobeam.pipelines.convert.shuffling import ShuffledRecords
-from exobeam.transforms.records.exact_values import ExactValues
+from exobeam.transforms.jobs.outputs.exact_values import ExactValues
 from exobeam.transforms.records.tfrecord import read_records
 
 FORMATS = ("tfrecord", "npz", "parquet", "recordio")

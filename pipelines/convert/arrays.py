@@ -8,8 +8,8 @@ import numpy as np
 from exobeam import storage
 from exobeam.configs.manifest import Manifest
 from exobeam.pipelines.convert.shuffling import ShuffledRecords
-from exobeam.transforms.records.columns import column_specs, typed_rows
-from exobeam.transforms.records.exact_values import ExactValues
+from exobeam.transforms.jobs.outputs.columns import column_specs, typed_rows
+from exobeam.transforms.jobs.outputs.exact_values import ExactValues
 from exobeam.transforms.records.example import decode_example
 
 _ROW_GROUP_BYTES = 2**25

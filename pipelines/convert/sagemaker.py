@@ -12,8 +12,8 @@ from exobeam.configs.manifest import Manifest
 from exobeam.configs.model_card import STAR_FEATURES
 from exobeam.errors import InputError
 from exobeam.pipelines.convert.shuffling import ShuffledRecords
+from exobeam.transforms.jobs.outputs.columns import target_of
 from exobeam.transforms.records import recordio
-from exobeam.transforms.records.columns import target_of
 from exobeam.transforms.records.contents import Example
 from exobeam.transforms.records.example import Value, decode_example, encode_example, first_value
 

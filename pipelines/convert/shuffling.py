@@ -39,11 +39,15 @@ class ShuffledRecords:
         return len(self._places)
 
     def __iter__(self) -> Iterator[bytes]:
-        return self.part(0, 1)
+        return self.at(range(len(self)))
 
-    def part(self, index: int, count: int) -> Iterator[bytes]:
-        """Yield every `count`th record, starting at `index`."""
+    def sizes(self) -> list[int]:
+        return [size for _, _, size in self._places]
+
+    def at(self, indices: Iterable[int]) -> Iterator[bytes]:
+        """Yield the records at these places in the order."""
         with open(self._path, "rb") as file:
-            for _, offset, size in self._places[index::count]:
+            for index in indices:
+                _, offset, size = self._places[index]
                 file.seek(offset)
                 yield file.read(size)

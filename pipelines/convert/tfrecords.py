@@ -18,12 +18,13 @@ from exobeam.configs.manifest import (
 from exobeam.configs.shard_sets import ShardSet
 from exobeam.errors import InputError, did_you_mean
 from exobeam.pipelines.convert.shuffling import ShuffledRecords
-from exobeam.transforms.outputs.accounting import failures_csv
-from exobeam.transforms.outputs.folders import claim_folder, publish_folder
-from exobeam.transforms.outputs.staged import StagedOutput, WorkFolder
+from exobeam.transforms.jobs.outputs.accounting import failures_csv
+from exobeam.transforms.jobs.outputs.folders import claim_folder, publish_folder
+from exobeam.transforms.jobs.outputs.shards import deal
+from exobeam.transforms.jobs.outputs.staged import StagedOutput, WorkFolder
 from exobeam.transforms.records.contents import RecordContents
 from exobeam.transforms.records.example import decode_example
-from exobeam.transforms.records.tfrecord import write_shard
+from exobeam.transforms.records.tfrecord import FRAME_BYTES, write_shard
 from exobeam.version import versions
 
 
@@ -89,9 +90,11 @@ def write_dataset(
         written = []
         for split, records in splits.items():
             count = settings.output.shards.by_split()[split]
-            for index in range(count):
-                path = storage.join(output.staging, shard_name(split, index, count))
-                written.append((split, write_shard(path, records.part(index, count))))
+            sizes = [size + FRAME_BYTES for size in records.sizes()]
+            shards = deal(range(len(sizes)), sizes, split, count, settings.output.max_shard_bytes)
+            for number, indices in enumerate(shards):
+                path = storage.join(output.staging, shard_name(split, number, len(shards)))
+                written.append((split, write_shard(path, records.at(indices))))
         output.finish(written)
         output.work.tidy()
 
@@ -101,8 +104,10 @@ class _ConvertedDataset(StagedOutput):
         super().__init__(WorkFolder.inside(folder))
         self.folder, self.files, self.description, self.overwrite = folder, files, description, overwrite
 
-    def claim(self) -> None:
-        claim_folder(self.folder, self.files[CONFIG], self.description.kind, overwrite=self.overwrite)
+    def claim(self, *, dry_run: bool = False) -> None:
+        claim_folder(
+            self.folder, self.files[CONFIG], self.description.kind, overwrite=self.overwrite, dry_run=dry_run
+        )
 
     def publish(self, items: list[tuple[str, Shard]]) -> str:
         splits = {}

@@ -49,7 +49,8 @@ def report(
             supplies the views of its worst mistakes.
         model_dir: a model's folder. Its curves come from the last `evaluate` of the test split, or else
             from the val split, which is evaluated now if need be.
-        candidates: the CSV file from `vet`, `find`, `predict` or `search`, or any event table.
+        candidates: the CSV file from `vet`, `find`, `predict` or `search`, or any event table. The sheets
+            of a run's own table follow the config.json beside it.
         data_dir: the folder of the candidates' light curves; the setting `paths.data_dir` by default. With
             neither, no vetting sheets are drawn.
         previous: an earlier run's table of candidates. Events that are new since then, or have another
@@ -84,12 +85,16 @@ def report(
     if candidates:
         previous_path = storage.canonical(previous) if previous else None
         sections["candidates"] = candidates_section(
-            storage.canonical(candidates), previous_path, settings, workers
+            storage.canonical(candidates), previous_path, settings, workers, {}
         )
     if model_dir:
         sections["model"] = model_section(storage.canonical(model_dir), data, settings.report.samples)
     if data:
         sections["dataset"] = dataset_section(data, settings.report.samples)
+    return write_page(path, sections)
+
+
+def write_page(path: str, sections: dict[str, dict[str, Any]]) -> Report:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(os.path.dirname(__file__)),
         autoescape=True,
@@ -100,5 +105,5 @@ def report(
         sections=sections, simulated=simulated, version=versions()["exobeam"]
     )
     storage.write_bytes(path, page.encode())
-    sheet_count = len(sections["candidates"]["sheets"]) if candidates else 0
+    sheet_count = len(sections["candidates"]["sheets"]) if "candidates" in sections else 0
     return Report(path, list(sections), sheet_count)

@@ -1,26 +1,25 @@
 """The report's section on candidates: the ranking, and a vetting sheet for each of the best."""
 
 import math
+import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Mapping
 from typing import Any
 
-import loky
 import numpy as np
 
 from exobeam import storage
 from exobeam.configs import Settings
-from exobeam.configs.plug_ins import load_plug_ins
-from exobeam.pipelines.report.sheet import Sheet, SheetRequest, make_sheet
+from exobeam.pipelines.report.run_settings import was_vetted, with_run_settings
+from exobeam.pipelines.report.sheet import Sheet
+from exobeam.pipelines.report.sheets import draw_sheets
 from exobeam.pipelines.report.single_transits import read_single_transits
-from exobeam.process_pool import ProcessPool, WorkerDied
-from exobeam.progress import progress
+from exobeam.transforms.ephemeris import relate
 from exobeam.transforms.events.table import EventTable, is_simulated, read_event_table
-from exobeam.transforms.lightcurves.file_index import FileIndex
+from exobeam.transforms.jobs.outputs.candidates import CANDIDATES
+from exobeam.transforms.jobs.outputs.search import EVENTS, STARS
 from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.times import to_bjd
-from exobeam.transforms.vetting.known import read_known
 
 # A table without verdicts is ranked by the first of these columns that it has.
 _SORT_COLUMNS = ("score", "snr", "tce_model_snr", "koi_model_snr")
@@ -35,20 +34,13 @@ _DECIMALS_BY_COLUMN = {
     "radius_error_earth": 1,
     "transits": 0,
 }
-# These columns of candidates.csv hold words or lists, even where a cell looks like one number.
-_TEXT_COLUMNS = (
-    *("verdict", "reasons", "known_as", "known_label", "same_signal_as", "tests_not_made"),
-    *("other_periods_days", "next_transits_bjd", "next_transit_errors_minutes"),
-)
 _TESTS_FLAGGED_IF_NOT_MADE = ("radius_earth", "centroid_pixels")
 _HEADINGS = {"radius_earth": "radius (Earth)", "radius_error_earth": "its error"}
 _DEFAULT_SHEETS = 10
-# Starting worker processes takes as long as drawing this many sheets.
-_MIN_SHEETS_FOR_WORKERS = 6
 
 
 def candidates_section(
-    path: str, previous: str | None, settings: Settings, workers: int | None
+    path: str, previous: str | None, settings: Settings, workers: int | None, saved: Mapping[StarId, str]
 ) -> dict[str, Any]:
     """Return the values that the page's template needs for the table of candidates at `path`."""
     section: dict[str, Any] = {
@@ -58,8 +50,13 @@ def candidates_section(
         "ranked_by": None,
         "verdicts": {},
     }
-    section["singles"] = read_single_transits(path, settings)
-    if (table := _read_candidates(path, settings)) is None:
+    table = _read_candidates(path, settings)
+    given, (folder, name) = settings, os.path.split(path)
+    is_searched = name in (CANDIDATES, EVENTS) and storage.exists(storage.join(folder, STARS))
+    if is_searched or (table and was_vetted(table)):
+        settings = with_run_settings(folder, given)
+    section["singles"] = read_single_transits(path, given if given.paths.known else settings)
+    if table is None:
         return section | {"table": {"columns": [], "rows": []}}
     raw = table.raw
     verdicts = _text_column(table, "verdict")
@@ -76,7 +73,7 @@ def candidates_section(
     best = [(rank, row) for rank, row in enumerate(order, 1) if not problems[row]][:sheet_count]
     sheets: list[Sheet] = []
     if settings.paths.data_dir and best:
-        sheets = _draw_sheets(_sheet_requests(table, best, settings), settings, workers)
+        sheets = draw_sheets(table, best, settings, workers, saved)
     rows = [[rank, *(values[row] for values in columns.values())] for rank, row in enumerate(order, 1)]
     return section | {
         "simulated": is_simulated(raw),
@@ -125,7 +122,7 @@ def _changes_since(table: EventTable, previous: EventTable | None) -> list[str]:
         old_verdicts = [
             old_verdict
             for old_period, old_verdict in previous_by_star[mission, star]
-            if abs(old_period / period - 1) < 0.01
+            if relate(old_period, period, tolerance=0.01, ratio=1).holds
         ]
         if not old_verdicts:
             changes.append("new")
@@ -181,88 +178,3 @@ def _ranking_columns(
 
 def _rounded(values: Any, digits: int) -> list[float | None]:
     return [value if math.isfinite(value) else None for value in np.round(values, digits).tolist()]
-
-
-def _sheet_requests(
-    table: EventTable, best: Sequence[tuple[int, int]], settings: Settings
-) -> list[SheetRequest]:
-    """Gather what a worker needs to draw the sheet of each (rank, row) in `best`."""
-    load_plug_ins(settings)
-    wanted = {table.star_ids[row] for _, row in best}
-    index = FileIndex(settings.paths.require("data_dir"), wanted, settings.light_curves)
-    known = [
-        signal
-        for path in settings.paths.known
-        for signal in read_known(path, settings)
-        if signal.star.id in wanted and signal.can_be_folded
-    ]
-    rows_by_star = table.usable_rows_by_star()
-    requests = []
-    for rank, row in best:
-        star = StarId(table.missions[row] or index.mission_of(table.star_ids[row]), table.star_ids[row])
-        events = (
-            table.ephemeris(row),
-            *(table.ephemeris(other) for other in rows_by_star[star.id] if other != row),
-            *(signal.ephemeris for signal in known if signal.is_on(star)),
-        )
-        title = f"{star}, event {table.numbers[row]}"
-        requests.append(
-            SheetRequest(
-                rank,
-                title,
-                star,
-                tuple(index.files(star)),
-                events,
-                table.stellar(row),
-                _table_values(table, row),
-            )
-        )
-    return requests
-
-
-def _table_values(table: EventTable, row: int) -> dict[str, Any]:
-    """Return the values of a row that its sheet shows in place of those that it measures.
-
-    For a vetted table, they are the whole row. For any other, they are the score and the search's
-    signal-to-noise.
-    """
-    raw = table.raw
-    values: dict[str, Any] = {}
-    is_vetted = {"verdict", "reasons", "test_snr"} <= raw.columns.keys()
-    names = raw.columns.keys() if is_vetted else raw.columns.keys() & {"score", "snr"}
-    for name in names:
-        if name in _TEXT_COLUMNS:
-            values[name] = raw.columns[name][row]
-        elif math.isfinite(value := float(raw.numbers(name)[0][row])):
-            values[name] = value
-        elif is_vetted:
-            values[name] = None
-    return values
-
-
-def _draw_sheets(requests: Sequence[SheetRequest], settings: Settings, workers: int | None) -> list[Sheet]:
-    draw = partial(make_sheet, settings=settings)
-    workers = workers or loky.cpu_count()
-    pool = ProcessPool(draw, workers, items=len(requests), reusable=False)
-
-    def draw_all() -> Iterator[tuple[SheetRequest, Sheet | WorkerDied]]:
-        if workers == 1 or len(requests) < _MIN_SHEETS_FOR_WORKERS:
-            for request in requests:
-                yield request, draw(request)
-        else:
-            for request in requests:
-                yield from pool.put(request)
-            yield from pool.drain()
-
-    sheets = []
-    try:
-        with progress("Vetting sheets", len(requests)) as advance:
-            for request, result in draw_all():
-                if isinstance(result, WorkerDied):
-                    sheets.append(Sheet(request.rank, request.title, error=result.how))
-                else:
-                    sheets.append(result)
-                advance()
-    finally:
-        pool.close()
-    return sorted(sheets, key=lambda sheet: sheet.rank)

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from exobeam.configs.views import ViewSettings
+from exobeam.transforms.features.groups import SCALAR, chosen_features
 from exobeam.transforms.pictures.style import ACCENT, INK, SECOND_ACCENT, grid, style, to_data_url
-from exobeam.transforms.processing.features import SCALAR, chosen_features
 
 Features = Mapping[str, Any]
 

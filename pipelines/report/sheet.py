@@ -8,17 +8,16 @@ from exobeam.configs import Settings
 from exobeam.configs.missions import MISSIONS
 from exobeam.configs.plug_ins import load_plug_ins
 from exobeam.errors import LightCurveError
-from exobeam.transforms.events.event import Ephemeris
-from exobeam.transforms.lightcurves.curve import StellarParameters
-from exobeam.transforms.lightcurves.file_index import FoundFile
-from exobeam.transforms.lightcurves.invert_and_scramble import finite_pieces
-from exobeam.transforms.lightcurves.reading import read_light_curve, usable_files
+from exobeam.transforms.jobs.elements import StarEvidence, StarTask, stellar_of
+from exobeam.transforms.jobs.examples import read_star
+from exobeam.transforms.jobs.saved_results import load_result
+from exobeam.transforms.jobs.vet_star import star_events
+from exobeam.transforms.measure.evidence import Evidence
 from exobeam.transforms.pictures.style import to_data_url
 from exobeam.transforms.pictures.vetting import VettingSheet
-from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.times import to_system
+from exobeam.transforms.vetting.checks import judge
 from exobeam.transforms.vetting.rows import candidate_row
-from exobeam.transforms.vetting.star import StarVetting
 
 # Each entry has a heading, the column of candidates.csv, the column of its error, and the decimals shown.
 _NUMERIC_FACTS = (
@@ -54,18 +53,18 @@ class SheetRequest:
     """What a worker needs to draw one candidate's sheet.
 
     Attributes:
-        events: all of the star's events, with the candidate first.
-        table_values: the candidate's values in its table, by column. They replace those that are measured
-            while the sheet is drawn.
+        task: the star's files, and all of its events.
+        index: the candidate's place among those events.
+        table_values: the candidate's values in its table, by column. They replace any that are measured.
+        saved_in: the star's saved result, if that holds the evidence from which the table was made.
     """
 
     rank: int
     title: str
-    star: StarId
-    files: tuple[FoundFile, ...]
-    events: tuple[Ephemeris, ...]
-    stellar: StellarParameters
+    task: StarTask
+    index: int
     table_values: Mapping[str, Any]
+    saved_in: str | None
 
 
 @dataclass(frozen=True)
@@ -81,22 +80,28 @@ class Sheet:
 
 
 def make_sheet(request: SheetRequest, settings: Settings) -> Sheet:
-    """Read the star's light curve, vet the candidate, and draw its sheet."""
+    """Draw a candidate's sheet. One that its table has no verdict for is vetted now."""
     load_plug_ins(settings)
-    star, options = request.star, settings.light_curves
     try:
-        curve = read_light_curve(
-            star, usable_files(request.files, options), options, settings.limits, centroids=True
-        )
-        stellar = request.stellar.over(curve.stellar)
-        vetting = StarVetting(finite_pieces(curve, options), request.events, stellar, star.mission, settings)
-        evidence = vetting.evidence(0)
+        evidence = _evidence(request, settings)
     except LightCurveError as error:
         return Sheet(request.rank, request.title, error=str(error))
-    row = candidate_row(star, vetting.vet(0, evidence), settings.vetting) | dict(request.table_values)
+    star, row = request.task.star, dict(request.table_values)
+    if "verdict" not in row:
+        row = candidate_row(star, judge(evidence, settings.vetting), settings.vetting) | row
     system = MISSIONS[star.mission].time_system or "bjd"
     figure = VettingSheet(evidence, row, (system.upper(), to_system(0.0, system))).figure(settings.search)
     return Sheet(request.rank, request.title, to_data_url(figure), row["reasons"], _facts(row))
+
+
+def _evidence(request: SheetRequest, settings: Settings) -> Evidence:
+    """Return the evidence that the run saved or, without it, measure the event as the run did."""
+    event = request.task.events[request.index]
+    saved = load_result(request.saved_in) if request.saved_in else None
+    if isinstance(saved, StarEvidence):
+        return saved.evidence[event.number]
+    star = read_star(request.task, settings, centroids=True)
+    return star_events(star, settings).evidence(request.index, stellar_of(event, star.curve))
 
 
 def _facts(row: Mapping[str, Any]) -> dict[str, str]:

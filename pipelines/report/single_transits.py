@@ -3,11 +3,11 @@
 from exobeam import storage
 from exobeam.configs import Settings
 from exobeam.pipelines.report.dataset import read_csv
-from exobeam.transforms.outputs.candidates import CANDIDATES
-from exobeam.transforms.outputs.search import EVENTS, SINGLES
+from exobeam.transforms.events.known import read_known
+from exobeam.transforms.jobs.outputs.candidates import CANDIDATES
+from exobeam.transforms.jobs.outputs.search import EVENTS, SINGLES
 from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.times import from_zero
-from exobeam.transforms.vetting.known import read_known
 from exobeam.transforms.vetting.matching import known_single
 
 

@@ -13,7 +13,7 @@ from google.cloud import dataflow_v1beta3 as service
 
 from exobeam import storage, text
 from exobeam.errors import BusyError, ExobeamError
-from exobeam.transforms.outputs.staged import WorkFolder
+from exobeam.transforms.jobs.outputs.staged import WorkFolder
 
 _log = logging.getLogger(__name__)
 _JOB_FILE = ".dataflow.json"

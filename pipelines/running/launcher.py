@@ -4,26 +4,30 @@ import logging
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
-from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import loky
 from apache_beam.metrics import MetricsFilter
-from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.options.pipeline_options import GoogleCloudOptions, PipelineOptions
 
+from exobeam import storage
 from exobeam.configs import Settings
+from exobeam.configs.manifest import MANIFEST, TablesManifest
 from exobeam.errors import ExobeamError, InputError, Terminated, did_you_mean
 from exobeam.pipelines.running import clusters, dataflow
 from exobeam.pipelines.running.dataflow_jobs import refuse_live_job
+from exobeam.transforms.beam.for_each_star import ForEachStar
 from exobeam.transforms.beam.runners import JobPipeline, refuse_local_paths, runs_in_this_process
-from exobeam.transforms.beam.star_step import COUNTER_NAMESPACE
-from exobeam.transforms.outputs.staged import WorkFolder
+from exobeam.transforms.beam.star_step import COUNTER_NAMESPACE, StarStep
+from exobeam.transforms.jobs.outputs.staged import WorkFolder
 
 # All of these run as FnApiRunner, because Beam's DirectRunner first tries to download the Prism binary.
 _LOCAL_RUNNERS = ("direct", "fnapi", "switchingdirect", "bundlebaseddirect")
 _OTHER_RUNNERS = ("dataflow", "flink", "spark", "portable", "prism")
+
+ManifestType = TypeVar("ManifestType", bound=TablesManifest)
 
 
 class Launcher:
@@ -88,19 +92,29 @@ class Launcher:
                 self._options["parallelism"] = workers
 
     @contextmanager
-    def pipeline(self) -> Iterator[JobPipeline]:
+    def pipeline(self, then: Callable[[], None] | None = None) -> Iterator[JobPipeline]:
         """Yield an empty pipeline, and run it when the block ends.
+
+        Args:
+            then: is called after a complete run, while the output is still locked and the stars' saved
+                results are still there. It is not called for a job that was only submitted.
 
         Raises:
             IncompleteDatasetError: the run ended, and too many stars failed.
         """
         options = PipelineOptions(self._args, **self._options)
+        is_dataflow = self._runner == "dataflow"
+        sees_the_end = not is_dataflow or (
+            self._wait and not options.view_as(GoogleCloudOptions).template_location
+        )
+        with dataflow.errors_reported() if is_dataflow else nullcontext():
+            pipeline = JobPipeline(options, self.work, keeps_work=bool(then and sees_the_end))
+        yield pipeline
         with ExitStack() as locks:
-            with dataflow.errors_reported() if self._runner == "dataflow" else nullcontext():
-                pipeline = JobPipeline(
-                    options, self.work, locks, partial(refuse_live_job, self.work, options)
-                )
-            yield pipeline
+            for output in pipeline.outputs:
+                locks.enter_context(output.lock())
+                refuse_live_job(self.work, options)  # A job that was only submitted holds no lock.
+                output.begin()
             try:
                 self._run(pipeline)
             except ExobeamError:
@@ -108,6 +122,22 @@ class Launcher:
                 _raise_if_incomplete(pipeline)
                 raise
             _raise_if_incomplete(pipeline)
+            if then and self.finished:
+                then()
+                for output in pipeline.outputs:
+                    output.work.tidy(output.keep)
+
+    def for_each_star(self, *steps: StarStep) -> ForEachStar:
+        """Return these steps as one that uses the job's workers, and saves each star for a rerun."""
+        return ForEachStar(*steps, workers=self.workers, save_in=self.work.saved_results)
+
+    def manifest(self, kind: type[ManifestType], folder: str) -> ManifestType | None:
+        """Return the manifest that the job wrote into `folder`, or None if the job has not ended."""
+        return (
+            kind.model_validate_json(storage.read_bytes(storage.join(folder, MANIFEST)))
+            if self.finished
+            else None
+        )
 
     def _run(self, pipeline: JobPipeline) -> None:
         if self._runner == "dataflow":

@@ -1,12 +1,30 @@
 """Functions for one light curve in memory: detrend it, search it, and view, vet or score an event on it.
 
-A light curve is given as `time` and `flux`. These are arrays, astropy's Time and quantities, or lists with
-one of each for every sector, in any order. Or `time` is a lightkurve LightCurve, or a collection of them, and
-`flux` is left out. Plain times and epochs are in days, in any one time system.
+These arguments and errors are the same in all of them.
+
+Args:
+    time: the times, as an array of days in any one time system or an astropy Time, or a list with one of
+        these for each sector, in any order. Or a lightkurve LightCurve, or a collection of them.
+    flux: the flux at those times, as an array or a quantity, or a list with one for each sector. Leave it
+        out if `time` is a LightCurve.
+    period_days: the event's period, in days or as a quantity.
+    epoch: the middle of one transit, in the same time system as the times, or as an astropy Time.
+    duration_hours: the transit's duration, in hours or as a quantity.
+    other_events: the star's other events, each as (period in days, epoch, duration in hours). Their
+        transits are taken out, as those of a table's other rows are. Left in, they count as noise.
+    config: a preset's name, a YAML or JSON file, or a `Settings`; by default, the preset `default`.
+
+Raises:
+    InputError: the light curve or an ephemeris is not usable, or an epoch seems to be in another time
+        system than the times.
+    LightCurveError: the light curve is too short or cannot be detrended; or, for a view or a score, none of
+        the event's transits has data.
+    PlugInError: a detrender, view, scalar or vetting test of your own failed.
+    SettingsError: `config` is wrong, or a plug-in cannot be loaded.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,38 +32,39 @@ from numpy.typing import ArrayLike
 
 from exobeam import storage
 from exobeam.configs import Config, Settings, load_settings
+from exobeam.configs.inputs import LightCurveSettings
+from exobeam.configs.missions import OTHER
 from exobeam.configs.plug_ins import load_plug_ins
 from exobeam.errors import InputError
 from exobeam.notebook_results import BoxPeriodogram, EventVetting, FoundEvent, FoundSingle, FoundTransits
-from exobeam.transforms.events.event import Ephemeris
-from exobeam.transforms.examples import event_feature_specs
-from exobeam.transforms.lightcurves.arrays import InMemoryCurve, in_memory_curve, in_unit
-from exobeam.transforms.lightcurves.curve import StellarParameters
-from exobeam.transforms.processing.detrending import Detrended, process_light_curve
-from exobeam.transforms.processing.epoch_check import check_epoch_time_system
-from exobeam.transforms.processing.features import Features, event_features
-from exobeam.transforms.processing.folded_event import FoldedEvent
-from exobeam.transforms.scoring.model import (
+from exobeam.transforms.detrending.detrend import Detrended, process_light_curve
+from exobeam.transforms.detrending.epoch_check import check_epoch_time_system
+from exobeam.transforms.events.event import Event
+from exobeam.transforms.features.groups import Features, event_features
+from exobeam.transforms.jobs.elements import ProcessedStar, Star, StarTask
+from exobeam.transforms.jobs.examples import event_feature_specs, example_features, fold_event
+from exobeam.transforms.jobs.process_star import process_star
+from exobeam.transforms.jobs.scoring.model import (
     check_inputs,
     find_event_model,
-    load_model,
-    outside_training,
     settings_for_card,
-    warn_of_events_outside_training,
     warn_of_user_steps,
 )
-from exobeam.transforms.scoring.rows import model_inputs
+from exobeam.transforms.jobs.scoring.rows import score_example
+from exobeam.transforms.jobs.search_star import summary_of
+from exobeam.transforms.jobs.vet_star import star_events
+from exobeam.transforms.lightcurves.arrays import InMemoryCurve, in_memory_curve, in_unit
+from exobeam.transforms.lightcurves.curve import LightCurve, StellarParameters
+from exobeam.transforms.measure.filters import FilteredCurve
+from exobeam.transforms.measure.samples import bin_pieces, prepare_samples
+from exobeam.transforms.records.example import encode_example
 from exobeam.transforms.search.boxes import best_box, rough_box
 from exobeam.transforms.search.detection import StarSearch
-from exobeam.transforms.search.filters import Filters
 from exobeam.transforms.search.grid import Density, period_grid
 from exobeam.transforms.search.periodogram import box_periodogram
-from exobeam.transforms.search.results import summary_of
-from exobeam.transforms.search.samples import bin_pieces, prepare_samples
 from exobeam.transforms.star_ids import StarId
+from exobeam.transforms.vetting.checks import judge
 from exobeam.transforms.vetting.rows import candidate_row
-from exobeam.transforms.vetting.scalars import measure_event, vetting_for_scalars
-from exobeam.transforms.vetting.star import StarVetting
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -57,22 +76,12 @@ EventTuple = tuple[Any, Any, Any]
 def find_transits(time: Any, flux: Any = None, *, config: Config = None) -> FoundTransits:
     """Searches one light curve for periodic and single transits, as `exobeam search` does.
 
-    Args:
-        time: the times, as an array of days in any one time system or an astropy Time, or a list with one of
-            these for each sector. Or a lightkurve LightCurve, or a collection of them.
-        flux: the flux at those times, as an array or a quantity, or a list with one for each sector. Leave it
-            out if `time` is a LightCurve.
-        config: a preset's name, a YAML or JSON file, or a `Settings`; by default, the preset `default`. The
-            sections `search` and `processing` apply.
+    The config's sections `search` and `processing` apply.
+    `help(exobeam.notebook)` gives the shared arguments and errors.
 
     Returns:
         The periodic events, the single transits and a summary of the search. In a notebook the result is
             displayed as its plot.
-
-    Raises:
-        InputError: the times or the flux are not a usable light curve.
-        LightCurveError: the light curve is too short to search, or cannot be detrended.
-        SettingsError: `config` is wrong, or names a plug-in that cannot be loaded.
 
     Example:
         >>> found = exobeam.find_transits(lightkurve.read("tess_lc.fits"))
@@ -120,31 +129,19 @@ def vet_event(
 ) -> EventVetting:
     """Recentres one event on its transits, fits it and runs the vetting tests, as `exobeam vet` does.
 
+    The config's sections `vetting` and `processing` apply.
+    `help(exobeam.notebook)` gives the shared arguments and errors.
+
     Args:
-        time: the times, as an array of days in any one time system or an astropy Time, or a list with one of
-            these for each sector. Or a lightkurve LightCurve, or a collection of them.
-        flux: the flux at those times, as an array or a quantity, or a list with one for each sector. Leave it
-            out if `time` is a LightCurve.
-        period_days: the event's period, in days or as a quantity.
-        epoch: the middle of one transit, in the same time system as the times, or as an astropy Time.
-        duration_hours: the transit's duration, in hours or as a quantity.
-        other_events: the star's other events, each as (period in days, epoch, duration in hours). Their
-            transits are removed first.
         stellar: the star's parameters: any of `radius_solar`, `teff_k`, `logg`, `metallicity` and
             `magnitude`. They take precedence over a LightCurve's header.
-        config: a preset's name, a YAML or JSON file, or a `Settings`; by default, the preset `default`. The
-            section `vetting` has the tests' limits.
 
     Returns:
         The verdict with its reasons, the fitted parameters and every test's value. In a notebook the result
             is displayed as its vetting sheet.
 
     Raises:
-        InputError: the light curve or an ephemeris is not usable, the epoch seems to be in another time
-            system than the times, or `stellar` has an unknown key.
-        LightCurveError: the light curve cannot be detrended.
-        PlugInError: a detrender or a vetting test of your own failed.
-        SettingsError: `config` is wrong, or names a plug-in that cannot be loaded.
+        InputError: `stellar` has an unknown key.
 
     Example:
         >>> exobeam.vet_event(curve, period_days=3.2888, epoch=1327.5209, duration_hours=3.4).verdict
@@ -155,24 +152,22 @@ def vet_event(
     stellar_names = {parameter.name for parameter in fields(StellarParameters)}
     if unknown := set(stellar or ()) - stellar_names:
         raise InputError(f"stellar has no {min(unknown)}; it takes {', '.join(sorted(stellar_names))}")
-    event = light_curve.ephemeris(period_days, epoch, duration_hours)
-    events = [event, *(light_curve.ephemeris(*other) for other in other_events)]
-    check_epoch_time_system(process_light_curve(light_curve.pieces, events, settings.processing), event)
-    star = StellarParameters(**(stellar or {})).over(light_curve.stellar)
-    vetting = StarVetting(light_curve.pieces, events, star, light_curve.mission, settings)
-    evidence = vetting.evidence(0)
-    vetted = vetting.vet(0, evidence)
+    star = _as_star(light_curve, (period_days, epoch, duration_hours), other_events)
+    detrended = process_light_curve(star.curve.pieces, star.task.ephemerides, settings.processing)
+    check_epoch_time_system(detrended, star.task.events[0].ephemeris)
+    known_of_star = StellarParameters(**(stellar or {})).over(light_curve.stellar)
+    evidence = star_events(star, settings).evidence(0, known_of_star)
+    vetted = judge(evidence, settings.vetting)
+    parameters = replace(vetted.parameters, epoch=vetted.parameters.epoch - light_curve.offset_days)
 
     def draw() -> "Figure":
         from exobeam.transforms.pictures.vetting import VettingSheet
 
-        row = candidate_row(StarId(light_curve.mission, 0), vetted, settings.vetting)
-        return VettingSheet(evidence, row, ("d", 0.0)).figure(settings.search)
+        row = candidate_row(star.task.star, vetted, settings.vetting)
+        return VettingSheet(evidence, row, ("d", -light_curve.offset_days)).figure(settings.search)
 
     tests = {finding.name: finding for finding in vetted.findings}
-    return EventVetting(
-        vetted.verdict, vetted.reasons, vetted.snr, vetted.transits, vetted.parameters, tests, draw
-    )
+    return EventVetting(vetted.verdict, vetted.reasons, vetted.snr, vetted.transits, parameters, tests, draw)
 
 
 def detrend(
@@ -180,26 +175,16 @@ def detrend(
 ) -> Detrended:
     """Fits a light curve's slow trend and divides the flux by it. NaN and masked points are dropped.
 
+    The config's section `processing` applies.
+    `help(exobeam.notebook)` gives the shared arguments and errors.
+
     Args:
-        time: the times, as an array of days in any one time system or an astropy Time, or a list with one of
-            these for each sector. Or a lightkurve LightCurve, or a collection of them.
-        flux: the flux at those times, as an array or a quantity, or a list with one for each sector. Leave it
-            out if `time` is a LightCurve.
         events: known transits to leave out of the trend's fit, each as (period in days, epoch, duration in
             hours). Their points stay in the result.
-        config: a preset's name, a YAML or JSON file, or a `Settings`; by default, the preset `default`. The
-            section `processing` applies.
 
     Returns:
         The detrended curve: its `time` in the light curve's own system, its `flux` near 1, the `trend` that
             was divided out, and `knot_spacing_days`, which says how flexible the trend is.
-
-    Raises:
-        InputError: the light curve or an ephemeris is not usable, or an epoch seems to be in another time
-            system than the times.
-        LightCurveError: no trend can be fitted.
-        PlugInError: a detrender of your own failed.
-        SettingsError: `config` is wrong, or names a plug-in that cannot be loaded.
 
     Example:
         >>> flat = exobeam.detrend(time, flux, events=[(3.2888, 1327.5209, 3.4)])
@@ -226,29 +211,12 @@ def views(
 ) -> Features:
     """Detrends and folds a light curve, and returns one event's views and scalars as `prepare` makes them.
 
-    Args:
-        time: the times, as an array of days in any one time system or an astropy Time, or a list with one of
-            these for each sector. Or a lightkurve LightCurve, or a collection of them.
-        flux: the flux at those times, as an array or a quantity, or a list with one for each sector. Leave it
-            out if `time` is a LightCurve.
-        period_days: the event's period, in days or as a quantity.
-        epoch: the middle of one transit, in the same time system as the times, or as an astropy Time.
-        duration_hours: the transit's duration, in hours or as a quantity.
-        other_events: the star's other events, each as (period in days, epoch, duration in hours). They are
-            masked from the trend's fit and removed from the diagnostics.
-        config: a preset's name, a YAML or JSON file, or a `Settings`; by default, the preset `default`. The
-            sections `processing` and `views` apply.
+    The config's sections `processing` and `views` apply.
+    `help(exobeam.notebook)` gives the shared arguments and errors.
 
     Returns:
         A dict by feature name, with an array for each view, such as `global_view` and `local_view`, and a
             number for each scalar. A scalar that cannot be measured is NaN.
-
-    Raises:
-        InputError: the light curve or an ephemeris is not usable, or the epoch seems to be in another time
-            system than the times.
-        LightCurveError: the light curve cannot be detrended, or none of the event's transits has data.
-        PlugInError: a detrender, view or scalar of your own failed.
-        SettingsError: `config` is wrong, or names a plug-in that cannot be loaded.
 
     Example:
         >>> features = exobeam.views(curve, period_days=3.2888, epoch=1327.5209, duration_hours=3.4)
@@ -257,8 +225,8 @@ def views(
     """
     light_curve = in_memory_curve(time, flux)
     settings = _load_settings_and_plug_ins(config)
-    event = light_curve.ephemeris(period_days, epoch, duration_hours)
-    return event_features(_detrend_and_fold(light_curve, event, other_events, settings), settings.views)
+    star = _process(light_curve, (period_days, epoch, duration_hours), other_events, settings)
+    return event_features(fold_event(star, star.task.events[0]), settings.views)
 
 
 def periodogram(
@@ -266,24 +234,19 @@ def periodogram(
 ) -> BoxPeriodogram:
     """Detrends a light curve and computes its box-least-squares periodogram.
 
+    The config's sections `search` and `processing` apply.
+    `help(exobeam.notebook)` gives the shared arguments and errors.
+
     Args:
-        time: the times, as an array of days in any one time system or an astropy Time, or a list with one of
-            these for each sector. Or a lightkurve LightCurve, or a collection of them.
-        flux: the flux at those times, as an array or a quantity, or a list with one for each sector. Leave it
-            out if `time` is a LightCurve.
         periods_days: the periods to try, in days or as a quantity, from 0.05 days to twice the span of the
             data. By default they are the grid that the `search` settings give.
-        config: a preset's name, a YAML or JSON file, or a `Settings`; by default, the preset `default`. The
-            sections `search` and `processing` apply.
 
     Returns:
         The power at each period, and the best box at the highest peak. That peak is not tested for being a
             transit; `find_transits` does that.
 
     Raises:
-        InputError: the light curve is not usable, or `periods_days` is out of range.
-        LightCurveError: the light curve is too short for the shortest period, or cannot be detrended.
-        SettingsError: `config` is wrong, or names a plug-in that cannot be loaded.
+        InputError: `periods_days` is out of range.
 
     Example:
         >>> result = exobeam.periodogram(time, flux)
@@ -291,8 +254,8 @@ def periodogram(
     """
     settings = _load_settings_and_plug_ins(config)
     light_curve = in_memory_curve(time, flux)
-    filters = Filters(prepare_samples(bin_pieces(light_curve.pieces), (), settings.processing))
-    samples = filters.samples
+    filtered = FilteredCurve(prepare_samples(bin_pieces(light_curve.pieces), (), settings.processing))
+    samples = filtered.samples
     density = Density.of(light_curve.stellar, settings.search)
     if periods_days is None:
         periods = period_grid(samples.span_days, samples.observed_days, density, settings.search)
@@ -302,10 +265,10 @@ def periodogram(
             raise InputError(
                 f"periods_days must lie between 0.05 and twice the {samples.span_days:g} days of data"
             )
-    spectrum = box_periodogram(filters, periods, density)
+    spectrum = box_periodogram(filtered, periods, density)
     highest_peak = next(spectrum.peaks())
     aliases = spectrum.aliases(highest_peak)
-    box = best_box(filters, rough_box(filters, float(aliases[0]), density), aliases)
+    box = best_box(filtered, rough_box(filtered, float(aliases[0]), density), aliases)
     best = box.ephemeris
     return BoxPeriodogram(
         periods, spectrum.power, spectrum.sde, best.period_days, best.epoch, 24 * best.duration_days, box.snr
@@ -322,73 +285,59 @@ def score(
     duration_hours: Any,
     other_events: Sequence[EventTuple] = (),
 ) -> float:
-    """Scores one event with a trained model.
+    """Scores one event with a trained model, as `exobeam vet` and `exobeam predict` do.
 
     There is no `config`: the light curve is prepared with the settings that are stored in the model. A
     warning is logged if the event is unlike anything that the model was trained on.
 
+    `help(exobeam.notebook)` gives the shared arguments and errors.
+
     Args:
-        time: the times, as an array of days in any one time system or an astropy Time, or a list with one of
-            these for each sector. Or a lightkurve LightCurve, or a collection of them.
-        flux: the flux at those times, as an array or a quantity, or a list with one for each sector. Leave it
-            out if `time` is a LightCurve.
         model_dir: a model's folder, or one of its exports. By default it is the built-in model.
-        period_days: the event's period, in days or as a quantity.
-        epoch: the middle of one transit, in the same time system as the times, or as an astropy Time.
-        duration_hours: the transit's duration, in hours or as a quantity.
-        other_events: the star's other events, each as (period in days, epoch, duration in hours). They are
-            masked from the trend's fit and removed from the diagnostics.
 
     Returns:
         The probability of the positive class, from 0 to 1; for a regression model, the predicted value.
 
     Raises:
-        InputError: the light curve or an ephemeris is not usable; or the model is missing, is damaged, or
-            reads a view that a light curve alone does not give.
-        LightCurveError: the light curve cannot be detrended, or none of the event's transits has data.
-        PlugInError: a plug-in that the model was trained with failed.
-        SettingsError: such a plug-in cannot be found or imported.
+        InputError: the model is missing or damaged, or reads a view that a light curve alone does not give.
 
     Example:
         >>> exobeam.score(curve, period_days=3.2888, epoch=1327.5209, duration_hours=3.4)
     """
     export, card = find_event_model(model_dir)
     light_curve = in_memory_curve(time, flux)
-    event = light_curve.ephemeris(period_days, epoch, duration_hours)
     settings = settings_for_card(card, Settings())
     warn_of_user_steps(card)
     check_inputs(card, event_feature_specs(settings), "a light curve alone")
-    folded = _detrend_and_fold(light_curve, event, other_events, settings)
-    features = event_features(folded, settings.views)
-    features |= {"period_days": folded.ephemeris.period_days, "duration_days": folded.ephemeris.duration_days}
-    inputs = model_inputs({name: np.atleast_1d(values) for name, values in features.items()}, card)
-    known_mission = "" if light_curve.mission == "other" else light_curve.mission
-    warn_of_events_outside_training([outside_training(card, known_mission, inputs)])
-    batch_of_one = {name: values[None] for name, values in inputs.items()}
-    return float(load_model(export).score_features(batch_of_one)["score"][0])
+    star = _process(light_curve, (period_days, epoch, duration_hours), other_events, settings)
+    (event,) = star.task.events
+    features = example_features(fold_event(star, event), event, settings)
+    if light_curve.mission == OTHER:  # Plain arrays may well be from a mission that the model knows.
+        del features["mission"]
+    return float(score_example(encode_example(features), export, card).score)
 
 
 def _load_settings_and_plug_ins(config: Config) -> Settings:
     settings = load_settings(config)
     load_plug_ins(settings)
-    return settings
+    # The light curve is taken as it is given, and is neither inverted nor scrambled.
+    return settings.model_copy(update={"light_curves": LightCurveSettings()})
 
 
-def _detrend_and_fold(
-    light_curve: InMemoryCurve, event: Ephemeris, other_events: Sequence[EventTuple], settings: Settings
-) -> FoldedEvent:
-    """Prepares one event as a pipeline does, which includes recentring it if the settings say so."""
-    others = [light_curve.ephemeris(*other) for other in other_events]
-    vetting_scalars: dict[str, float] = {}
-    detrended = process_light_curve(light_curve.pieces, [event, *others], settings.processing)
-    check_epoch_time_system(detrended, event)
-    if settings.processing.recentre:
-        vetting = vetting_for_scalars(
-            light_curve.pieces, [event, *others], light_curve.mission, settings.processing
-        )
-        measured = measure_event(vetting, 0)
-        event, vetting_scalars = measured.ephemeris, measured.scalars
-        others = [vetting.recentred(index) for index in range(1, len(others) + 1)]
-        # The transits may have moved, so the trend is fitted again with the new masks.
-        detrended = process_light_curve(light_curve.pieces, [event, *others], settings.processing)
-    return FoldedEvent(detrended, event, others, light_curve.stellar, vetting_scalars)
+def _as_star(light_curve: InMemoryCurve, event: EventTuple, other_events: Sequence[EventTuple]) -> Star:
+    """Returns the light curve and its events as a pipeline would hold them, on its time scale."""
+    offset, star_id = light_curve.offset_days, StarId(light_curve.mission, 0)
+    given = (light_curve.ephemeris(*values) for values in (event, *other_events))
+    own, *others = (replace(ephemeris, epoch=ephemeris.epoch + offset) for ephemeris in given)
+    pieces = tuple(replace(piece, time=piece.time + offset) for piece in light_curve.pieces)
+    task = StarTask(star_id, (), (Event(star_id, 1, own),), known=tuple(others))
+    return Star(task, LightCurve(star_id, pieces, listed=light_curve.stellar))
+
+
+def _process(
+    light_curve: InMemoryCurve, event: EventTuple, other_events: Sequence[EventTuple], settings: Settings
+) -> ProcessedStar:
+    star = _as_star(light_curve, event, other_events)
+    processed = process_star(star, settings)
+    check_epoch_time_system(processed.detrended, star.task.events[0].ephemeris)
+    return processed

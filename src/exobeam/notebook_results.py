@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from exobeam.transforms.jobs.elements import SearchSummary
+from exobeam.transforms.measure.parameters import Parameters
 from exobeam.transforms.numerics.jit import Floats
 from exobeam.transforms.search.detection import StarSearch
-from exobeam.transforms.stars import SearchSummary
-from exobeam.transforms.vetting.verdicts import Finding, Parameters
+from exobeam.transforms.vetting.verdicts import Finding
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

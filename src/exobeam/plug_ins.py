@@ -4,7 +4,7 @@ docs/how-to/plug-ins.md has examples.
 """
 
 from exobeam.configs.products import FitsFile, Product
-from exobeam.transforms.processing.folded_event import FoldedEvent
-from exobeam.transforms.vetting.evidence import Evidence
+from exobeam.transforms.features.folded_event import FoldedEvent
+from exobeam.transforms.measure.evidence import Evidence
 
 __all__ = ["Evidence", "FitsFile", "FoldedEvent", "Product"]

@@ -22,18 +22,20 @@ def cluster(tmp_path_factory):
 
 
 def contents(folder):
-    """Every file but the hidden ones."""
-    return {x.name: x.read_bytes() for x in folder.iterdir() if x.is_file() and not x.name.startswith(".")}
+    """Every file but the hidden ones. A report names its own folder, which is left out."""
+    files = (x for x in folder.iterdir() if x.is_file() and not x.name.startswith("."))
+    return {x.name: x.read_bytes().replace(bytes(folder), b"") for x in files}
 
 
-@pytest.mark.parametrize("job", ["prepare", "sequences", "search", "predict"])
+@pytest.mark.parametrize("job", ["prepare", "sequences", "search", "find", "predict"])
 def test_each_job_writes_what_a_local_run_does(cluster, survey, tmp_path, request, capsys, job):
     inputs = {
         "events" if job in ("prepare", "predict") else "stars": survey / "events.csv",
         "data_dir": survey,
     }
     inputs |= {"model_dir": request.getfixturevalue("model")} if job == "predict" else {}
-    config = configured("search.min_period_days=3", "search.max_detections=1", "search.records=top_results")
+    brief = ["search.min_period_days=3", "search.max_detections=1", "search.records=top_results"]
+    config = configured(*brief, "report.sheets=2", "vetting.after_bjd=2461000")
     results, seconds = {}, {}
     for place, beam_args in (("local", []), ("cluster", flink.FLAGS)):
         output = (

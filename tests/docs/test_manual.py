@@ -72,7 +72,9 @@ def test_the_beam_pages_examples_run(survey, model, tmp_path):
     rows = csv_rows(survey / "events.csv")[:10]
     write_rows(tmp_path / "tces.csv", rows)
     (tmp_path / "stars.txt").write_text("20000001\n20000002\n")
-    (tmp_path / "page.py").write_text("\n".join(code_blocks("docs/how-to/beam-pipelines.md", "python")))
+    page = "\n".join(code_blocks("docs/how-to/beam-pipelines.md", "python"))
+    page = page.replace("0007/000757450", "0200/020000001").replace("757450", "20000001")
+    (tmp_path / "page.py").write_text(page)
     assert "KIC 20000001 scatters by" in run(sys.executable, "page.py", cwd=tmp_path)
 
     plain, clipped = (exobeam.load_dataset(tmp_path / name, "all") for name in ("dataset", "clipped"))
@@ -80,6 +82,7 @@ def test_the_beam_pages_examples_run(survey, model, tmp_path):
     assert (plain.views["global_view"] != clipped.views["global_view"]).any()
     stars = list(clipped.table["star_id"])
     assert list(clipped.table["siblings"]) == [stars.count(star) - 1 for star in stars]
+    assert list(exobeam.load_dataset(tmp_path / "mine", "all").table["event_id"]) == ["20000001_1"]
     assert len(csv_rows(tmp_path / "found/stars.csv")) == len(list(tmp_path.glob("saved/*"))) == 2
     assert all(float(x["depth_ppm"]) > 1000 for x in csv_rows(tmp_path / "found/events.csv"))
     assert sum(bool(x["score"]) for x in csv_rows(tmp_path / "scores.csv")) == len(rows)

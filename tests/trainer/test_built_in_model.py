@@ -46,7 +46,7 @@ def test_it_is_small_names_no_path_and_needs_no_keras():
         import sys, numpy as np
         sys.modules["keras"] = None
         from exobeam.served_model import ServedModel
-        from exobeam.transforms.scoring.model import find_event_model
+        from exobeam.transforms.jobs.scoring.model import find_event_model
         export, card = find_event_model(None)
         shapes = card.inputs.views | dict.fromkeys(card.inputs.scalars, ())
         inputs = {name: np.zeros((1, *shape), "f") for name, shape in shapes.items()}

@@ -22,8 +22,8 @@ from exobeam.transforms.beam.star_step import (
     check_element,
     increment_counter,
 )
-from exobeam.transforms.saved_results import SavedResults, load_result, save_result
-from exobeam.transforms.stars import StarResult, StarTask
+from exobeam.transforms.jobs.elements import StarResult, StarTask
+from exobeam.transforms.jobs.saved_results import SavedResults, load_result, save_result
 from exobeam.version import code_fingerprint
 
 _log = logging.getLogger(__name__)
@@ -83,7 +83,7 @@ class ForEachStar(beam.PTransform):
             lineage = replace(lineage, saved=saved)
 
         if runs_in_this_process(stars.pipeline):
-            total = sum(len(plan.tasks) for plan in lineage.plans.values()) or None
+            total = len(lineage.tasks) or None
             reusable = not (has_user_code or plug_ins)
             pooled = PooledDoFn(list(dofns.values()), self.workers, total, reusable=reusable)
             dofns = {"+".join(dofns): pooled.with_output_types(lineage.element)}
@@ -125,7 +125,9 @@ class ReuseSavedDoFn(beam.DoFn):
 
     def process(self, task: Any) -> Iterator[Any]:
         check_element(task, StarTask, "ForEachStar")
-        if result := load_result(self.saved.path_of(task)):
+        # Without its stamp, nothing would show that a file has changed.
+        is_stamped = all(file.stamp for file in task.files)
+        if result := is_stamped and load_result(self.saved.path_of(task)):
             increment_counter("stars_reused")
             increment_counter("records", len(result.records))
         yield ReusedResult(result) if result else task

@@ -18,8 +18,9 @@ from exobeam.configs.model_card import ModelCard
 from exobeam.configs.shard_sets import ShardSet
 from exobeam.configs.tasks import DatasetKind
 from exobeam.errors import InputError
-from exobeam.transforms.planning.plan import Plan
-from exobeam.transforms.saved_results import SavedResults
+from exobeam.transforms.jobs.elements import StarTask
+from exobeam.transforms.jobs.planning.plan import Plan
+from exobeam.transforms.jobs.saved_results import SavedResults
 
 _ATTRIBUTE = "_exobeam_lineage"
 _MADE_BY = {
@@ -45,6 +46,7 @@ class Lineage:
         settings: the source's config, updated with the sections that later steps were given.
         plans: each set's plan by its name, if the source is `ReadStars`.
         stored: the folders of shards, if the source is `ReadExamples`.
+        sources: the user's own PCollections that the chain began with, if it began with neither.
         failed: a PCollection of `FailedStar`s from each step so far.
         outcomes: PCollections of `StarOutcome`s, for failures that the elements no longer carry.
         user_steps: the names of the user's own steps so far.
@@ -61,6 +63,7 @@ class Lineage:
     settings: Settings | None = None
     plans: Mapping[str, Plan] = field(default_factory=dict)
     stored: tuple[ShardSet, ...] = ()
+    sources: tuple[beam.PCollection, ...] = ()
     failed: tuple[beam.PCollection, ...] = ()
     outcomes: tuple[beam.PCollection, ...] = ()
     user_steps: tuple[str, ...] = ()
@@ -75,6 +78,10 @@ class Lineage:
     def has_events(self) -> bool:
         """Whether the source was a table of events, as opposed to a list of stars."""
         return any(plan.tasks[0].events for plan in self.plans.values())
+
+    @property
+    def tasks(self) -> list[StarTask]:
+        return [task for plan in self.plans.values() for task in plan.tasks]
 
     def attach_to(self, collection: beam.PCollection) -> beam.PCollection:
         setattr(collection, _ATTRIBUTE, self)
@@ -109,7 +116,7 @@ def lineage_of(collection: Any, step: str) -> Lineage:
         raise InputError(f"{step} cannot start a pipeline: begin with ReadStars")
     if not isinstance(collection, beam.PCollection):
         raise InputError(f"{step} takes one PCollection, and got a {type(collection).__name__}")
-    lineage = _trace(collection) or Lineage(last_step=_step_name(collection))
+    lineage = _trace(collection) or Lineage(last_step=step_name(collection), sources=(collection,))
     hint = collection.element_type
     if isinstance(hint, type) and hint not in (object, Any):
         return replace(lineage, element=hint)
@@ -125,8 +132,10 @@ def _trace(collection: Any) -> Lineage | None:
     parents = [lineage for lineage in traced if lineage]
     if not parents:
         return None
-    first, name = parents[0], _step_name(collection)
-    if any(other.plans is not first.plans or other.settings != first.settings for other in parents[1:]):
+    first, name = parents[0], step_name(collection)
+    if _is_in_reshuffle(collection):  # It changes neither the elements nor their number.
+        return replace(first, last_step=name)
+    if any(_plan_ids(other) != _plan_ids(first) or other.settings != first.settings for other in parents):
         raise InputError(
             f"{name} merges stars from different sources or settings, which one output cannot describe: "
             "use the config's `sets`"
@@ -137,20 +146,33 @@ def _trace(collection: Any) -> Lineage | None:
         first,
         element=_hinted_type(collection) or first.element,
         last_step=name,
+        sources=tuple(dict.fromkeys(source for parent in parents for source in parent.sources)),
         failed=tuple(dict.fromkeys(failed for parent in parents for failed in parent.failed)),
         outcomes=tuple(dict.fromkeys(outcomes for parent in parents for outcomes in parent.outcomes)),
         user_steps=tuple(dict.fromkeys([*earlier_steps, name])),
     )
 
 
+def _plan_ids(lineage: Lineage) -> list[int]:
+    return list(map(id, lineage.plans.values()))
+
+
+def _is_in_reshuffle(collection: beam.PCollection) -> bool:
+    """Whether the collection was made by Beam's `Reshuffle`, or by one of the steps inside it."""
+    step = collection.producer
+    while step and type(step.transform) is not beam.Reshuffle:
+        step = step.parent
+    return step is not None
+
+
 def _hinted_type(collection: beam.PCollection) -> type | None:
     """Returns the type that Beam infers for the elements, if it is one of exobeam's.
 
-    Other types are ignored, because composites such as Reshuffle use them only between their inner steps.
+    Other types are ignored, because a composite may use them only between its inner steps.
     """
     hint = collection.element_type
     return hint if isinstance(hint, type) and hint.__name__ in _MADE_BY else None
 
 
-def _step_name(collection: beam.PCollection) -> str:
+def step_name(collection: beam.PCollection) -> str:
     return str(collection.producer.full_label).partition("/")[0]

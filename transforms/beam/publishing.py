@@ -8,7 +8,8 @@ import apache_beam as beam
 
 from exobeam.errors import IncompleteDatasetError
 from exobeam.transforms.beam.runners import JobPipeline, check_workers_see, runs_in_this_process
-from exobeam.transforms.outputs.staged import StagedOutput, WorkFolder
+from exobeam.transforms.beam.shipping import Ship
+from exobeam.transforms.jobs.outputs.staged import StagedOutput, WorkFolder
 
 # Why the output is incomplete (empty if it is complete), its work folder, and the saved results to keep.
 _Published = tuple[str, WorkFolder, frozenset[str] | None]
@@ -17,7 +18,7 @@ _Published = tuple[str, WorkFolder, frozenset[str] | None]
 class Publish(beam.PTransform):
     """Gathers every element of a tuple of PCollections, and gives them to a `StagedOutput` to publish.
 
-    The output's destination is claimed earlier, while the pipeline is being built.
+    The output's destination is checked while the pipeline is built, and claimed only once it runs.
     """
 
     def __init__(self, output: StagedOutput) -> None:
@@ -27,16 +28,13 @@ class Publish(beam.PTransform):
     def expand(self, collections: Any) -> beam.PCollection:
         output, pipeline = self.output, collections[0].pipeline
         check_workers_see(pipeline, output.work.path)
-        is_job = isinstance(pipeline, JobPipeline)
-        if is_job:
-            pipeline.begin(output)
-        else:
-            # Nothing tells us when a user's own pipeline ends, so the lock cannot be held until then.
-            # Instead, a later run takes over by clearing this run's staging folder.
-            with output.lock():
-                output.begin()
         # The marker makes sure that there is a group to publish, even if every star was dropped.
-        marker = pipeline | "Marker" >> beam.Create([None], reshuffle=False)
+        if is_job := isinstance(pipeline, JobPipeline):
+            pipeline.outputs.append(output)
+            marker = pipeline | "Marker" >> beam.Create([None], reshuffle=False)
+        else:
+            output.check()
+            marker = pipeline | "Output" >> Ship([output], output.staging) | "Begin" >> beam.Map(_begin)
         keyed = [
             collection | f"Key {index}" >> beam.Map(_with_key)
             for index, collection in enumerate((marker, *collections))
@@ -50,8 +48,20 @@ class Publish(beam.PTransform):
             | "Checkpoint" >> beam.Reshuffle()
             # On a cluster, an incomplete output must fail the job. When one of exobeam's jobs runs in this
             # process, its launcher raises the error instead, without Beam's traceback.
-            | "Tidy" >> beam.Map(_tidy, raises=not (is_job and runs_in_this_process(pipeline)))
+            | "Tidy"
+            >> beam.Map(
+                _tidy,
+                raises=not (is_job and runs_in_this_process(pipeline)),
+                keeps_work=is_job and pipeline.keeps_work,
+            )
         )
+
+
+def _begin(output: StagedOutput) -> None:
+    # Nothing tells us when a user's own pipeline ends, so the lock cannot be held until then. Instead, a
+    # later run takes over by clearing this run's staging folder.
+    with output.lock():
+        output.begin()
 
 
 def _with_key(element: Any) -> tuple[int, Any]:
@@ -78,10 +88,10 @@ class _PublishDoFn(beam.DoFn):
             pass
 
 
-def _tidy(published: _Published, raises: bool) -> None:
+def _tidy(published: _Published, raises: bool, keeps_work: bool) -> None:
     """Tidies the work folder of a complete output. An incomplete one's is kept for the next run."""
     shortfall, work, keep = published
-    if not shortfall:
-        work.tidy(keep)
-    elif raises:
+    if shortfall and raises:
         raise IncompleteDatasetError(shortfall)
+    if not (shortfall or keeps_work):
+        work.tidy(keep)

@@ -1,15 +1,12 @@
 """What the transforms need to know about where they run."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
-
 import apache_beam as beam
 from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions
 
 from exobeam import storage
 from exobeam.configs.model_layout import BUILT_IN
 from exobeam.errors import InputError
-from exobeam.transforms.outputs.staged import StagedOutput, WorkFolder
+from exobeam.transforms.jobs.outputs.staged import StagedOutput, WorkFolder
 
 _LOCAL_RUNNERS = ("FnApiRunner", "SwitchingDirectRunner", "BundleBasedDirectRunner")
 
@@ -17,29 +14,19 @@ _LOCAL_RUNNERS = ("FnApiRunner", "SwitchingDirectRunner", "BundleBasedDirectRunn
 class JobPipeline(beam.Pipeline):
     """The pipeline of one of exobeam's own jobs, as opposed to one that a user builds.
 
-    The job's launcher outlives the run, so it can hold the outputs' locks throughout, and check at the end
-    that each of `outputs` is complete.
+    The job's launcher outlives the run. So it locks and begins each of `outputs` itself, and checks at the
+    end that they are complete.
 
     Args:
         options: Beam's options.
         work: the job's work folder.
-        locks: holds each output's lock until the launcher closes it.
-        check_is_free: raises if a job that holds no lock, such as a detached one, is using `work`.
+        keeps_work: whether the launcher still needs that folder after the run, and will tidy it.
     """
 
-    def __init__(
-        self, options: PipelineOptions, work: WorkFolder, locks: ExitStack, check_is_free: Callable[[], None]
-    ) -> None:
+    def __init__(self, options: PipelineOptions, work: WorkFolder, *, keeps_work: bool) -> None:
         super().__init__(options=options)
-        self.work, self._locks, self._check_is_free = work, locks, check_is_free
+        self.work, self.keeps_work = work, keeps_work
         self.outputs: list[StagedOutput] = []
-
-    def begin(self, output: StagedOutput) -> None:
-        """Locks an output for the rest of the job, and begins it."""
-        self._locks.enter_context(output.lock())
-        self._check_is_free()
-        output.begin()
-        self.outputs.append(output)
 
 
 def runs_in_this_process(pipeline: beam.Pipeline) -> bool:

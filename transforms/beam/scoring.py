@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import apache_beam as beam
 from apache_beam.utils.shared import Shared
@@ -16,8 +17,9 @@ from exobeam.errors import InputError
 from exobeam.transforms.beam.lineage import Lineage, lineage_of
 from exobeam.transforms.beam.runners import check_workers_see
 from exobeam.transforms.beam.star_step import check_element, increment_counter
-from exobeam.transforms.outputs.accounting import StarOutcome
-from exobeam.transforms.scoring.model import (
+from exobeam.transforms.jobs.elements import StarExamples
+from exobeam.transforms.jobs.outputs.accounting import StarOutcome
+from exobeam.transforms.jobs.scoring.model import (
     check_inputs,
     find_event_model,
     load_model,
@@ -26,8 +28,7 @@ from exobeam.transforms.scoring.model import (
     warn_of_absent_scalars,
     warn_of_user_steps,
 )
-from exobeam.transforms.scoring.rows import BATCH_SIZE, ScoredEvent, StoredExample, score_records
-from exobeam.transforms.stars import StarExamples
+from exobeam.transforms.jobs.scoring.rows import BATCH_SIZE, ScoredEvent, StoredExample, score_records
 
 _PREPROCESSING_REMEDY = (
     "Score its events from their light curves, with --events and --data-dir, or pass --any-preprocessing to "
@@ -39,13 +40,6 @@ class ScoreExamplesDoFn(beam.DoFn):
     """Scores a batch of examples: a list of `StoredExample` in, a `ScoredEvent` for each out.
 
     It counts `events_scored`. An example with a missing or bad view gets a `failure` and no score.
-
-    Args:
-        model_dir: a model's folder, or one export. The default is the built-in model.
-        exporter: the name of the exporter whose newest export is used.
-
-    Raises:
-        InputError: the folder has no such export, or the model does not score events.
     """
 
     def __init__(self, model_dir: storage.PathLike | None = None, *, exporter: str = "final") -> None:
@@ -72,20 +66,14 @@ class ScoreExamples(beam.PTransform):
     """Scores each record with a model: `StarExamples` or `StoredExample` to `ScoredEvent`.
 
     Stars must be prepared as the model's training data were, so give `ReadStars` the config
-    `model_settings(model_dir)`. Any other preprocessing is refused when the pipeline is built.
+    `model_settings(model_dir)`.
 
     Args:
-        model_dir: a model's folder, or one export. The default is the built-in model.
-        exporter: the name of the exporter whose newest export is used.
         any_preprocessing: warn, instead of raising, if stored examples were not prepared as the model's
             training data were.
 
-    Returns:
-        A PCollection with a `ScoredEvent` for each record.
-
     Raises:
-        InputError: the folder has no such export, the model does not score events, the step before gives
-            another type, or the examples were prepared differently or lack a view that the model reads.
+        InputError: the examples were prepared differently, or lack a view that the model reads.
 
     Example:
         >>> pipeline | ReadExamples("dataset") | ScoreExamples("model") | WriteScores("scores.csv")
@@ -106,7 +94,8 @@ class ScoreExamples(beam.PTransform):
         lineage, card = lineage_of(examples, self.label), self.dofn.card
         lineage.expect(self.label, StarExamples, StoredExample)
         check_workers_see(examples.pipeline, self.dofn.export)
-        if lineage.element is StarExamples:
+        # Either type may come out of a user's own source that does not say what it gives.
+        if lineage.element is not StoredExample:
             self._check_stars(lineage, card)
             problems = examples | "Problems" >> beam.FlatMap(_failure_outcomes)
             lineage = replace(lineage, outcomes=(*lineage.outcomes, problems))
@@ -153,14 +142,15 @@ def _check_stored(lineage: Lineage, card: ModelCard, any_preprocessing: bool) ->
         warn_of_absent_scalars(card, lineage.features, lineage.stored[0].folder)
 
 
-def _stored_examples(result: StarExamples) -> Iterator[StoredExample]:
-    check_element(result, StarExamples, "ScoreExamples")
-    for record in result.records:
-        yield StoredExample("", record.data)
+def _stored_examples(result: Any) -> Iterator[StoredExample]:
+    if isinstance(result, StoredExample):
+        yield result
+    else:
+        check_element(result, StarExamples, "ScoreExamples")
+        yield from (StoredExample("", record.data) for record in result.records)
 
 
-def _failure_outcomes(result: StarExamples) -> Iterator[StarOutcome]:
+def _failure_outcomes(result: Any) -> Iterator[StarOutcome]:
     """Yields a star's failures and unused files for the sink, since its scores do not carry them."""
-    check_element(result, StarExamples, "ScoreExamples")
-    if result.failures or result.unused:
+    if isinstance(result, StarExamples) and (result.failures or result.unused):
         yield StarOutcome.from_result(result, completed_rows=())

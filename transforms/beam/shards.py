@@ -7,18 +7,24 @@ from typing import Any
 import apache_beam as beam
 
 from exobeam import storage
+from exobeam.configs.dataset import OutputSettings
 from exobeam.configs.fields import SPLITS
-from exobeam.configs.manifest import shard_name
 from exobeam.configs.settings import COMBINED
 from exobeam.errors import InputError
+from exobeam.transforms.beam.runners import runs_in_this_process
 from exobeam.transforms.beam.star_step import check_element, increment_counter
-from exobeam.transforms.outputs.shards import ShuffledShard, WrittenShard, shuffle_key, write_shuffled
-from exobeam.transforms.saved_results import RecordRef, record_refs, save_result
-from exobeam.transforms.stars import StarResult
+from exobeam.transforms.jobs.elements import StarResult
+from exobeam.transforms.jobs.outputs.shards import (
+    ShuffledShard,
+    WrittenShard,
+    shuffled_shards,
+    write_shuffled,
+)
+from exobeam.transforms.jobs.saved_results import RecordRef, record_refs, save_result
 
-# A shard's dataset, split and name.
-_ShardKey = tuple[str, str, str]
-_KeyedRef = tuple[_ShardKey, RecordRef | None]
+# A dataset's name, and a split.
+_SplitKey = tuple[str, str]
+_KeyedRef = tuple[_SplitKey, RecordRef | None]
 
 
 class SaveRecords(beam.PTransform):
@@ -63,10 +69,12 @@ class ReshuffleRecords(beam.PTransform):
     """Deals records out to shards, in a random order that is the same on every run.
 
     Args:
-        shards: how many shards each split gets, such as `{"train": 8, "val": 1, "test": 1}`.
+        shards: how many shards each split gets, such as `{"train": 8, "val": 1, "test": 1}`. None gives a
+            split the usual number, or as many as `max_bytes` calls for.
         seed: the seed of the hash that decides each record's shard and position.
         sets: the names of the config's sets, if it has any. Each set gets shards of its own, and its
             records also go into the combined dataset's shards.
+        max_bytes: the largest size of a shard, in a split whose number of shards is None.
 
     Returns:
         From a PCollection of `RecordRef`, one with a `ShuffledShard` for every shard, even an empty one.
@@ -75,48 +83,55 @@ class ReshuffleRecords(beam.PTransform):
         InputError: while the pipeline runs, if a record's split is not in `shards`.
     """
 
-    def __init__(self, shards: Mapping[str, int], *, seed: int = 0, sets: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        shards: Mapping[str, int | None],
+        *,
+        seed: int = 0,
+        sets: Sequence[str] = (),
+        max_bytes: int = OutputSettings().max_shard_bytes,
+    ) -> None:
         super().__init__()
-        self.shards, self.seed, self.sets = dict(shards), seed, tuple(sets)
+        self.shards, self.seed, self.sets, self.max_bytes = dict(shards), seed, tuple(sets), max_bytes
 
     def expand(self, refs: beam.PCollection) -> beam.PCollection:
-        every_shard = [
-            ((dataset, split, shard_name(split, index, count)), None)
-            for dataset in ((*self.sets, COMBINED) if self.sets else ("",))
-            for split, count in self.shards.items()
-            for index in range(count)
-        ]
-        keyed = refs | "Choose shards" >> beam.FlatMap(_key_by_shard, self.shards, self.seed, bool(self.sets))
-        # Each shard gets a marker, so that a shard without records is written too.
-        markers = refs.pipeline | "Every shard" >> beam.Create(
-            every_shard, reshuffle=False
+        datasets = (*self.sets, COMBINED) if self.sets else ("",)
+        keyed = refs | "Key by split" >> beam.FlatMap(_key_by_split, tuple(self.shards), bool(self.sets))
+        # Each split gets a marker, so that one without records is written too.
+        markers = refs.pipeline | "Every split" >> beam.Create(
+            [((dataset, split), None) for dataset in datasets for split in self.shards], reshuffle=False
         ).with_output_types(_KeyedRef)
-        return (
+        shards = (
             (keyed, markers)
             | beam.Flatten().with_output_types(_KeyedRef)
             | "Shuffle" >> beam.GroupByKey()
-            | "Order" >> beam.Map(_order_shard, self.seed)
+            | "Deal" >> beam.FlatMap(_deal, self.shards, self.seed, self.max_bytes)
         )
+        return shards if runs_in_this_process(refs.pipeline) else shards | "Spread" >> beam.Reshuffle()
 
     def display_data(self) -> dict[str, object]:
-        return {"seed": self.seed, **{f"shards.{split}": count for split, count in self.shards.items()}}
+        return {
+            "seed": self.seed,
+            **{f"shards.{split}": count or "by size" for split, count in self.shards.items()},
+        }
 
 
-def _key_by_shard(ref: RecordRef, shards: dict[str, int], seed: int, has_sets: bool) -> Iterator[_KeyedRef]:
-    """Yields the record with the key of its shard; with sets, once more for the combined dataset."""
-    if ref.split not in shards:
-        raise InputError(f"{ref.name} has the split {ref.split!r}; expected {' or '.join(shards)}")
-    count = shards[ref.split]
-    name = shard_name(ref.split, shuffle_key(ref, seed) % count, count)
+def _key_by_split(ref: RecordRef, splits: tuple[str, ...], has_sets: bool) -> Iterator[_KeyedRef]:
+    """Yields the record with the key of its split; with sets, once more for the combined dataset."""
+    if ref.split not in splits:
+        raise InputError(f"{ref.name} has the split {ref.split!r}; expected {' or '.join(splits)}")
     for dataset in (ref.set_name, COMBINED) if has_sets else ("",):
-        yield (dataset, ref.split, name), ref
+        yield (dataset, ref.split), ref
 
 
-def _order_shard(group: tuple[_ShardKey, Iterable[RecordRef | None]], seed: int) -> ShuffledShard:
-    """Drops a shard's marker, and sorts its records by their hash."""
-    key, members = group
-    refs = sorted(filter(None, members), key=lambda ref: (shuffle_key(ref, seed), ref.start))
-    return ShuffledShard(*key, tuple(refs))
+def _deal(
+    group: tuple[_SplitKey, Iterable[RecordRef | None]],
+    counts: dict[str, int | None],
+    seed: int,
+    max_bytes: int,
+) -> Iterator[ShuffledShard]:
+    (dataset, split), refs = group
+    return shuffled_shards(dataset, split, filter(None, refs), counts[split], seed, max_bytes)
 
 
 # Beam warns of an `expand` that is annotated with a collection of PCollections, so the next two use Any.

@@ -1,47 +1,62 @@
 """The transforms that end a chain by writing a dataset, a folder of tables or a file of scores.
 
-Each sink accounts for every row that `ReadStars` read, and puts its output in place whole or not at all.
-If more stars fail than `output.max_failed_star_fraction` allows, it keeps what was made without marking it
-complete, and the pipeline raises `IncompleteDatasetError`.
+The package's docstring gives the arguments and errors that they share.
 """
 
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import apache_beam as beam
 
 from exobeam import storage
 from exobeam.configs import Config, Settings, load_settings
+from exobeam.configs.dataset import SplitSettings
 from exobeam.configs.manifest import FeatureSpec
 from exobeam.configs.plug_ins import plug_in_records
 from exobeam.errors import InputError
-from exobeam.transforms.beam.lineage import Lineage, lineage_of
+from exobeam.transforms.beam.lineage import Lineage, lineage_of, step_name
 from exobeam.transforms.beam.publishing import Publish
 from exobeam.transforms.beam.shards import PartitionBySplit, ReshuffleRecords, SaveRecords, WriteShards
 from exobeam.transforms.beam.star_step import check_element
-from exobeam.transforms.outputs.accounting import RowLedger, StarOutcome
-from exobeam.transforms.outputs.completeness import CompletenessOutput
-from exobeam.transforms.outputs.dataset import DatasetOutput, PlannedSet
-from exobeam.transforms.outputs.scores import ScoresOutput, refuse_to_replace_inputs
-from exobeam.transforms.outputs.search import SearchOutput
-from exobeam.transforms.outputs.tables import TablesOutput
-from exobeam.transforms.planning.injections import truth_csv
-from exobeam.transforms.planning.sets import settings_by_set
-from exobeam.transforms.records.exact_values import exact_rows
+from exobeam.transforms.events.splitting import make_splitter
+from exobeam.transforms.jobs.elements import (
+    FILTERED,
+    Failure,
+    ProcessedStar,
+    Star,
+    StarCompleteness,
+    StarDetections,
+    StarExamples,
+    StarResult,
+    StarTask,
+    task_of,
+)
+from exobeam.transforms.jobs.outputs.accounting import RowLedger, StarOutcome
+from exobeam.transforms.jobs.outputs.completeness import CompletenessOutput
+from exobeam.transforms.jobs.outputs.dataset import DatasetOutput, PlannedSet
+from exobeam.transforms.jobs.outputs.exact_values import exact_rows
+from exobeam.transforms.jobs.outputs.scores import ScoresOutput, refuse_to_replace_inputs
+from exobeam.transforms.jobs.outputs.search import SearchOutput
+from exobeam.transforms.jobs.outputs.tables import TablesOutput
+from exobeam.transforms.jobs.planning.catalogues import add_catalogues
+from exobeam.transforms.jobs.planning.injections import truth_csv
+from exobeam.transforms.jobs.planning.plan import plan_own_source
+from exobeam.transforms.jobs.planning.sets import settings_by_set
+from exobeam.transforms.jobs.scoring.model import find_event_model
+from exobeam.transforms.jobs.scoring.rows import ScoredEvent
 from exobeam.transforms.records.example import spec_of
-from exobeam.transforms.scoring.model import find_event_model
-from exobeam.transforms.scoring.rows import ScoredEvent
-from exobeam.transforms.stars import StarCompleteness, StarDetections, StarExamples, StarResult, StarTask
 
 _log = logging.getLogger(__name__)
 
 # Earlier steps have used these sections, and config.json must record what they used. So a sink takes them
 # from the chain, whatever its own config says.
-_UPSTREAM_SECTIONS = {
-    *("paths", "events", "validation", "labels", "split", "injection", "sets"),
+_SOURCE_SECTIONS = {"paths", "events", "validation", "labels", "split", "sets"}
+_STEP_SECTIONS = {
     *("light_curves", "limits", "processing", "views", "sequences", "search", "completeness", "vetting"),
+    "injection",
 }
 
 
@@ -54,32 +69,35 @@ class _Sink(beam.PTransform):
     def display_data(self) -> dict[str, str]:
         return {"output": self.path}
 
-    def _settings(self, lineage: Lineage) -> Settings:
-        if not lineage.plans:
-            raise InputError(
-                f"{self.label} accounts for every row of a table, so it needs a chain from ReadStars"
-            )
-        return lineage.with_sections(self.config, Settings.model_fields.keys() - _UPSTREAM_SECTIONS)
+    def _prepare(
+        self, elements: beam.PCollection, takes: type
+    ) -> tuple[Lineage, Settings, dict[str, RowLedger]]:
+        """Checks the chain, and returns its lineage, its settings and each set's ledger."""
+        lineage = lineage_of(elements, self.label)
+        lineage.expect(self.label, takes)
+        upstream = _STEP_SECTIONS | (_SOURCE_SECTIONS if lineage.plans else set())
+        settings = lineage.with_sections(self.config, Settings.model_fields.keys() - upstream)
+        plans = lineage.plans
+        if not plans:
+            if settings.sets:
+                raise InputError(f"the config of {self.label} has sets, which only ReadStars can plan")
+            if settings.paths.stellar:
+                _log.warning("Only ReadStars reads paths.stellar: give each StarTask its `stellar` instead.")
+            names = (step_name(source) for source in lineage.sources)
+            plans = {"": plan_own_source(settings, " and ".join(names))}
+            add_catalogues(plans[""])
+        ledgers = {
+            name: RowLedger(plans[name], of_set, plug_in_records(of_set), lineage.user_steps)
+            for name, of_set in settings_by_set(settings).items()
+        }
+        return lineage, settings, ledgers
 
 
 class WriteDataset(_Sink):
-    """Writes `StarExamples` to shuffled train, val and test shards.
+    """Writes `StarExamples` to shuffled train, val and test shards in `folder`.
 
-    The folder also gets config.json, failures.csv and, last of all, a manifest.
-
-    Args:
-        folder: where the dataset goes. An earlier one there is replaced once this one is complete.
-        config: a preset's name, a file or `Settings`, of which the section `output` is used, and the
-            trainer's sections are recorded in config.json. By default the sink inherits the config of
-            `ReadStars`.
-        overwrite: also replace files that exobeam did not write, or another command's output.
-
-    Raises:
-        InputError: the step before does not give `StarExamples`, the chain does not begin with
-            `ReadStars`, or the folder holds files that must not be replaced.
-        BusyError: another run is writing the same output.
-        IncompleteDatasetError: at the end of the run, if nothing gave a result or more stars failed than
-            `output.max_failed_star_fraction` allows. What was made is kept, but not marked complete.
+    The folder also gets config.json, failures.csv and a manifest. An earlier dataset there is replaced once
+    this one is complete.
 
     Example:
         >>> examples | WriteDataset("dataset")
@@ -90,40 +108,59 @@ class WriteDataset(_Sink):
         self.overwrite = overwrite
 
     def expand(self, examples: beam.PCollection) -> beam.PCollection:
-        lineage = lineage_of(examples, self.label)
-        lineage.expect(self.label, StarExamples)
-        settings = self._settings(lineage)
+        lineage, settings, ledgers = self._prepare(examples, StarExamples)
         if self.config and self.config.split not in (settings.split, Settings().split):
             _log.warning("The split in the config of %s is not used: give it to ReadStars.", self.label)
-        sets = {
-            name: _planned_set(name, ledger, lineage) for name, ledger in _ledgers(lineage, settings).items()
-        }
+        sets = {name: _planned_set(name, ledger, lineage) for name, ledger in ledgers.items()}
         keep = _results_to_keep(lineage, settings)
         output = DatasetOutput(self.path, lineage.kind, settings, sets, overwrite=self.overwrite, keep=keep)
 
+        if not lineage.plans:
+            examples |= "Assign splits" >> beam.Map(_with_splits, settings.split)
         shards = (
             examples
             | SaveRecords(storage.join(output.staging, ".records"))
             | ReshuffleRecords(
-                settings.output.shards.by_split(), seed=settings.split.seed, sets=[*settings.sets]
+                settings.output.shards.by_split(),
+                seed=settings.split.seed,
+                sets=[*settings.sets],
+                max_bytes=settings.output.max_shard_bytes,
             )
             | PartitionBySplit()
             | WriteShards(output.staging)
         )
         planned_features = None
-        if lineage.user_steps:
+        if lineage.user_steps or not lineage.plans:
             planned_features = {name: planned.features for name, planned in sets.items()}
         outcomes = examples | "Outcomes" >> beam.Map(_outcome_of_examples, planned_features)
-        return (shards, outcomes, *_failed_outcomes(lineage)) | Publish(output)
+        return (shards, outcomes, *_from_earlier_steps(lineage)) | Publish(output)
 
 
 def _planned_set(name: str, ledger: RowLedger, lineage: Lineage) -> PlannedSet:
-    plan = lineage.plans[name]  # Unlike the ledger's copy, this still has its tasks.
+    plan = lineage.plans.get(name, ledger.plan)  # Unlike the ledger's copy, the chain's has its tasks.
     extra_files = {}
     if ledger.settings.injection.per_star and lineage.has_events:
         extra_files["injections.csv"] = truth_csv(plan)
     events = [event for task in plan.tasks for event in task.events]
     return PlannedSet(ledger, {**plan.columns, **lineage.features}, extra_files, exact_rows(events))
+
+
+def _with_splits(result: StarExamples, settings: SplitSettings) -> StarExamples:
+    """Gives a split to each record that a user's own source left without one."""
+    check_element(result, StarExamples, "WriteDataset")
+    if all(record.split for record in result.records):
+        return result
+    if settings.method in ("event", "paper"):
+        raise InputError(f"split.method {settings.method} needs ReadStars, or the `splits` of each StarTask")
+    star, splitter = result.task.star, make_splitter(settings, ())
+    records, failures = [], list(result.failures)
+    for record in result.records:
+        event_id = record.name if result.task.events else ""
+        if split := record.split or splitter(star, event_id, 0):
+            records.append(replace(record, split=split))
+        else:
+            failures.append(Failure(str(star.id), event_id, FILTERED, "in_no_split"))
+    return replace(result, records=tuple(records), failures=tuple(failures))
 
 
 def _outcome_of_examples(
@@ -173,16 +210,14 @@ class TablesSink(_Sink):
         """Gives the output anything more that it needs from the chain. By default it does nothing."""
 
     def expand(self, results: beam.PCollection) -> beam.PCollection:
-        lineage = lineage_of(results, self.label)
-        lineage.expect(self.label, self.takes)
-        settings = self._settings(lineage)
-        ledger, keep = _ledgers(lineage, settings)[""], _results_to_keep(lineage, settings)
-        output = self.output_type(self.path, ledger, overwrite=self.overwrite, keep=keep)
+        lineage, settings, ledgers = self._prepare(results, self.takes)
+        keep = _results_to_keep(lineage, settings)
+        output = self.output_type(self.path, ledgers[""], overwrite=self.overwrite, keep=keep)
         self.configure_output(output, lineage)
 
         parts = [
             results | "Outcomes" >> beam.Map(_outcome_for_tables, self.takes, self.label),
-            *_failed_outcomes(lineage),
+            *_from_earlier_steps(lineage),
         ]
         # A search's records are sharded by their kind, which takes the place of a split.
         shards = dict.fromkeys(map(str, settings.search.records), settings.search.record_shards)
@@ -190,7 +225,9 @@ class TablesSink(_Sink):
             parts.append(
                 results
                 | SaveRecords(storage.join(output.staging, ".records"))
-                | ReshuffleRecords(shards, seed=settings.split.seed)
+                | ReshuffleRecords(
+                    shards, seed=settings.split.seed, max_bytes=settings.output.max_shard_bytes
+                )
                 | PartitionBySplit([*shards])
                 | WriteShards(output.staging)
             )
@@ -199,28 +236,13 @@ class TablesSink(_Sink):
 
 def _outcome_for_tables(result: StarResult, takes: type, step: str) -> StarOutcome:
     check_element(result, takes, step)
-    # Every star's outcome ends up in one process, so what that process does not need is removed.
-    stripped = replace(result, task=StarTask(result.task.star, ()), records=(), failures=(), unused=())
-    return replace(StarOutcome.from_result(result, result.task.row_names), result=stripped)
+    return StarOutcome.for_tables(result)
 
 
 class WriteSearch(TablesSink):
-    """Writes `StarDetections` to events.csv, single_transits.csv and stars.csv.
+    """Writes `StarDetections` to events.csv, single_transits.csv and stars.csv in `folder`.
 
-    The folder also gets config.json, failures.csv and, last of all, a manifest.
-
-    Args:
-        folder: where the files go, with the shards of any `search.records`.
-        config: a preset's name, a file or `Settings`, of which the section `output` is used. By default
-            the sink inherits the config of `ReadStars`.
-        overwrite: also replace files that exobeam did not write, or another command's output.
-
-    Raises:
-        InputError: the step before does not give `StarDetections`, the chain does not begin with
-            `ReadStars`, or the folder holds files that must not be replaced.
-        BusyError: another run is writing the same output.
-        IncompleteDatasetError: at the end of the run, if nothing gave a result or more stars failed than
-            `output.max_failed_star_fraction` allows. What was made is kept, but not marked complete.
+    The folder also gets the shards of any `search.records`, config.json, failures.csv and a manifest.
     """
 
     takes, output_type = StarDetections, SearchOutput
@@ -229,53 +251,28 @@ class WriteSearch(TablesSink):
 class WriteCompleteness(TablesSink):
     """Writes `StarCompleteness` to injections.csv, completeness.csv, false_alarms.csv and stars.csv.
 
-    The folder also gets completeness.png, config.json, failures.csv and, last of all, a manifest.
-
-    Args:
-        folder: where the files go.
-        config: a preset's name, a file or `Settings`, of which the section `output` is used. By default
-            the sink inherits the config of `ReadStars`.
-        overwrite: also replace files that exobeam did not write, or another command's output.
-
-    Raises:
-        InputError: the step before does not give `StarCompleteness`, the chain does not begin with
-            `ReadStars`, or the folder holds files that must not be replaced.
-        BusyError: another run is writing the same output.
-        IncompleteDatasetError: at the end of the run, if nothing gave a result or more stars failed than
-            `output.max_failed_star_fraction` allows. What was made is kept, but not marked complete.
+    Its `folder` also gets completeness.png, config.json, failures.csv and a manifest.
     """
 
     takes, output_type = StarCompleteness, CompletenessOutput
 
 
 class WriteScores(_Sink):
-    """Writes `ScoredEvent`s to a CSV file, best first. Failed events follow, with the reason and no score.
+    """Writes `ScoredEvent`s to the CSV file `path`, best first, and then the failed events with the reason.
 
-    Args:
-        path: the file to write.
-        config: a preset's name, a file or `Settings`, of which the section `output` is used. By default
-            the sink inherits the config of `ReadStars`.
+    An incomplete result is kept beside any earlier file, and not in its place.
 
     Raises:
-        InputError: the step before does not give `ScoredEvent`, the chain has no `ScoreExamples`, or
-            `path` is a folder or one of the job's inputs.
-        BusyError: another run is writing the same output.
-        IncompleteDatasetError: at the end of the run, if nothing gave a result or more stars failed than
-            `output.max_failed_star_fraction` allows. What was made is kept, beside any earlier file and
-            not in its place.
+        InputError: the chain has no `ScoreExamples`, or `path` is a folder or one of the job's inputs.
     """
 
     def expand(self, scores: beam.PCollection) -> beam.PCollection:
-        lineage = lineage_of(scores, self.label)
-        lineage.expect(self.label, ScoredEvent)
+        lineage, settings, ledgers = self._prepare(scores, ScoredEvent)
         if lineage.card is None:
             raise InputError(f"{self.label} needs a chain with ScoreExamples in it")
         export, _ = find_event_model(lineage.export)
         refuse_to_replace_inputs(self.path, export, lineage.plans.values(), lineage.stored)
-        ledger, keep = None, None
-        if lineage.plans:
-            settings = self._settings(lineage)
-            ledger, keep = _ledgers(lineage, settings)[""], _results_to_keep(lineage, settings)
+        ledger, keep = ledgers[""], _results_to_keep(lineage, settings)
         sources = [
             lineage.card,
             *lineage.plans.values(),
@@ -283,25 +280,31 @@ class WriteScores(_Sink):
         ]
         simulated = any(getattr(source, "simulated", False) for source in sources)
         output = ScoresOutput(self.path, lineage.card, ledger, simulated=simulated, keep=keep)
-        return (scores, *lineage.outcomes, *_failed_outcomes(lineage)) | Publish(output)
+        return (scores, *_from_earlier_steps(lineage)) | Publish(output)
 
 
-def _ledgers(lineage: Lineage, settings: Settings) -> dict[str, RowLedger]:
-    return {
-        name: RowLedger(lineage.plans[name], set_settings, plug_in_records(set_settings), lineage.user_steps)
-        for name, set_settings in settings_by_set(settings).items()
-    }
+def _from_earlier_steps(lineage: Lineage) -> list[beam.PCollection]:
+    """Returns what a sink must know and its input does not carry: which stars came in, and which failed."""
+    entered = (
+        x | f"Entered {index}" >> beam.FlatMap(_entered_task) for index, x in enumerate(lineage.sources)
+    )
+    failed = (
+        stars | f"Failed {index}" >> beam.Map(StarOutcome.from_failed_star)
+        for index, stars in enumerate(lineage.failed)
+    )
+    return [*entered, *failed, *lineage.outcomes]
 
 
-def _failed_outcomes(lineage: Lineage) -> list[beam.PCollection]:
-    return [
-        failed | f"Failed {index}" >> beam.Map(StarOutcome.from_failed_star)
-        for index, failed in enumerate(lineage.failed)
-    ]
+def _entered_task(element: Any) -> Iterator[StarTask]:
+    if isinstance(element, StarTask | Star | ProcessedStar | StarResult):
+        task = task_of(element)
+        if task.set_name:
+            raise InputError(f"{task.star} is in the set {task.set_name}, and only ReadStars can plan sets")
+        yield replace(task, files=())
 
 
 def _results_to_keep(lineage: Lineage, settings: Settings) -> frozenset[str] | None:
     """Returns the paths of the saved results to keep after a success, or None to keep nothing."""
     if not (lineage.saved and settings.output.keep_star_results):
         return None
-    return frozenset(lineage.saved.path_of(task) for plan in lineage.plans.values() for task in plan.tasks)
+    return frozenset(lineage.saved.path_of(task) for task in lineage.tasks)

@@ -1,9 +1,6 @@
 """The transforms that start a chain, from stars to read or from examples that were prepared before."""
 
 import os
-import pickle
-import uuid
-import zlib
 from collections.abc import Iterator, Sequence
 
 import apache_beam as beam
@@ -19,19 +16,18 @@ from exobeam.configs.shard_sets import DataArgument, check_split, shard_sets
 from exobeam.errors import InputError
 from exobeam.transforms.beam.lineage import Lineage
 from exobeam.transforms.beam.runners import JobPipeline, check_workers_see, runs_in_this_process
+from exobeam.transforms.beam.shipping import Ship
 from exobeam.transforms.beam.star_step import increment_counter
 from exobeam.transforms.events.star_list import read_star_list
-from exobeam.transforms.planning.catalogues import add_catalogues
-from exobeam.transforms.planning.plan import plan_stars
-from exobeam.transforms.planning.sets import plan_sets, settings_by_set
+from exobeam.transforms.jobs.elements import StarTask
+from exobeam.transforms.jobs.planning.catalogues import add_catalogues
+from exobeam.transforms.jobs.planning.plan import plan_stars
+from exobeam.transforms.jobs.planning.sets import plan_sets, settings_by_set
+from exobeam.transforms.jobs.scoring.rows import StoredExample
 from exobeam.transforms.records.example import decode_example, spec_of
 from exobeam.transforms.records.tfrecord import read_records
-from exobeam.transforms.scoring.rows import StoredExample
-from exobeam.transforms.stars import StarTask
 
 _TASKS_PER_BATCH = 500
-# A cluster refuses a graph of more than about 10 MB.
-_MAX_BYTES_IN_GRAPH = 2**20
 
 
 class ReadStars(beam.PTransform):
@@ -102,14 +98,14 @@ class ReadStars(beam.PTransform):
             plans = {"": plan_stars(settings, listed, split=self.split)}
         for plan in plans.values():
             add_catalogues(plan)
-        batches = _pack_tasks([task for plan in plans.values() for task in plan.tasks], pipeline)
-        is_local = runs_in_this_process(pipeline)
-        tasks = (
-            start
-            | "Batches" >> beam.Create(batches, reshuffle=not is_local)
-            | "Tasks" >> beam.FlatMap(_unpack_tasks)
-        )
-        if not is_local:
+        planned = [task for plan in plans.values() for task in plan.tasks]
+        size = max(_TASKS_PER_BATCH, len(planned) // 200)
+        batches = (planned[first : first + size] for first in range(0, len(planned), size))
+        scratch = pipeline.options.view_as(GoogleCloudOptions).temp_location
+        if isinstance(pipeline, JobPipeline):
+            scratch = pipeline.work.path
+        tasks = start | "Batches" >> Ship(batches, scratch) | "Tasks" >> beam.FlatMap(_each_task)
+        if not runs_in_this_process(pipeline):
             tasks |= "Spread over workers" >> beam.Reshuffle()
         return Lineage(StarTask, self.label, settings, plans).attach_to(tasks)
 
@@ -118,30 +114,8 @@ class ReadStars(beam.PTransform):
         return {"input": self.star_list or paths.events or "", "data_dir": paths.data_dir or ""}
 
 
-def _pack_tasks(tasks: Sequence[StarTask], pipeline: beam.Pipeline) -> Sequence[bytes | str]:
-    """Returns the tasks as compressed batches.
-
-    If the batches would make a cluster's job graph too large, writes them to files and returns their paths.
-    """
-    size = max(_TASKS_PER_BATCH, len(tasks) // 200)
-    batches = [
-        zlib.compress(pickle.dumps(tasks[start : start + size]), 1) for start in range(0, len(tasks), size)
-    ]
-    scratch = pipeline.options.view_as(GoogleCloudOptions).temp_location
-    if isinstance(pipeline, JobPipeline):
-        scratch = pipeline.work.path
-    if runs_in_this_process(pipeline) or not scratch or sum(map(len, batches)) <= _MAX_BYTES_IN_GRAPH:
-        return batches
-    folder = storage.join(storage.canonical(scratch), f"tasks-{uuid.uuid4().hex[:12]}")
-    paths = [storage.join(folder, str(index)) for index in range(len(batches))]
-    for path, batch in zip(paths, batches, strict=True):
-        storage.write_bytes(path, batch)
-    return paths
-
-
-def _unpack_tasks(batch: bytes | str) -> Iterator[StarTask]:
-    compressed = batch if isinstance(batch, bytes) else storage.read_bytes(batch)
-    yield from pickle.loads(zlib.decompress(compressed))
+def _each_task(batch: Sequence[StarTask]) -> Iterator[StarTask]:
+    yield from batch
 
 
 class ReadExamples(beam.PTransform):

@@ -15,8 +15,8 @@ from exobeam.configs import Config, Settings, load_settings
 from exobeam.configs.plug_ins import load_plug_ins
 from exobeam.errors import InputError, LightCurveError, PlugInError, StorageError
 from exobeam.transforms.beam.lineage import Lineage, lineage_of
-from exobeam.transforms.planning.sets import settings_by_set
-from exobeam.transforms.stars import DROPPED, FailedStar, StarResult, StarTask, task_of
+from exobeam.transforms.jobs.elements import DROPPED, FailedStar, StarResult, StarTask, task_of
+from exobeam.transforms.jobs.planning.sets import settings_by_set
 
 _log = logging.getLogger(__name__)
 
@@ -142,7 +142,7 @@ class StarStep(beam.PTransform):
     @property
     def is_exobeam_code(self) -> bool:
         """Whether its code is all exobeam's, as opposed to a user's function or subclass."""
-        return type(self).__module__.startswith("exobeam.")
+        return all(kind.__module__.startswith("exobeam.") for kind in (type(self), self.dofn_type))
 
     def expand(self, stars: beam.PCollection) -> beam.PCollection:
         dofn, lineage = self.bind(lineage_of(stars, self.label))

@@ -1,22 +1,18 @@
 """The steps from a star's files to its result: a DoFn and a PTransform for each.
 
-Each PTransform takes a `config`: a preset's name, a file or `Settings`. It uses only the sections that
-are its own, and inherits them from `ReadStars` if it is given none.
+The package's docstring gives the arguments and errors that they share.
 """
 
 from dataclasses import replace
 
 from exobeam.configs import Config, Settings
 from exobeam.errors import InputError
-from exobeam.transforms import examples
 from exobeam.transforms.beam.lineage import Lineage
 from exobeam.transforms.beam.star_step import StarDoFn, StarStep, increment_counter
-from exobeam.transforms.planning.injections import check_injection_count
-from exobeam.transforms.process_star import process_star
-from exobeam.transforms.processing.features import needs_centroids
-from exobeam.transforms.search.completeness import measure_completeness
-from exobeam.transforms.search.results import search_star
-from exobeam.transforms.stars import (
+from exobeam.transforms.features.groups import needs_centroids
+from exobeam.transforms.jobs import examples
+from exobeam.transforms.jobs.completeness import measure_completeness
+from exobeam.transforms.jobs.elements import (
     ProcessedStar,
     Star,
     StarCompleteness,
@@ -24,6 +20,9 @@ from exobeam.transforms.stars import (
     StarExamples,
     StarTask,
 )
+from exobeam.transforms.jobs.planning.injections import check_injection_count
+from exobeam.transforms.jobs.process_star import process_star
+from exobeam.transforms.jobs.search_star import search_star
 
 # `ReadStars` has already used these `light_curves` settings to choose each star's files and labels, so
 # `ReadLightCurves` must not change them.
@@ -31,19 +30,10 @@ _USED_IN_PLANNING = ("products", "injected_group", "scramble_type", "invert_ligh
 
 
 class ReadLightCurveDoFn(StarDoFn):
-    """Reads and checks one star's light-curve files: `StarTask` in, `Star` out.
-
-    It counts `stars_read` and `files_read`. A star that fails goes to the tagged output `failed`, as a
-    `FailedStar`.
+    """The DoFn of `ReadLightCurves`. It counts `stars_read` and `files_read`.
 
     Args:
-        config: a preset's name, a file or `Settings`. This step's options are under `light_curves` and
-            `limits`. None means the default settings.
         centroids: whether to read the centroids too.
-
-    Raises:
-        SettingsError: `config` is not valid.
-        InputError: a plug-in that the config names cannot be loaded.
     """
 
     stage, takes, gives, sections = "read", StarTask, Star, ("light_curves", "limits")
@@ -65,19 +55,14 @@ class ReadLightCurveDoFn(StarDoFn):
 class ReadLightCurves(StarStep):
     """Reads and checks each star's light-curve files: `StarTask` to `Star`.
 
+    Its sections of the config are `light_curves` and `limits`.
+
     Args:
-        config: a preset's name, a file or `Settings`, of which only the sections `light_curves` and
-            `limits` are used. By default the step inherits the config of `ReadStars`.
         centroids: whether to read the centroids too. By default they are read only if the config's views
             need them. `VetEvents` and `FindCandidates` need True.
 
-    Returns:
-        A PCollection of `Star`, without the stars that failed.
-
     Raises:
-        InputError: the step before does not give `StarTask`, or `config` chooses other files or labels
-            than the config of `ReadStars` did.
-        SettingsError: `config` is not valid.
+        InputError: `config` chooses other files or labels than the config of `ReadStars` did.
     """
 
     dofn_type = ReadLightCurveDoFn
@@ -103,18 +88,7 @@ class ReadLightCurves(StarStep):
 
 
 class ProcessLightCurveDoFn(StarDoFn):
-    """Detrends one star's light curve and cuts outliers: `Star` in, `ProcessedStar` out.
-
-    It counts `stars_detrended`. A star that fails goes to the tagged output `failed`, as a `FailedStar`.
-
-    Args:
-        config: a preset's name, a file or `Settings`. This step's options are under `processing`. None
-            means the default settings.
-
-    Raises:
-        SettingsError: `config` is not valid.
-        InputError: a plug-in that the config names cannot be loaded.
-    """
+    """The DoFn of `ProcessLightCurves`. It counts `stars_detrended`."""
 
     stage, takes, gives, sections = "process", Star, ProcessedStar, ("processing",)
 
@@ -127,34 +101,14 @@ class ProcessLightCurveDoFn(StarDoFn):
 class ProcessLightCurves(StarStep):
     """Detrends each star's light curve and cuts outliers: `Star` to `ProcessedStar`.
 
-    Args:
-        config: a preset's name, a file or `Settings`, of which only the section `processing` is used. By
-            default the step inherits the config of `ReadStars`.
-
-    Returns:
-        A PCollection of `ProcessedStar`, without the stars that failed.
-
-    Raises:
-        InputError: the step before does not give `Star`.
-        SettingsError: `config` is not valid.
+    Its section of the config is `processing`.
     """
 
     dofn_type = ProcessLightCurveDoFn
 
 
 class GenerateExamplesDoFn(StarDoFn):
-    """Folds and bins each of one star's events into a tf.Example: `ProcessedStar` in, `StarExamples` out.
-
-    It counts `records`. A star that fails goes to the tagged output `failed`, as a `FailedStar`.
-
-    Args:
-        config: a preset's name, a file or `Settings`. This step's options are under `views`. None means
-            the default settings.
-
-    Raises:
-        SettingsError: `config` is not valid.
-        InputError: a plug-in that the config names cannot be loaded.
-    """
+    """The DoFn of `GenerateExamples`. It counts `records`."""
 
     stage, takes, gives, sections = "generate", ProcessedStar, StarExamples, ("views",)
 
@@ -173,17 +127,11 @@ class GenerateExamplesDoFn(StarDoFn):
 class GenerateExamples(StarStep):
     """Folds and bins each event into a tf.Example: `ProcessedStar` to `StarExamples`.
 
-    Args:
-        config: a preset's name, a file or `Settings`, of which only the section `views` is used. By
-            default the step inherits the config of `ReadStars`.
-
-    Returns:
-        A PCollection of `StarExamples`, without the stars that failed.
+    Its section of the config is `views`.
 
     Raises:
-        InputError: the step before does not give `ProcessedStar`, the chain has no events, the views need
-            centroids that were not read, or a feature has the name of one of the table's columns.
-        SettingsError: `config` is not valid.
+        InputError: the chain has no events, the views need centroids that were not read, or a feature has
+            the name of one of the table's columns.
 
     Example:
         >>> examples = tasks | ReadLightCurves() | ProcessLightCurves() | GenerateExamples()
@@ -211,18 +159,7 @@ class GenerateExamples(StarStep):
 
 
 class GenerateSequenceDoFn(StarDoFn):
-    """Makes one tf.Example of a star's whole light curve: `Star` in, `StarExamples` out.
-
-    It counts `records`. A star that fails goes to the tagged output `failed`, as a `FailedStar`.
-
-    Args:
-        config: a preset's name, a file or `Settings`. This step's options are under `sequences`. None
-            means the default settings.
-
-    Raises:
-        SettingsError: `config` is not valid.
-        InputError: a plug-in that the config names cannot be loaded.
-    """
+    """The DoFn of `GenerateSequences`. It counts `records`."""
 
     stage, takes, gives, sections = "generate", Star, StarExamples, ("sequences",)
 
@@ -235,16 +172,10 @@ class GenerateSequenceDoFn(StarDoFn):
 class GenerateSequences(StarStep):
     """Makes one tf.Example of each star's whole light curve: `Star` to `StarExamples`.
 
-    Args:
-        config: a preset's name, a file or `Settings`, of which only the section `sequences` is used. By
-            default the step inherits the config of `ReadStars`.
-
-    Returns:
-        A PCollection of `StarExamples` with one record each, without the stars that failed.
+    Its section of the config is `sequences`.
 
     Raises:
-        InputError: the step before does not give `Star`, or the chain began with events instead of stars.
-        SettingsError: `config` is not valid.
+        InputError: the chain began with events instead of stars.
     """
 
     dofn_type = GenerateSequenceDoFn
@@ -256,19 +187,7 @@ class GenerateSequences(StarStep):
 
 
 class SearchForTransitsDoFn(StarDoFn):
-    """Searches one star for transits: `Star` in, `StarDetections` out.
-
-    It counts `detections` and `records`. A star that fails goes to the tagged output `failed`, as a
-    `FailedStar`.
-
-    Args:
-        config: a preset's name, a file or `Settings`. This step's options are under `search` and
-            `processing`. None means the default settings.
-
-    Raises:
-        SettingsError: `config` is not valid.
-        InputError: a plug-in that the config names cannot be loaded.
-    """
+    """The DoFn of `SearchForTransits`. It counts `detections` and `records`."""
 
     stage, takes, gives, sections = "search", Star, StarDetections, ("search", "processing")
 
@@ -283,17 +202,10 @@ class SearchForTransits(StarStep):
     """Runs a blind search for transits on each star: `Star` to `StarDetections`.
 
     It detrends again after each detection, so it follows `ReadLightCurves` directly.
-
-    Args:
-        config: a preset's name, a file or `Settings`, of which only the sections `search` and
-            `processing` are used. By default the step inherits the config of `ReadStars`.
-
-    Returns:
-        A PCollection of `StarDetections`, without the stars that failed.
+    Its sections of the config are `search` and `processing`.
 
     Raises:
-        InputError: the step before does not give `Star`, or the chain began with events instead of stars.
-        SettingsError: `config` is not valid.
+        InputError: the chain began with events instead of stars.
 
     Example:
         >>> tasks | ReadLightCurves() | SearchForTransits() | WriteSearch("found")
@@ -307,18 +219,7 @@ class SearchForTransits(StarStep):
 
 
 class MeasureCompletenessDoFn(StarDoFn):
-    """Searches one star with injected planets, and inverted: `Star` in, `StarCompleteness` out.
-
-    It counts `injections`. A star that fails goes to the tagged output `failed`, as a `FailedStar`.
-
-    Args:
-        config: a preset's name, a file or `Settings`. This step's options are under `search`,
-            `processing`, `injection` and `completeness`. None means the default settings.
-
-    Raises:
-        SettingsError: `config` is not valid.
-        InputError: a plug-in that the config names cannot be loaded.
-    """
+    """The DoFn of `MeasureCompleteness`. It counts `injections`."""
 
     stage, takes, gives = "search", Star, StarCompleteness
     sections = ("search", "processing", "injection", "completeness")
@@ -334,26 +235,18 @@ class MeasureCompleteness(StarStep):
 
     It removes the star's own signals, searches again for each simulated planet that it injects, and then
     searches the inverted light curve for false alarms.
-
-    Args:
-        config: a preset's name, a file or `Settings`, of which only the sections `search`, `processing`,
-            `injection` and `completeness` are used. By default the step inherits the config of
-            `ReadStars`.
-
-    Returns:
-        A PCollection of `StarCompleteness`, without the stars that failed.
+    Its sections of the config are `search`, `processing`, `injection` and `completeness`.
 
     Raises:
-        InputError: the step before does not give `Star`, the chain began with events instead of stars, or
-            there would be more injections than `limits.max_table_rows`.
-        SettingsError: `config` is not valid.
+        InputError: the chain began with events instead of stars, or there would be more injections than
+            `limits.max_table_rows`.
     """
 
     dofn_type = MeasureCompletenessDoFn
 
     def configure(self, settings: Settings, lineage: Lineage) -> tuple[StarDoFn, Lineage]:
         _refuse_events(self.label, lineage)
-        total = settings.injection.per_star * sum(len(plan.tasks) for plan in lineage.plans.values())
+        total = settings.injection.per_star * len(lineage.tasks)
         check_injection_count(total, settings)
         return self.dofn_type(settings), lineage
 

@@ -11,7 +11,7 @@ from exobeam.configs import Settings
 from exobeam.errors import InputError, PlugInError
 from exobeam.transforms.beam.lineage import Lineage, lineage_of
 from exobeam.transforms.beam.star_step import StarDoFn, StarStep, drop_star
-from exobeam.transforms.stars import (
+from exobeam.transforms.jobs.elements import (
     FailedStar,
     ProcessedStar,
     Star,
@@ -97,7 +97,8 @@ class MapStars(StarStep):
 
     def bind(self, lineage: Lineage) -> tuple[StarDoFn, Lineage]:
         lineage.expect(self.label, *self.takes)
-        if (takes := lineage.element) is None:
+        annotated = self.takes[0] if len(self.takes) == 1 else None
+        if (takes := lineage.element or annotated) is None:
             raise InputError(f"{self.label} cannot tell what {lineage.last_step} gives: annotate that step")
         dofn = MapStarsDoFn(self.function, self.name, takes, self.gives or takes)
         user_steps = (*lineage.user_steps, self.label)

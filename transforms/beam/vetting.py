@@ -1,7 +1,8 @@
 """The steps that vet a table's events or a search's detections, score them, and write candidates.csv."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 import apache_beam as beam
@@ -15,36 +16,27 @@ from exobeam.transforms.beam.runners import check_workers_see
 from exobeam.transforms.beam.scoring import ScoreExamplesDoFn
 from exobeam.transforms.beam.sinks import TablesSink
 from exobeam.transforms.beam.star_step import StarDoFn, StarStep, check_element, increment_counter
-from exobeam.transforms.events.event import Event
-from exobeam.transforms.examples import event_feature_specs
-from exobeam.transforms.outputs.candidates import CandidatesOutput
-from exobeam.transforms.outputs.tables import TablesOutput
-from exobeam.transforms.scoring.model import check_inputs, settings_for_card, warn_of_user_steps
-from exobeam.transforms.scoring.rows import StoredExample
-from exobeam.transforms.stars import Star, StarCandidates
+from exobeam.transforms.jobs.elements import Star, StarCandidates
+from exobeam.transforms.jobs.examples import event_feature_specs
+from exobeam.transforms.jobs.outputs.candidates import CandidatesOutput
+from exobeam.transforms.jobs.outputs.tables import TablesOutput
+from exobeam.transforms.jobs.scoring.model import check_inputs, settings_for_card, warn_of_user_steps
+from exobeam.transforms.jobs.scoring.rows import StoredExample
+from exobeam.transforms.jobs.vet_star import find_in_star, vet_star
 from exobeam.transforms.vetting.checks import CHECKS
-from exobeam.transforms.vetting.results import find_in_star, input_event_id, vet_star
 
 
 class VetEventsDoFn(StarDoFn):
-    """Recentres, fits and tests one star's events: `Star` in, `StarCandidates` out.
-
-    It counts `events_vetted`. A star that fails goes to the tagged output `failed`, as a `FailedStar`.
+    """The DoFn of `VetEvents`. It counts `events_vetted`.
 
     Args:
-        config: a preset's name, a file or `Settings`. This step's options are under `vetting` and
-            `processing`. None means the default settings.
         for_model: the settings, from `model_settings`, with which to make each event's tf.Example for
             scoring. None makes no examples.
-
-    Raises:
-        SettingsError: `config` is not valid.
-        InputError: a plug-in that the config names cannot be loaded.
     """
 
     stage, takes, gives = "vet", Star, StarCandidates
     sections: ClassVar[tuple[str, ...]] = ("vetting", "processing")
-    _vet_star = staticmethod(vet_star)
+    _vet_star: Callable[..., StarCandidates] = staticmethod(vet_star)
 
     def __init__(self, config: Config = None, *, for_model: Settings | None = None) -> None:
         super().__init__(config)
@@ -61,20 +53,7 @@ class VetEventsDoFn(StarDoFn):
 
 
 class FindCandidatesDoFn(VetEventsDoFn):
-    """Searches one star and vets what it finds: `Star` in, `StarCandidates` out.
-
-    It counts `events_vetted`. A star that fails goes to the tagged output `failed`, as a `FailedStar`.
-
-    Args:
-        config: a preset's name, a file or `Settings`. This step's options are under `search`, `vetting`
-            and `processing`. None means the default settings.
-        for_model: the settings, from `model_settings`, with which to make each event's tf.Example for
-            scoring. None makes no examples.
-
-    Raises:
-        SettingsError: `config` is not valid.
-        InputError: a plug-in that the config names cannot be loaded.
-    """
+    """The DoFn of `FindCandidates`. It takes `for_model` and counts as `VetEventsDoFn` does."""
 
     stage = "search"
     sections = ("search", "vetting", "processing")
@@ -84,20 +63,12 @@ class FindCandidatesDoFn(VetEventsDoFn):
 class VetEvents(StarStep):
     """Recentres, fits and tests each event of a table: `Star` to `StarCandidates`.
 
-    Args:
-        config: a preset's name, a file or `Settings`, of which only the sections `vetting` and
-            `processing` are used. By default the step inherits the config of `ReadStars`.
-        model_dir: the folder or export of the model that `ScoreCandidates` will use, whose examples are
-            made here. The default is the built-in model. It is ignored if `vetting.score` is off.
-
-    Returns:
-        A PCollection of `StarCandidates`, without the stars that failed.
+    It also makes the examples that `ScoreCandidates` gives to the model, unless `vetting.score` is off.
+    Its sections of the config are `vetting` and `processing`.
 
     Raises:
-        InputError: the step before does not give `Star`, the chain began with stars instead of events,
-            the centroids were not read, the config has `sets`, a custom test has a built-in test's name,
-            or the model cannot be used.
-        SettingsError: `config` is not valid.
+        InputError: the chain began with stars instead of events, the centroids were not read, the config
+            has `sets`, or a custom test has a built-in test's name.
 
     Example:
         >>> vetted = tasks | ReadLightCurves(centroids=True) | VetEvents()
@@ -136,22 +107,10 @@ class VetEvents(StarStep):
 
 
 class FindCandidates(VetEvents):
-    """Searches each star and vets what it finds: `Star` to `StarCandidates`.
+    """Searches each star, and vets what it finds as `VetEvents` does: `Star` to `StarCandidates`.
 
-    Args:
-        config: a preset's name, a file or `Settings`, of which only the sections `search`, `vetting` and
-            `processing` are used. By default the step inherits the config of `ReadStars`.
-        model_dir: the folder or export of the model that `ScoreCandidates` will use, whose examples are
-            made here. The default is the built-in model. It is ignored if `vetting.score` is off.
-
-    Returns:
-        A PCollection of `StarCandidates`, without the stars that failed.
-
-    Raises:
-        InputError: the step before does not give `Star`, the chain began with events instead of stars,
-            the centroids were not read, the config has `sets`, a custom test has a built-in test's name,
-            or the model cannot be used.
-        SettingsError: `config` is not valid.
+    The chain must begin with stars, not events.
+    Its sections of the config are `search`, `vetting` and `processing`.
 
     Example:
         >>> found = tasks | ReadLightCurves(centroids=True) | FindCandidates()
@@ -162,18 +121,21 @@ class FindCandidates(VetEvents):
     _takes_events = False
 
 
+class _FindWithEvidenceDoFn(FindCandidatesDoFn):
+    _vet_star = staticmethod(partial(find_in_star, keep_evidence=True))
+
+
+class FindWithEvidence(FindCandidates):
+    """`FindCandidates` for `exobeam find`, whose results also hold what its sheets are drawn from."""
+
+    dofn_type = _FindWithEvidenceDoFn
+
+    def default_label(self) -> str:
+        return "FindCandidates"
+
+
 class ScoreCandidatesDoFn(ScoreExamplesDoFn):
-    """Scores one star's candidates: `StarCandidates` in, and out again with the scores and no `records`.
-
-    It counts `events_scored`. A candidate whose views could not be made gets no score.
-
-    Args:
-        model_dir: a model's folder, or one export. The default is the built-in model.
-        exporter: the name of the exporter whose newest export is used.
-
-    Raises:
-        InputError: the folder has no such export, or the model does not score events.
-    """
+    """The DoFn of `ScoreCandidates`. It removes the `records`, and counts `events_scored`."""
 
     def process(self, result: Any) -> Iterator[Any]:
         check_element(result, StarCandidates, "ScoreCandidates")
@@ -196,16 +158,8 @@ class ScoreCandidatesDoFn(ScoreExamplesDoFn):
 class ScoreCandidates(beam.PTransform):
     """Scores `StarCandidates` with the model that was given to `VetEvents` or `FindCandidates`.
 
-    If `vetting.score` is off, the candidates pass through unchanged.
-
-    Args:
-        label: the step's name in the pipeline. The default is `ScoreCandidates`.
-
-    Returns:
-        A PCollection of `StarCandidates`, with each candidate's `score`, `spread` and `outside_training`.
-
-    Raises:
-        InputError: the step before does not give `StarCandidates`.
+    Each candidate gets its `score`, `spread` and `outside_training`, unless its views could not be made. If
+    `vetting.score` is off, the candidates pass through unchanged.
     """
 
     def expand(self, vetted: beam.PCollection) -> beam.PCollection:
@@ -225,35 +179,18 @@ def _unchanged(result: StarCandidates) -> StarCandidates:
 
 
 class WriteCandidates(TablesSink):
-    """Writes `StarCandidates` to candidates.csv, best first, with failures.csv and a manifest.
+    """Writes `StarCandidates` to candidates.csv in `folder`, best first, with failures.csv and a manifest.
 
     Each event is first matched against the tables `paths.known` and against the other stars' events.
     After `FindCandidates`, it also writes events.csv, single_transits.csv and stars.csv.
-
-    Args:
-        folder: where the files go.
-        config: a preset's name, a file or `Settings`, of which the section `output` is used. By default
-            the sink inherits the config of `ReadStars`.
-        overwrite: also replace files that exobeam did not write, or another command's output.
-
-    Raises:
-        InputError: the step before does not give `StarCandidates`, the chain does not begin with
-            `ReadStars`, or the folder holds files that must not be replaced.
-        BusyError: another run is writing the same output.
-        IncompleteDatasetError: at the end of the run, if nothing gave a result or more stars failed than
-            `output.max_failed_star_fraction` allows. What was made is kept, but not marked complete.
     """
 
     takes, output_type = StarCandidates, CandidatesOutput
 
     def configure_output(self, output: TablesOutput, lineage: Lineage) -> None:
         assert isinstance(output, CandidatesOutput)
-        plan = lineage.plans[""]
-        events = (*plan.events_without_files, *(event for task in plan.tasks for event in task.events))
-        # Only what a failed event's row needs is kept, since the output is pickled.
-        output.input_events = {
-            event.id: Event(event.star, event.number, event.ephemeris, cells=(input_event_id(event),))
-            for event in events
-        }
+        for plan in lineage.plans.values():
+            output.note_events(plan.events_without_files)
+            output.note_events(event for task in plan.tasks for event in task.events)
         output.model = lineage.export or None
         output.model_is_simulated = bool(lineage.card and lineage.card.simulated)

@@ -1,57 +1,12 @@
-"""An event, which is one periodic signal on one star, and its ephemeris."""
+"""An event, which is one periodic signal on one star."""
 
-import math
 from dataclasses import dataclass
 
-from exobeam.errors import InputError
+from exobeam.transforms.ephemeris import Ephemeris
 from exobeam.transforms.lightcurves.curve import StellarParameters
 from exobeam.transforms.star_ids import StarId
 
 Cell = int | float | str
-# The range covers the shortest binary period known (5 minutes) and the KOI table's longest (130,000 days).
-SHORTEST_PERIOD_DAYS, LONGEST_PERIOD_DAYS = 0.002, 200_000.0
-SHORTEST_DURATION_DAYS = 1 / 86400
-
-
-@dataclass(frozen=True, slots=True)
-class Ephemeris:
-    """When a periodic signal's transits happen, and how long they last.
-
-    Attributes:
-        period_days: the time from one transit to the next, in days.
-        epoch: the middle of one transit, on the light curve's time scale. In a pipeline that is days since
-            BJD 2454833, whatever the mission.
-        duration_days: the length of a transit, in days.
-    """
-
-    period_days: float
-    epoch: float
-    duration_days: float
-
-    @classmethod
-    def checked(cls, period_days: float, epoch: float, duration_hours: float) -> "Ephemeris":
-        """Returns an ephemeris made from a user's numbers, after checking them.
-
-        Args:
-            period_days: the period, in days.
-            epoch: the middle of one transit, in days. It is kept as it is, without conversion.
-            duration_hours: the length of a transit, in hours.
-
-        Raises:
-            InputError: if the period is outside 0.002 to 200,000 days, the duration is not positive and
-                shorter than the period, or the epoch is not finite.
-        """
-        if not (0 < duration_hours / 24 < period_days < math.inf and math.isfinite(epoch)):
-            raise InputError(
-                "expected a duration that is positive and shorter than the period, and a finite epoch; "
-                f"got {duration_hours} hours, {period_days} days and {epoch}"
-            )
-        if not SHORTEST_PERIOD_DAYS <= period_days <= LONGEST_PERIOD_DAYS:
-            raise InputError(
-                f"expected a period from {SHORTEST_PERIOD_DAYS} to {LONGEST_PERIOD_DAYS:,.0f} days, "
-                f"got {period_days:g}"
-            )
-        return cls(float(period_days), float(epoch), duration_hours / 24)
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,13 +10,13 @@ import numpy as np
 from exobeam.configs import Settings
 from exobeam.configs.labels import LabelScheme, canonical_label
 from exobeam.errors import InputError
-from exobeam.transforms.events.drop_list import read_drop_list
-from exobeam.transforms.events.event import (
+from exobeam.transforms.ephemeris import (
     LONGEST_PERIOD_DAYS,
     SHORTEST_DURATION_DAYS,
     SHORTEST_PERIOD_DAYS,
     Ephemeris,
 )
+from exobeam.transforms.events.drop_list import read_drop_list
 from exobeam.transforms.events.ids import check_unique, event_numbers, read_star_column
 from exobeam.transforms.events.kinds import EXOBEAM_EVENTS, KNOWN_KEYS, STAR_COLUMNS, STELLAR_COLUMNS
 from exobeam.transforms.events.labelling import read_labels

@@ -8,14 +8,14 @@ import numpy as np
 
 from exobeam.configs.missions import MISSIONS
 from exobeam.errors import InputError
-from exobeam.transforms.events.event import Ephemeris
+from exobeam.transforms.ephemeris import Ephemeris
 from exobeam.transforms.lightcurves.curve import Piece, StellarParameters
 from exobeam.transforms.lightcurves.fits_piece import stellar_parameters
 from exobeam.transforms.lightcurves.flux_units import ARRAYS, to_flux
 from exobeam.transforms.lightcurves.merging import in_time_order, merge_files
 from exobeam.transforms.lightcurves.reading import check_units
 from exobeam.transforms.numerics.jit import Floats
-from exobeam.transforms.times import FULL_BJD_ABOVE, ZERO_BJD
+from exobeam.transforms.times import FULL_BJD_ABOVE, ZERO_BJD, from_zero
 
 # The formats of astropy's Time that count days, with the Julian date that each counts from.
 _DAY_FORMATS = {"jd": 0.0, **ZERO_BJD}
@@ -42,6 +42,11 @@ class InMemoryCurve:
     zero_jd: float | None
     scale: str | None
     mission: str
+
+    @property
+    def offset_days(self) -> float:
+        """The days to add to its times to put them on a pipeline's scale; 0 if their zero is unknown."""
+        return 0.0 if self.zero_jd is None else from_zero(0.0, self.zero_jd)
 
     def ephemeris(self, period_days: Any, epoch: Any, duration_hours: Any) -> Ephemeris:
         """Returns a checked ephemeris in this curve's time system.

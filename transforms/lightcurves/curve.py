@@ -11,6 +11,8 @@ from exobeam.transforms.lightcurves.flux_units import refuse_flux_around_zero
 from exobeam.transforms.numerics.jit import Bools, Floats, Ints
 from exobeam.transforms.star_ids import StarId
 
+_SOLAR_LOGG = 4.438
+
 
 @dataclass(frozen=True, slots=True)
 class StellarParameters:
@@ -29,6 +31,13 @@ class StellarParameters:
     radius_solar: float = np.nan
     metallicity: float = np.nan
     magnitude: float = np.nan
+
+    @property
+    def density_solar(self) -> float | None:
+        """The mean density that log g and the radius imply, in solar densities; None if either is unknown."""
+        if not (self.radius_solar > 0 and np.isfinite(self.logg)):
+            return None
+        return float(np.clip(10 ** (self.logg - _SOLAR_LOGG) / self.radius_solar, 0.01, 50))
 
     def over(self, other: "StellarParameters") -> "StellarParameters":
         """Returns these parameters, with each unknown one taken from `other`."""

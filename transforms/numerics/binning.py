@@ -1,5 +1,7 @@
 """Folding on a period, and medians in bins that may overlap."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from exobeam.transforms.numerics.jit import WORD, Floats, Ints, exact_kernel
@@ -70,3 +72,25 @@ def median_bins(
                 count += (sorted_x[i] >= left) & (sorted_x[i] < right)
             scatter[b] = median_in_place(scratch, count) if count else np.nan
     return medians, counts
+
+
+@dataclass(frozen=True)
+class Binned:
+    """The median, the number of points and the median absolute deviation in each bin."""
+
+    values: Floats  # NaN in empty bins.
+    counts: Ints
+    scatter: Floats  # Empty unless asked for.
+
+    def filled(self, fill: float) -> Floats:
+        """Returns the medians, with `fill` in the empty bins."""
+        return np.where(self.counts > 0, self.values, fill)
+
+
+def bin_span(
+    phase: Floats, flux: Floats, reach: float, bins: int, width: float, *, scatter: bool = False
+) -> Binned:
+    """Returns medians in `bins` bins, each `width` wide, that span the phases from -reach to reach."""
+    spread = np.empty(bins if scatter else 0)
+    medians, counts = median_bins(phase, flux, -reach, reach, bins, min(width, reach), spread)
+    return Binned(medians, counts, spread)

@@ -115,15 +115,15 @@ def sliding_boxes(
 def box_scatter(
     time: Floats, dip: Floats, weight: Floats, bounds: Ints, duration: float
 ) -> tuple[Floats, Floats]:
-    """Measures the noise on the time scale `duration` in each stretch `bounds[i]:bounds[i + 1]`.
+    """Measures the noise on the time scale `duration` in each sector `bounds[i]:bounds[i + 1]`.
 
-    Returns each stretch's scatter of boxes, in units of what white noise would give, and roughly how many of
-    its boxes are independent. Outlying boxes, such as transits, are left out. A stretch with too few boxes
+    Returns each sector's scatter of boxes, in units of what white noise would give, and roughly how many of
+    its boxes are independent. Outlying boxes, such as transits, are left out. A sector with too few boxes
     has a scatter of 1 and a count of 0.
     """
     scatter, independent = np.ones(bounds.size - 1), np.zeros(bounds.size - 1)
-    for stretch in range(bounds.size - 1):
-        start, stop = bounds[stretch], bounds[stretch + 1]
+    for sector in range(bounds.size - 1):
+        start, stop = bounds[sector], bounds[sector + 1]
         _, sums, weights = sliding_boxes(time[start:stop], dip[start:stop], weight[start:stop], duration, 2)
         squares, scratch, count = np.empty(sums.size), np.empty(sums.size + WORD), 0
         for j in range(sums.size):
@@ -145,9 +145,9 @@ def box_scatter(
                 total += squares[j] if inside else 0.0
                 kept += 1.0 if inside else 0.0
             variance = total / kept / 0.985  # A Gaussian's variance within 3.2 sigma.
-        scatter[stretch] = np.sqrt(variance)
+        scatter[sector] = np.sqrt(variance)
         # The boxes overlap, so they are worth only a little more than those that fit side by side.
-        independent[stretch] = min(count, (time[stop - 1] - time[start]) / duration * 1.3)
+        independent[sector] = min(count, (time[stop - 1] - time[start]) / duration * 1.3)
     return scatter, independent
 
 

@@ -8,10 +8,8 @@ from matplotlib.axes import Axes
 
 from exobeam.configs.manifest import CompletenessManifest
 from exobeam.text import plural
-from exobeam.transforms.outputs.completeness import RecoveryBin, share_with_interval
 from exobeam.transforms.pictures.style import SECOND_ACCENT, grid, style, to_png
-from exobeam.transforms.search.completeness import RECOVERED
-from exobeam.transforms.stars import Injection
+from exobeam.transforms.simulation.recovery import RECOVERED, Injection, RecoveryBin, share_with_interval
 
 _SIZE_LABELS = {"depth_ppm": "depth (ppm)", "radius_earth": "radius (Earth's)"}
 _SNR_EDGES = (1, 4, 5.5, 6.5, 7.5, 8.5, 10, 12, 16, 30, 100)

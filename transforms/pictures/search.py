@@ -6,7 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from exobeam.transforms.events.event import Ephemeris
+from exobeam.transforms.detrending.masks import in_transits
+from exobeam.transforms.ephemeris import NEVER_AGAIN_DAYS, Ephemeris
 from exobeam.transforms.numerics.binning import fold
 from exobeam.transforms.pictures.style import (
     ACCENT,
@@ -16,9 +17,8 @@ from exobeam.transforms.pictures.style import (
     draw_periodogram,
     style,
 )
-from exobeam.transforms.processing.masks import in_transits
 from exobeam.transforms.search.detection import Detection, StarSearch
-from exobeam.transforms.search.single_transits import NEVER_AGAIN_DAYS, SingleTransit
+from exobeam.transforms.search.single_transits import SingleTransit
 
 
 def search_figure(search: StarSearch) -> Figure:

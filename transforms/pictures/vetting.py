@@ -11,6 +11,8 @@ from matplotlib.figure import Figure
 
 from exobeam.configs.search import SearchSettings
 from exobeam.errors import LightCurveError
+from exobeam.transforms.lightcurves.curve import StellarParameters
+from exobeam.transforms.measure.evidence import Evidence
 from exobeam.transforms.numerics.binning import fold
 from exobeam.transforms.numerics.jit import Bools, Floats, Ints
 from exobeam.transforms.pictures.style import (
@@ -26,7 +28,6 @@ from exobeam.transforms.pictures.style import (
 from exobeam.transforms.search.grid import Density, period_grid
 from exobeam.transforms.search.periodogram import box_periodogram
 from exobeam.transforms.vetting.checks import CHECKS
-from exobeam.transforms.vetting.evidence import Evidence
 
 _LAYOUT = [
     ["curve"] * 3,
@@ -141,15 +142,16 @@ class VettingSheet:
         style(axes, f"whole orbit: {self._format_value('period_days', '{:.5f} d')}", "phase", "ppm")
 
     def _draw_periodogram(self, axes: Axes, search: SearchSettings) -> None:
-        filters, period = self._evidence.filters, self._event.period_days
-        samples = filters.samples
-        density = Density.of(self._evidence.stellar, search)
+        filtered, period = self._evidence.filtered, self._event.period_days
+        samples = filtered.samples
+        radius, logg = (self._row.get(name) or np.nan for name in ("star_radius_solar", "star_logg"))
+        density = Density.of(StellarParameters(radius_solar=radius, logg=logg), search)
         min_period_days = min(search.min_period_days, max(0.8 * period, 0.05))
         search = search.model_copy(update={"min_period_days": min_period_days})
         periods = period_grid(samples.span_days, samples.observed_days, density, search)
         if periods[0] < period < samples.span_days:
             periods = np.union1d(periods, [period])
-        draw_periodogram(axes, periods, box_periodogram(filters, periods, density).power, np.array([period]))
+        draw_periodogram(axes, periods, box_periodogram(filtered, periods, density).power, np.array([period]))
 
     def _draw_odd_even(self, axes: Axes) -> None:
         for parity, name, colour in ((1, "odd", ACCENT), (0, "even", SECOND_ACCENT)):
@@ -222,7 +224,7 @@ class VettingSheet:
 
         `groups` is the number of series among which the points are divided, such as 2 for odd and even.
         """
-        bins = np.clip((max(self._evidence.candidate.snr, 0) / 3) ** 2 / groups, 4, 16)
+        bins = np.clip((max(self._evidence.measured.snr, 0) / 3) ** 2 / groups, 4, 16)
         return float(24 * self._event.duration_days / bins)
 
     def _draw_means(self, axes: Axes, x: Floats, shown: Bools, width: float, **options: Any) -> None:
@@ -233,7 +235,7 @@ class VettingSheet:
         if (fit := self._evidence.fit) is None or not self._near.any():
             return
         hours = np.linspace(-self._reach_hours, self._reach_hours, 300)
-        exposure = np.full(hours.size, np.median(self._evidence.filters.samples.exposure_days[self._near]))
+        exposure = np.full(hours.size, np.median(self._evidence.filtered.samples.exposure_days[self._near]))
         shape = replace(fit.shape, ephemeris=replace(fit.shape.ephemeris, epoch=0.0))
         axes.plot(
             hours + shift_hours,

@@ -8,15 +8,9 @@ from exobeam.configs.search import SearchSettings
 from exobeam.errors import LightCurveError
 from exobeam.transforms.lightcurves.curve import StellarParameters
 from exobeam.transforms.numerics.jit import Floats
-from exobeam.transforms.transit_shape import SOLAR_ORBIT_AT_ONE_DAY
+from exobeam.transforms.transit_shape import central_duration_days
 
-_SOLAR_LOGG = 4.438
 _LONGEST_SHARE_OF_ORBIT = 0.2
-
-
-def central_duration_days(period_days: float, density: float) -> float:
-    """Returns the duration of a central transit on a circular orbit. `density` is in solar densities."""
-    return float(period_days / np.pi / (SOLAR_ORBIT_AT_ONE_DAY * (density * period_days**2) ** (1 / 3)))
 
 
 @dataclass(frozen=True)
@@ -31,17 +25,10 @@ class Density:
         """Takes the density from the settings, or else from the star's parameters, or else a wide range."""
         if settings.stellar_density:
             return cls(settings.stellar_density, settings.stellar_density / 2)
-        if (density := cls.measured(stellar)) is None:
+        if (density := stellar.density_solar) is None:
             return cls(2.0, 0.15)
         # Catalogues take many subgiants for dwarfs, and some dwarfs for giants.
         return cls(max(density, 0.5), density / 4)
-
-    @staticmethod
-    def measured(stellar: StellarParameters) -> float | None:
-        """Returns the density that the star's log g and radius imply, or None if either is unknown."""
-        if not (stellar.radius_solar > 0 and np.isfinite(stellar.logg)):
-            return None
-        return float(np.clip(10 ** (stellar.logg - _SOLAR_LOGG) / stellar.radius_solar, 0.01, 50))
 
     def usual_duration_days(self, period_days: float) -> float:
         """Returns the duration of a central transit at the likely density, at most a fifth of the orbit."""

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from exobeam.transforms.measure.filters import FilteredCurve
 from exobeam.transforms.numerics.box_search import box_power, box_widths
 from exobeam.transforms.numerics.jit import Bools, Floats
 from exobeam.transforms.numerics.medians import median
 from exobeam.transforms.numerics.robust import robust_sigma
-from exobeam.transforms.search.filters import Filters
 from exobeam.transforms.search.grid import Density
 
 # The power scatters by about this much in pure noise, so a lower estimate is a fluke.
@@ -99,16 +99,18 @@ def bands(period_days: Floats, density: Density, *, long: bool) -> Iterator[tupl
         start = stop
 
 
-def _power(filters: Filters, period_days: Floats, wanted: Bools, density: Density, *, long: bool) -> Floats:
+def _power(
+    filtered: FilteredCurve, period_days: Floats, wanted: Bools, density: Density, *, long: bool
+) -> Floats:
     """Computes the power of the long or the short boxes at the `wanted` periods. It is 0 at the others."""
     power = np.zeros(period_days.size)
     for band, durations in bands(period_days, density, long=long):
         periods = period_days[band][wanted[band]]
         if not periods.size:
             continue
-        dips = filters.dips(1.2 * durations[0])
+        dips = filtered.dips(1.2 * durations[0])
         bin_days = durations[0] / 2
-        has_even_weight = filters.samples.covered_days > _ORBITS_FOR_EVEN_WEIGHT * periods[-1]
+        has_even_weight = filtered.samples.covered_days > _ORBITS_FOR_EVEN_WEIGHT * periods[-1]
         power[band][wanted[band]] = box_power(
             (dips.time - dips.time[0]) / bin_days,
             dips.dip,
@@ -121,7 +123,7 @@ def _power(filters: Filters, period_days: Floats, wanted: Bools, density: Densit
 
 
 def long_box_power(
-    filters: Filters, period_days: Floats, density: Density, wanted: Bools | None = None
+    filtered: FilteredCurve, period_days: Floats, density: Density, wanted: Bools | None = None
 ) -> Floats:
     """Computes the power of boxes from a central transit's duration upwards, at the `wanted` periods.
 
@@ -130,12 +132,12 @@ def long_box_power(
     if wanted is None:
         wanted = np.ones(period_days.size, bool)
     wanted_pairs = np.logical_or.reduceat(wanted, np.arange(0, wanted.size, 2))
-    power = _power(filters, period_days[::2], wanted_pairs, density, long=True)
+    power = _power(filtered, period_days[::2], wanted_pairs, density, long=True)
     return np.repeat(power, 2)[: period_days.size]
 
 
 def short_box_power(
-    filters: Filters, period_days: Floats, density: Density, wanted: Bools | None = None
+    filtered: FilteredCurve, period_days: Floats, density: Density, wanted: Bools | None = None
 ) -> Floats:
     """Computes the power of boxes shorter than a central transit, which is most of a search's work.
 
@@ -143,12 +145,12 @@ def short_box_power(
     """
     if wanted is None:
         wanted = np.ones(period_days.size, bool)
-    return _power(filters, period_days, wanted, density, long=False)
+    return _power(filtered, period_days, wanted, density, long=False)
 
 
-def box_periodogram(filters: Filters, period_days: Floats, density: Density) -> Periodogram:
+def box_periodogram(filtered: FilteredCurve, period_days: Floats, density: Density) -> Periodogram:
     """Tries every duration at every one of these increasing periods, which need not be a regular grid."""
     every_period = np.ones(period_days.size, bool)
-    long_power = _power(filters, period_days, every_period, density, long=True)
-    short_power = _power(filters, period_days, every_period, density, long=False)
+    long_power = _power(filtered, period_days, every_period, density, long=True)
+    short_power = _power(filtered, period_days, every_period, density, long=False)
     return Periodogram(period_days, np.maximum(long_power, short_power))

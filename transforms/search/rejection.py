@@ -4,32 +4,23 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
 
-from exobeam.transforms.events.event import Ephemeris
+from exobeam.transforms.ephemeris import Ephemeris, relate
+from exobeam.transforms.measure.filters import FilteredCurve
+from exobeam.transforms.measure.glitches import MOST_JUDGED_ONE_BY_ONE, is_glitch, shape_advantage
+from exobeam.transforms.measure.transits import Transits
 from exobeam.transforms.numerics.binning import fold
-from exobeam.transforms.numerics.box_fit import sliding_boxes
 from exobeam.transforms.numerics.jit import Bools, Floats
 from exobeam.transforms.numerics.medians import median
-from exobeam.transforms.search.filters import Filters
-from exobeam.transforms.search.glitches import transit_advantage
-from exobeam.transforms.search.transits import Transits, has_edge_between
 
 ONE_TRANSIT = "it rests on one transit"
 # This fraction of the expected signal-to-noise must be left when the suspect transits are taken out.
 _LEAST_SNR_FRACTION_LEFT = 0.65
 _LONE_DIP_SNR = 4.0
-_MOST_JUDGED_ONE_BY_ONE = 6
-# A glitch must fit a dip better than a transit does by this much in chi-squared.
-_CLEARLY_BETTER = 6.0
-# A star's noise is taken to be Gaussian up to this many sigma.
-_GAUSSIAN_UP_TO = 2.0
-# Dips far beyond this are not noise. They are other planets' transits, or glitches that other tests catch.
-_HEAVIEST_TAIL = 2.5
 
 
 def reason_to_reject(
-    filters: Filters, event: Ephemeris, transits: Transits, min_transits: int, min_snr: float
+    filtered: FilteredCurve, event: Ephemeris, transits: Transits, min_transits: int, min_snr: float
 ) -> str | None:
     """Returns why these cannot be the transits of a planet or a binary, or None if they could be."""
     if np.count_nonzero(transits.covered) < min_transits:
@@ -55,7 +46,7 @@ def reason_to_reject(
         return ONE_TRANSIT
     if transits.median_over_mean < 0.5:
         return "it rests on a few cadences"
-    glitches = is_glitch(filters, event, transits)
+    glitches = is_glitch(filtered, event, transits)
     needs_glitches = glitches.any() and transits.snr(~glitches) < min_snr
     if np.count_nonzero(whole & ~glitches) < min_transits or needs_glitches:
         return "its dips have the shape of glitches"
@@ -66,26 +57,6 @@ def _keeps_its_depth(transits: Transits, keep: Bools) -> bool:
     """Whether the transits that `keep` selects are about as deep as all of them together."""
     expected_snr = transits.snr() * np.sqrt(transits.weight[keep].sum() / transits.weight.sum())
     return bool(keep.any() and transits.snr(keep) >= _LEAST_SNR_FRACTION_LEFT * expected_snr)
-
-
-def is_glitch(filters: Filters, event: Ephemeris, transits: Transits) -> Bools:
-    """Marks each transit that a glitch fits clearly better. Only the few strongest are tested."""
-    glitches = np.zeros(transits.middle.size, bool)
-    snrs = transits.snrs
-    for index in np.argsort(-snrs)[:_MOST_JUDGED_ONE_BY_ONE]:
-        if snrs[index] > 3:
-            advantage = shape_advantage(filters, float(transits.middle[index]), event.duration_days)
-            glitches[index] = advantage * snrs[index] ** 2 < -_CLEARLY_BETTER
-    return glitches
-
-
-def shape_advantage(filters: Filters, middle: float, duration_days: float) -> float:
-    """Returns the `transit_advantage` of one dip, with the trend scale of the stretch that it lies in."""
-    samples = filters.samples
-    stretch_start_times = samples.time[samples.stretches[:-1]]
-    stretch = max(int(np.searchsorted(stretch_start_times, middle + duration_days / 2)) - 1, 0)
-    scale_days = float(filters.filter(duration_days).scales_days[stretch])
-    return transit_advantage(samples, middle, duration_days, scale_days)
 
 
 @dataclass(frozen=True)
@@ -101,38 +72,40 @@ class LoneDip:
     could_be_transit: bool
 
 
-def lone_dips(filters: Filters, box: Ephemeris, edges: Floats, known: Sequence[LoneDip]) -> list[LoneDip]:
+def lone_dips(
+    filtered: FilteredCurve, box: Ephemeris, edges: Floats, known: Sequence[LoneDip]
+) -> list[LoneDip]:
     """Returns the dips of a rejected box that stand out from its other dips, and are not `known` yet."""
-    middles, sums, weights = _individual_dips(filters, box)
+    middles, sums, weights = _individual_dips(filtered, box)
     duration = box.duration_days
     snrs = sums / np.sqrt(weights)
     typical_depth = median(sums / weights) if sums.size > 3 else 0.0
     excess_snrs = snrs - typical_depth * np.sqrt(weights)
     new_dips = []
-    for index in np.flatnonzero(excess_snrs > _LONE_DIP_SNR)[:_MOST_JUDGED_ONE_BY_ONE]:
+    for index in np.flatnonzero(excess_snrs > _LONE_DIP_SNR)[:MOST_JUDGED_ONE_BY_ONE]:
         middle = float(middles[index])
         if all(abs(middle - dip.middle) > dip.duration_days / 2 for dip in known):
             is_clear_of_gaps = np.abs(edges - middle).min() > duration + 0.1
-            could_be_transit = is_clear_of_gaps and shape_advantage(filters, middle, duration) > 0
+            could_be_transit = is_clear_of_gaps and shape_advantage(filtered, middle, duration) > 0
             new_dips.append(LoneDip(middle, duration, float(snrs[index]), bool(could_be_transit)))
     return new_dips
 
 
-def snr_without_strongest(filters: Filters, box: Ephemeris) -> float:
+def snr_without_strongest(filtered: FilteredCurve, box: Ephemeris) -> float:
     """Returns a box's signal-to-noise without its strongest dip.
 
     This is cheap, and rejects most of the peaks that one dip has caused before they are measured in full.
     """
-    _, sums, weights = _individual_dips(filters, box)
+    _, sums, weights = _individual_dips(filtered, box)
     if sums.size < 2:
         return 0.0
     rest = np.arange(sums.size) != np.argmax(sums / np.sqrt(weights))
     return float(sums[rest].sum() / np.sqrt(weights[rest].sum()))
 
 
-def _individual_dips(filters: Filters, box: Ephemeris) -> tuple[Floats, Floats, Floats]:
+def _individual_dips(filtered: FilteredCurve, box: Ephemeris) -> tuple[Floats, Floats, Floats]:
     """Returns the time, weighted sum and weight of each of a box's dips, as the periodogram sees them."""
-    dips = filters.dips(box.duration_days)
+    dips = filtered.dips(box.duration_days)
     middles = dips.transit_times(box)
     sums, weights = dips.boxes(middles, box.duration_days)
     has_data = weights > 0
@@ -151,46 +124,6 @@ def dips_to_set_aside(dips: Sequence[LoneDip]) -> list[LoneDip]:
     return [dip for dip in dips if not dip.could_be_transit or dip.snr > 0.8 * highest_snr]
 
 
-def discounted_snr(
-    filters: Filters, event: Ephemeris, transits: Transits, edges: Floats, set_aside: Sequence[LoneDip]
-) -> float:
-    """Returns the signal-to-noise, with the strongest transits discounted if the star has other such dips.
-
-    Among so many trial periods, any two or three dips line up. So a few transits count only as far as they
-    stand out from the star's own noise, whose tail may be far from Gaussian.
-    """
-    heaviness = np.clip(_tail_heaviness(filters, event, edges, set_aside), 1.0, _HEAVIEST_TAIL)
-    snrs = transits.snrs
-    discounted_count = 2 if np.count_nonzero(snrs > _GAUSSIAN_UP_TO) >= 5 else 3
-    top = np.argsort(-snrs)[:discounted_count]
-    snrs[top] = np.minimum(snrs[top], _GAUSSIAN_UP_TO + (snrs[top] - _GAUSSIAN_UP_TO) / heaviness**2)
-    return float(snrs @ np.sqrt(transits.weight / transits.weight.sum()))
-
-
-def _tail_heaviness(filters: Filters, event: Ephemeris, edges: Floats, set_aside: Sequence[LoneDip]) -> float:
-    """Compares the star's four strongest other dips of this duration with what Gaussian noise would give.
-
-    The result is the ratio of their signal-to-noise, so it is about 1 for Gaussian noise.
-    """
-    duration = event.duration_days
-    dips = filters.dips(duration)
-    middles, sums, weights = sliding_boxes(dips.time, dips.dip, dips.weight, duration, 3)
-    usable = np.abs(fold(middles, event.period_days, event.epoch)) > 2 * duration
-    usable &= ~has_edge_between(edges, middles - duration - 0.1, middles + duration + 0.1)
-    snrs = np.where(usable, sums / np.sqrt(weights), 0.0)
-    top_snrs = []
-    for _ in range(4):
-        strongest = np.argmax(snrs)
-        top_snrs.append(snrs[strongest])
-        snrs[np.abs(middles - middles[strongest]) < 2 * duration] = 0
-    # Dips that were set aside are no longer in the data, but count too: at most one for each day.
-    set_aside_by_day = {round(dip.middle): dip.snr for dip in set_aside if dip.could_be_transit}
-    top_snrs += set_aside_by_day.values()
-    geometric_mean = np.exp(np.log(np.maximum(sorted(top_snrs)[-4:], 1.0)).mean())
-    gaussian_snr = -ndtri(2.2 / max(0.7 * np.count_nonzero(usable), 30))
-    return float(geometric_mean / gaussian_snr)
-
-
 def repeats_earlier_event(
     event: Ephemeris, transits: Transits, earlier: Iterable[tuple[Ephemeris, float]], span_days: float
 ) -> bool:
@@ -200,17 +133,14 @@ def repeats_earlier_event(
     for one, because their transits fall at different times.
     """
     for other, other_snr in earlier:
-        shorter, longer = sorted((event.period_days, other.period_days))
-        ratio = longer / shorter
-        if ratio < 1.01:  # No two planets share an orbit.
+        if relate(event, other, tolerance=0.01).holds:  # No two planets share an orbit.
             return True
-        multiple = round(ratio)
-        drift_days = abs(ratio / multiple - 1) * span_days
-        is_locked = drift_days < event.duration_days + other.duration_days
-        if not is_locked:
+        both_durations = event.duration_days + other.duration_days
+        in_step = relate(event, other, tolerance=both_durations / span_days, highest_multiple=np.inf)
+        if not in_step.holds:
             continue
         # A binary's stars are distorted, which gives far weaker signals at harmonics of its period.
-        if multiple <= 8 and other_snr > 10 * transits.snr():
+        if in_step.multiple <= 8 and other_snr > 10 * transits.snr():
             return True
         first_orbit = np.floor((transits.middle[0] - event.epoch) / event.period_days)
         orbits = np.arange(-1, span_days / event.period_days + 1) + first_orbit

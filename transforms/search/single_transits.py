@@ -5,22 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from exobeam.transforms.events.event import Ephemeris
+from exobeam.transforms.ephemeris import NEVER_AGAIN_DAYS, Ephemeris
+from exobeam.transforms.measure.boxes import refine
+from exobeam.transforms.measure.dips import Dips
+from exobeam.transforms.measure.filters import FilteredCurve
+from exobeam.transforms.measure.glitches import shape_advantage
+from exobeam.transforms.measure.shape import fit_shape
+from exobeam.transforms.measure.transits import measure_transits
 from exobeam.transforms.numerics.box_fit import sliding_boxes
 from exobeam.transforms.numerics.jit import Bools, Floats, kernel
-from exobeam.transforms.search.boxes import refine
-from exobeam.transforms.search.dips import Dips
-from exobeam.transforms.search.filters import Filters
-from exobeam.transforms.search.fitting import fit_shape
-from exobeam.transforms.search.rejection import shape_advantage
-from exobeam.transforms.search.transits import measure_transits
 
-# The period that stands for "no period": it is so long that the event never comes again.
-NEVER_AGAIN_DAYS = 1e4
 _DURATIONS_DAYS = 0.0512 * 1.6 ** np.arange(6)
 _MOST_EXAMINED = 8
 # A transit's signal-to-noise must be this many times that of the strongest brightening.
-_LEAST_RATIO_TO_BUMP = 1.3
+_LEAST_RATIO_TO_BRIGHTENING = 1.3
 
 
 @dataclass(frozen=True)
@@ -44,26 +42,26 @@ class SingleTransit:
 
 
 def single_transits(
-    filters: Filters, edges: Floats, min_snr: float, shortest_days: float
+    filtered: FilteredCurve, edges: Floats, min_snr: float, shortest_days: float
 ) -> list[SingleTransit]:
     """Finds the single transits in a light curve from which the periodic ones have been removed."""
-    samples = filters.samples
+    samples = filtered.samples
     singles = []
-    for dip in _strongest_dips(filters, 0.8 * min_snr):
-        box = refine(filters.dips(dip.duration_days), dip).ephemeris
-        rough = measure_transits(filters, box, edges)
+    for dip in _strongest_dips(filtered, 0.8 * min_snr):
+        box = refine(filtered.dips(dip.duration_days), dip).ephemeris
+        rough = measure_transits(filtered, box, edges)
         if not rough.middle.size or rough.snr() < 0.8 * min_snr:
             continue
         shape = fit_shape(rough.curve, samples.exposure_days, box, rough.depth)
         event = shape.ephemeris
-        transit = measure_transits(filters, event, edges, shape.profile(samples.time, samples.exposure_days))
+        transit = measure_transits(filtered, event, edges, shape.profile(samples.time, samples.exposure_days))
         if (
-            transit.snr() >= max(min_snr, _LEAST_RATIO_TO_BUMP * transit.bump_snr)
+            transit.snr() >= max(min_snr, _LEAST_RATIO_TO_BRIGHTENING * transit.positive_snr)
             and transit.median_over_mean > 0.5
-            and _is_whole(filters, event)
-            and shape_advantage(filters, event.epoch, event.duration_days) > 0
+            and _is_whole(filtered, event)
+            and shape_advantage(filtered, event.epoch, event.duration_days) > 0
         ):
-            dips = filters.dips(event.duration_days)
+            dips = filtered.dips(event.duration_days)
             periods = _allowed_period_ranges(dips, event, transit.depth, shortest_days)
             singles.append(
                 SingleTransit(event.epoch, event.duration_days, transit.depth, transit.snr(), periods)
@@ -71,11 +69,11 @@ def single_transits(
     return sorted(singles, key=lambda single: single.epoch)
 
 
-def _strongest_dips(filters: Filters, min_snr: float) -> Iterator[Ephemeris]:
+def _strongest_dips(filtered: FilteredCurve, min_snr: float) -> Iterator[Ephemeris]:
     """Yields the few strongest boxes of any trial duration that are well apart, strongest first."""
     boxes_by_duration = []
     for duration in _DURATIONS_DAYS:
-        dips = filters.dips(duration)
+        dips = filtered.dips(duration)
         middles, sums, weights = sliding_boxes(dips.time, dips.dip, dips.weight, duration, 4)
         snrs = sums / np.sqrt(weights)
         boxes = np.array([snrs, middles, np.full(snrs.size, duration)])
@@ -89,9 +87,9 @@ def _strongest_dips(filters: Filters, min_snr: float) -> Iterator[Ephemeris]:
         snrs[np.abs(middles - middles[best]) < durations + durations[best] + 0.2] = 0
 
 
-def _is_whole(filters: Filters, event: Ephemeris) -> bool:
+def _is_whole(filtered: FilteredCurve, event: Ephemeris) -> bool:
     """Whether there are data before, during and after the transit. Half of a dip may be only a ramp."""
-    samples, duration = filters.samples, event.duration_days
+    samples, duration = filtered.samples, event.duration_days
     bounds = np.searchsorted(samples.time, event.epoch + duration * np.array([-1.5, -0.5, 0.5, 1.5]))
     cumulative_exposure = np.r_[0.0, np.cumsum(samples.exposure_days)]
     before, during, after = np.diff(cumulative_exposure[bounds]) / duration

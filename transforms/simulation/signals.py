@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from exobeam.configs.simulation import USUAL_BINARIES
-from exobeam.transforms.events.event import Ephemeris
+from exobeam.transforms.ephemeris import Ephemeris
 from exobeam.transforms.lightcurves.curve import Piece
 from exobeam.transforms.numerics.binning import fold
 from exobeam.transforms.numerics.jit import Floats

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from exobeam.transforms.events.event import Ephemeris
+from exobeam.transforms.ephemeris import Ephemeris
 from exobeam.transforms.lightcurves.curve import Piece, StellarParameters
 from exobeam.transforms.numerics.jit import Floats, Ints
 from exobeam.transforms.simulation.signals import Signal, draw_signal, inject, log_uniform

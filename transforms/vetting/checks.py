@@ -1,26 +1,20 @@
-"""The vetting tests. Each is a function from the evidence to a number, or to None if it cannot be made.
+"""Judges an event: holds each statistic of its evidence against a limit from `configs/vetting.py`."""
 
-A function's name is the test's name in the settings and the outputs. The limits are in `configs/vetting.py`.
-"""
-
-from collections.abc import Callable
+import copy
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from exobeam.configs.vetting import CustomTest, VettingSettings
 from exobeam.errors import PlugInError, SettingsError
-from exobeam.transforms.numerics.jit import Bools, Floats
-from exobeam.transforms.search import rejection
-from exobeam.transforms.search.grid import Density, central_duration_days
-from exobeam.transforms.search.transits import Transits, has_edge_between
-from exobeam.transforms.transit_shape import EARTH_RADII_PER_SOLAR
-from exobeam.transforms.vetting.evidence import Evidence
-from exobeam.transforms.vetting.parameters import orbit_radii, transit_delays
-from exobeam.transforms.vetting.verdicts import Finding
+from exobeam.transforms.measure import statistics
+from exobeam.transforms.measure.evidence import Evidence
+from exobeam.transforms.numerics.binning import fold
+from exobeam.transforms.vetting.verdicts import Finding, VettedEvent
 from exobeam.user_code import load_object, report_user_errors
 
-Measure = Callable[[Evidence], float | None]
+_TRANSIT_TIMES_KEPT = 6
 
 
 @dataclass(frozen=True)
@@ -34,279 +28,68 @@ class Check:
         remark: text that is shown in brackets after a failure.
     """
 
-    measure: Measure
+    statistic: statistics.Statistic
     verdict: str
     fails: str
     panel: str
-    remark: str
+    remark: str = ""
 
 
-CHECKS: dict[str, Check] = {}
+# A test has the same name in the settings and the outputs.
+CHECKS = {
+    "snr": Check(statistics.snr, "false_alarm", "below", "fold"),
+    "transits": Check(
+        statistics.transits, "false_alarm", "below", "transits", "the period cannot be checked"
+    ),
+    "robust_snr": Check(statistics.robust_snr, "false_alarm", "below", "transits"),
+    "consistency": Check(statistics.consistency, "false_alarm", "below", "transits"),
+    "uniqueness": Check(statistics.uniqueness, "false_alarm", "below", "orbit"),
+    "folded_snr": Check(statistics.folded_snr, "false_alarm", "below", "orbit"),
+    "sine": Check(statistics.sine, "false_alarm", "above", "orbit"),
+    "asymmetry": Check(statistics.asymmetry, "false_alarm", "above", "fold"),
+    "duty_cycle": Check(statistics.duty_cycle, "false_alarm", "above", "orbit"),
+    "edges": Check(statistics.edges, "false_alarm", "above", "transits"),
+    "near_gaps": Check(statistics.near_gaps, "false_alarm", "above", "curve"),
+    "odd_even_depth": Check(statistics.odd_even_depth, "eclipsing_binary", "above", "odd_even"),
+    "odd_even_timing": Check(statistics.odd_even_timing, "eclipsing_binary", "above", "odd_even"),
+    "secondary": Check(statistics.secondary, "eclipsing_binary", "above", "secondary"),
+    "ellipsoidal": Check(statistics.ellipsoidal, "eclipsing_binary", "above", "orbit"),
+    "v_shape": Check(statistics.v_shape, "eclipsing_binary", "above", "fold"),
+    "radius_earth": Check(
+        statistics.radius_earth, "eclipsing_binary", "above", "fold", "the radius less its error"
+    ),
+    "duration": Check(statistics.duration, "eclipsing_binary", "above", "fold"),
+    "centroid_pixels": Check(statistics.centroid_pixels, "off_target", "above", "centroid"),
+    # This test compares stars, so it gets its value from `matching.py` once they are all vetted.
+    "contamination": Check(lambda evidence: None, "off_target", "above", ""),
+}
 
 
-def check(verdict: str, fails: str, panel: str, remark: str = "") -> Callable[[Measure], Measure]:
-    """Returns a decorator that adds a function to `CHECKS` under its own name."""
-
-    def register(measure: Measure) -> Measure:
-        CHECKS[measure.__name__] = Check(measure, verdict, fails, panel, remark)
-        return measure
-
-    return register
-
-
-def run_checks(evidence: Evidence, settings: VettingSettings) -> tuple[Finding, ...]:
-    """Makes every built-in and custom test. If no transit has data, only `snr` and `transits` are made."""
-    has_data = bool(evidence.transits.middle.size)
+def judge(evidence: Evidence, settings: VettingSettings) -> VettedEvent:
+    """Makes every built-in and custom test, and returns the findings with the fitted parameters."""
     findings = []
     for name, test in CHECKS.items():
-        value = _float_or_none(test.measure(evidence)) if has_data or name in ("snr", "transits") else None
-        limit = getattr(settings.limits, name)
+        value, limit = statistics.value_of(test.statistic, evidence), getattr(settings.limits, name)
         findings.append(Finding(name, value, limit, test.fails, test.verdict, test.panel, test.remark))
     for name, custom in settings.custom.items():
-        value = _run_custom_test(name, custom, evidence) if has_data else None
+        value = _run_custom_test(name, custom, evidence)
         findings.append(Finding(name, value, custom.limit, custom.fails, custom.verdict))
-    return tuple(findings)
+    fitted, listed, transits = evidence.parameters, evidence.listed, evidence.transits
+    return VettedEvent(
+        parameters=fitted,
+        snr=transits.snr(),
+        transits=int(transits.covered.sum()),
+        findings=tuple(findings),
+        stellar=evidence.stellar,
+        shift_minutes=1440 * float(fold(np.array([fitted.epoch]), listed.period_days, listed.epoch)[0]),
+        transit_times=tuple(transits.middle[transits.covered][:_TRANSIT_TIMES_KEPT].tolist()),
+        listed=listed,
+    )
 
 
 def _run_custom_test(name: str, test: CustomTest, evidence: Evidence) -> float | None:
     description = f"the vetting test {name} ({test.function})"
-    function = load_object(test.function, description, SettingsError)
+    function = partial(load_object(test.function, description, SettingsError), **test.arguments)
     with report_user_errors(description, PlugInError):
-        return _float_or_none(function(evidence, **test.arguments))
-
-
-def _float_or_none(value: float | None) -> float | None:
-    return None if value is None or np.isnan(value) else float(value)
-
-
-@check("false_alarm", "below", "fold")
-def snr(evidence: Evidence) -> float:
-    return evidence.transits.snr()
-
-
-@check("false_alarm", "below", "transits", "the period cannot be checked")
-def transits(evidence: Evidence) -> float:
-    """Counts the transits that have data for at least half of their duration."""
-    return float(np.count_nonzero(evidence.transits.covered))
-
-
-@check("false_alarm", "below", "transits")
-def robust_snr(evidence: Evidence) -> float:
-    """Returns the signal-to-noise after allowing for glitches, gaps and the star's other dips."""
-    filters, event, transits = evidence.filters, evidence.ephemeris, evidence.transits
-    reliable = transits.covered & transits.two_sided & ~rejection.is_glitch(filters, event, transits)
-    discounted = rejection.discounted_snr(filters, event, transits, evidence.edges, ())
-    # The fewer the dips, the more periods there are at which some line up by chance.
-    return min(transits.snr(reliable), discounted) * (1 - 0.45 / max(int(reliable.sum()), 1))
-
-
-@check("false_alarm", "below", "transits")
-def consistency(evidence: Evidence) -> float | None:
-    """Returns the lesser of the median depth and the depth without the strongest transit, over the mean."""
-    transits = evidence.transits
-    if transits.middle.size < 2 or evidence.fit is None:
-        return None
-    rest = transits.snrs < transits.snrs.max()
-    rest_weight = transits.weight[rest].sum()
-    well_measured = transits.weight > 0.2 * np.median(transits.weight)
-    # Each estimate is raised by one sigma, so that a weak planet does not fail by chance.
-    depth_of_rest = (transits.signal[rest].sum() + np.sqrt(rest_weight)) / max(rest_weight, 1e-300)
-    median_depth = np.median(transits.depths[well_measured]) + 1 / np.sqrt(transits.weight.sum())
-    return float(min(depth_of_rest, median_depth) / transits.depth)
-
-
-@check("false_alarm", "below", "orbit")
-def uniqueness(evidence: Evidence) -> float | None:
-    """Returns the signal-to-noise over that of the fold's strongest brightening or third-strongest dip."""
-    rival_snr = max(evidence.transits.bump_snr, evidence.tertiary_snr, 1.0)
-    return evidence.transits.snr() / rival_snr if evidence.transits.other_snrs.size else None
-
-
-@check("false_alarm", "below", "orbit")
-def folded_snr(evidence: Evidence) -> float:
-    """Returns the signal-to-noise against the scatter of the rest of the fold."""
-    return evidence.transits.snr() / evidence.folded_noise
-
-
-@check("false_alarm", "above", "orbit")
-def sine(evidence: Evidence) -> float | None:
-    """Returns the fraction of the depth that a wave at half, once or twice the period could account for."""
-    if not evidence.waves or evidence.fit is None:
-        return None
-    half_width = 0.75 * evidence.ephemeris.duration_days
-    apparent_depths = []
-    for wave in evidence.waves:
-        least_amplitude = max(abs(wave.dimming) - 2 * wave.error, 0)
-        # Only the wave's curvature across the transit looks like a dip.
-        angle = min(2 * np.pi * half_width / wave.period_days, np.pi)
-        apparent_depths.append(least_amplitude * (1 - np.cos(angle)))
-    return float(max(apparent_depths) / evidence.transits.depth)
-
-
-@check("false_alarm", "above", "fold")
-def asymmetry(evidence: Evidence) -> float | None:
-    """Returns the largest difference, in sigma, between mirrored zones before and after mid-transit."""
-    shape, curve, depth = evidence.candidate.shape, evidence.transits.curve, evidence.transits.depth
-    if shape is None:
-        return None
-    phase = evidence.phase_days / evidence.ephemeris.duration_days
-    residuals = curve.dip - depth * shape.profile(curve.time, evidence.filters.samples.exposure_days)
-    sigmas = [0.0]
-    for inner, outer in ((0.0, 0.3), (0.3, 0.65), (0.65, 1.5)):
-        before = (-phase > inner) & (-phase <= outer)
-        after = (phase > inner) & (phase <= outer)
-        if before.any() and after.any():
-            mean_before = np.average(residuals[before], weights=curve.weight[before])
-            mean_after = np.average(residuals[after], weights=curve.weight[after])
-            variance = 1 / curve.weight[before].sum() + 1 / curve.weight[after].sum()
-            # Spots and a spinning star skew even a planet's transit by a few hundredths of its depth.
-            sigmas.append(abs(mean_before - mean_after) / np.sqrt(variance + (0.03 * depth) ** 2))
-    return float(max(sigmas))
-
-
-@check("false_alarm", "above", "orbit")
-def duty_cycle(evidence: Evidence) -> float:
-    return evidence.ephemeris.duration_days / evidence.ephemeris.period_days
-
-
-@check("false_alarm", "above", "transits")
-def edges(evidence: Evidence) -> float | None:
-    """Returns the fraction of the signal that is in transits that a gap cuts off."""
-    transits = evidence.transits
-    return _fraction_of_signal(transits, transits.at_edge & ~transits.two_sided)
-
-
-@check("false_alarm", "above", "curve")
-def near_gaps(evidence: Evidence) -> float | None:
-    """Returns the fraction of the signal that is in weak transits within two durations of a gap."""
-    transits, reach = evidence.transits, 2.5 * evidence.ephemeris.duration_days
-    is_near = has_edge_between(evidence.edges, transits.middle - reach, transits.middle + reach)
-    # Scattered light returns before each of TESS's gaps, but its dips are never as clear as a strong transit.
-    return _fraction_of_signal(transits, is_near & (transits.snrs < 12))
-
-
-def _fraction_of_signal(transits: Transits, selected: Bools) -> float | None:
-    signal = np.maximum(transits.signal, 0)
-    return float(signal[selected].sum() / signal.sum()) if signal.any() else None
-
-
-@check("eclipsing_binary", "above", "odd_even")
-def odd_even_depth(evidence: Evidence) -> float | None:
-    """Returns the difference, in sigma, between the depths of the odd and the even transits."""
-    transits, event = evidence.transits, evidence.ephemeris
-    covered = transits.covered
-    orbits = np.rint((transits.middle - event.epoch) / event.period_days)[covered]
-    # Even a planet's depth varies: between sectors with the light of nearby stars, and within one with spots.
-    variance = 1 / transits.weight[covered] + (0.02 * transits.depth) ** 2
-    return _odd_even_sigma(orbits, transits.depths[covered], 1 / variance)
-
-
-@check("eclipsing_binary", "above", "odd_even")
-def odd_even_timing(evidence: Evidence) -> float | None:
-    """Returns the difference, in sigma, between the delays of the odd and the even transits."""
-    if evidence.fit is None or evidence.transits.middle.size < 3:
-        return None
-    candidate, event = evidence.candidate, evidence.ephemeris
-    exposure_days = evidence.filters.samples.exposure_days
-    orbits, delays, weights = transit_delays(candidate, evidence.fit.shape, exposure_days)
-    if candidate.times:
-        delays = delays + candidate.times.delays_at(event.epoch + orbits * event.period_days)
-    variance = 1 / weights + (0.005 * event.duration_days) ** 2
-    return _odd_even_sigma(orbits, delays, 1 / variance)
-
-
-def _odd_even_sigma(orbits: Floats, values: Floats, weights: Floats) -> float | None:
-    """Returns the difference, in sigma, between the means of odd and of even orbits; None without both.
-
-    The errors grow if the odd values, or the even ones, disagree among themselves.
-    """
-    parity = (orbits % 2).astype(np.int64)
-    total_weights = np.bincount(parity, weights, 2)
-    if not total_weights.all():
-        return None
-    means = np.bincount(parity, weights * values) / total_weights
-    chi_squared = float(weights @ (values - means[parity]) ** 2)
-    inflation = max(chi_squared / max(values.size - 2, 1), 1.0)
-    return float(abs(means[0] - means[1]) / np.sqrt(inflation * (1 / total_weights).sum()))
-
-
-@check("eclipsing_binary", "above", "secondary")
-def secondary(evidence: Evidence) -> float | None:
-    """Returns a value above 1 if a secondary eclipse is both beyond chance and too deep for a planet."""
-    eclipse = evidence.secondary
-    if eclipse is None:
-        return None
-    planet_depth = _deepest_occultation(evidence) if abs(eclipse.phase - 0.5) < 0.1 else 0.0
-    excess_sigma = max(eclipse.depth - planet_depth, 0.0) / eclipse.error
-    # The eclipse must be significant, but its excess over a planet's need only be likely: two sigma.
-    return min(eclipse.sigma / eclipse.chance_sigma, excess_sigma / 2)
-
-
-def _deepest_occultation(evidence: Evidence) -> float:
-    """Returns the occultation depth of a planet that reflects all light and is also as hot as it can be."""
-    fit, stellar = evidence.fit, evidence.stellar
-    if fit is None:
-        return 0.0
-    distance_radii = max(min(orbit_radii(fit.parameters, stellar), fit.shape.orbit_radii), 2.0)
-    star_k = stellar.teff_k if stellar.teff_k > 0 else 6500.0
-    day_side_k = star_k * (2 / 3) ** 0.25 / np.sqrt(distance_radii)
-    # This is hc / (k * wavelength) in Planck's law, for the mission's band.
-    photon_k = 21_000 if evidence.mission in ("kepler", "k2") else 17_500
-    thermal = np.expm1(photon_k / star_k) / np.expm1(min(photon_k / day_side_k, 500))
-    reflected = distance_radii**-2
-    return float(min(reflected + thermal, 0.1) * evidence.transits.depth)
-
-
-@check("eclipsing_binary", "above", "orbit")
-def ellipsoidal(evidence: Evidence) -> float | None:
-    """Returns the amplitude of the wave at half the period, less four sigma, as a fraction of the depth."""
-    if not evidence.waves or evidence.fit is None:
-        return None
-    wave = evidence.waves[0]
-    return max(wave.dimming - 4 * wave.error, 0.0) / evidence.transits.depth
-
-
-@check("eclipsing_binary", "above", "fold")
-def v_shape(evidence: Evidence) -> float | None:
-    """Returns by how many sigma a grazing eclipse by a large body fits better than any planet does."""
-    return evidence.fit.v_shape_sigma if evidence.fit else None
-
-
-@check("eclipsing_binary", "above", "fold", "the radius less its error")
-def radius_earth(evidence: Evidence) -> float | None:
-    """Returns the planet's radius less its error, in Earth radii."""
-    if evidence.fit is None:
-        return None
-    fitted, star_radius = evidence.fit.parameters, evidence.stellar.radius_solar
-    ratio = (fitted.radius_ratio or 0.0) - (fitted.radius_ratio_error or 0.0)
-    if star_radius > 0:
-        return ratio * star_radius * EARTH_RADII_PER_SOLAR
-    # A body of about half the star's size or more makes a binary whatever the star is, so a small star is
-    # assumed. A smaller body cannot be judged.
-    return ratio * 0.5 * EARTH_RADII_PER_SOLAR if ratio > 0.46 else None
-
-
-@check("eclipsing_binary", "above", "fold")
-def duration(evidence: Evidence) -> float | None:
-    """Returns the duration less its error, divided by that of a central transit of this star."""
-    if evidence.fit is None or (density := Density.measured(evidence.stellar)) is None:
-        return None
-    fitted = evidence.fit.parameters
-    central = central_duration_days(fitted.period_days, density) * (1 + min(fitted.radius_ratio or 0.0, 0.2))
-    return (fitted.duration_hours - (fitted.duration_error_hours or 0.0)) / 24 / central
-
-
-@check("off_target", "above", "centroid")
-def centroid_pixels(evidence: Evidence) -> float | None:
-    """Returns the distance of the dip's source from the centre of light, less three sigma, in pixels."""
-    shift = evidence.centroid
-    if shift is None:
-        return None
-    least_offset = max(shift.offset_pixels - 3 * shift.error_pixels, 0.0)
-    # With an error of a pixel or more, a source anywhere in the aperture would pass, so that is no pass.
-    return least_offset if least_offset or shift.error_pixels < 1.0 else None
-
-
-@check("off_target", "above", "")
-def contamination(evidence: Evidence) -> None:
-    """Only reserves the test's place. It compares stars, so `matching.py` makes it once all are vetted."""
+        # The function gets a copy, so that changing an array in place cannot alter the score or the sheet.
+        return statistics.value_of(function, copy.deepcopy(evidence))

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from exobeam.transforms.events.event import Ephemeris
+from exobeam.configs.missions import mission_named
+from exobeam.transforms.ephemeris import Ephemeris, Relation, Timing, relate
+from exobeam.transforms.events.known import CataloguedSignal
 from exobeam.transforms.numerics.binning import fold
 from exobeam.transforms.numerics.jit import Bools, Floats, Ints
-from exobeam.transforms.vetting.known import CataloguedSignal
 
 # After Coughlin et al. 2014 (AJ 147, 119), both mismatches are measured as fractions of the shorter period.
 _PERIOD_MISMATCH = 2e-3
@@ -18,9 +20,6 @@ _SAME_PERIOD_TOLERANCE = 0.01
 # A catalogue's ephemeris drifts by about this fraction of the time since its epoch.
 _DRIFT = 1e-4
 _SIMPLE_RATIOS = (2, 1 / 2, 3, 1 / 3, 4, 1 / 4, 5, 1 / 5, 3 / 2, 2 / 3)
-# A faint neighbour's light reaches about this far, and a bright one's farther.
-_REACH_ARCSEC = {"kepler": 50.0, "k2": 60.0}
-_REACH_ARCSEC_OTHER_MISSIONS = 150.0
 # Reflections and the detector's electronics carry a deep eclipse anywhere in the field, much diluted.
 _FIELD_DEGREES = 15.0
 _LEAST_DISTANT_DEPTH_RATIO = 30.0
@@ -29,34 +28,24 @@ _MOST_CHANCE_MATCHES = 0.003
 _EVENTS_AT_ONCE = 2000
 
 
-def ephemerides_match(period_a: Floats, epoch_a: Floats, period_b: Floats, epoch_b: Floats) -> Bools:
+def ephemerides_match(first: Timing, second: Timing) -> Bools:
     """Marks each pair in which one period is a multiple of the other, with transits at the same times."""
-    in_period, in_epoch = _mismatches(period_a, epoch_a, period_b, epoch_b)
-    ratio = np.maximum(period_a / period_b, period_b / period_a)
-    return (in_period < _PERIOD_MISMATCH) & (in_epoch < _EPOCH_MISMATCH) & (ratio < _HIGHEST_RATIO + 0.5)
-
-
-def _mismatches(
-    period_a: Floats, epoch_a: Floats, period_b: Floats, epoch_b: Floats
-) -> tuple[Floats, Floats]:
-    """Returns how far the longer period, and the epochs' difference, are from multiples of the shorter."""
-    shorter = np.minimum(period_a, period_b)
-    ratio = np.maximum(period_a, period_b) / shorter
-    orbits_apart = (epoch_a - epoch_b) / shorter
-    return np.abs(ratio - np.rint(ratio)), np.abs(orbits_apart - np.rint(orbits_apart))
+    relation = relate(first, second, slip=_PERIOD_MISMATCH, highest_multiple=_HIGHEST_RATIO)
+    shorter = np.minimum(first.period_days, second.period_days)
+    return np.asarray(relation.holds & (relation.offset_days < _EPOCH_MISMATCH * shorter))
 
 
 def known_as(
     event: Ephemeris,
     transit_times: Sequence[float],
-    rival_periods: Sequence[float],
+    aliases_days: Sequence[float],
     known: Sequence[CataloguedSignal],
 ) -> tuple[CataloguedSignal, float | None] | None:
     """Identifies an event with one of its star's known signals.
 
     Args:
         transit_times: the times of the event's first few transits that have data.
-        rival_periods: the other periods that the event's data allow.
+        aliases_days: the other periods that the event's data allow.
         known: the catalogued signals of the same star.
 
     Returns:
@@ -74,22 +63,22 @@ def known_as(
         coinciding = np.count_nonzero(np.abs(fold(times, other.period_days, other.epoch)) < tolerance)
         return bool(coinciding >= max(times.size // 5, 1))
 
-    def period_mismatch(signal: CataloguedSignal, ratio: float) -> float:
-        return abs(event.period_days / signal.ephemeris.period_days / ratio - 1)
+    def relation_to(signal: CataloguedSignal, ratio: float) -> Relation:
+        return relate(event, signal.ephemeris, tolerance=_SAME_PERIOD_TOLERANCE, ratio=ratio)
 
-    closest = min(known, key=lambda signal: period_mismatch(signal, 1), default=None)
-    if closest and period_mismatch(closest, 1) < _SAME_PERIOD_TOLERANCE:
+    closest = min(known, key=lambda signal: relation_to(signal, 1).mismatch, default=None)
+    if closest and relation_to(closest, 1).holds:
         return closest, 1.0
     # Two planets may lie near a simple ratio, so unless the ratio is exact the transits must coincide too.
     for ratio in _SIMPLE_RATIOS:
         for signal in known:
-            mismatch = period_mismatch(signal, ratio)
-            if mismatch < 2e-4 or (mismatch < _SAME_PERIOD_TOLERANCE and transits_coincide(signal.ephemeris)):
+            relation = relation_to(signal, ratio)
+            if relation.holds and (relation.mismatch < 2e-4 or transits_coincide(signal.ephemeris)):
                 return signal, round(ratio, 3)
     for signal in known:
         known_period = signal.ephemeris.period_days
-        is_rival = any(abs(rival / known_period - 1) < 1e-3 for rival in rival_periods)
-        if (is_rival or not signal.has_period) and transits_coincide(signal.ephemeris):
+        is_alias = any(relate(alias, known_period, tolerance=1e-3, ratio=1).holds for alias in aliases_days)
+        if (is_alias or not signal.has_period) and transits_coincide(signal.ephemeris):
             period_ratio = round(event.period_days / known_period, 3) if signal.has_period else None
             return signal, period_ratio
     return None
@@ -165,9 +154,15 @@ class _SignalArrays:
         self.ra = np.radians([signal.ra_deg for signal in signals])
         self.dec = np.radians([signal.dec_deg for signal in signals])
         self.magnitude = np.array([signal.magnitude for signal in signals], float)
-        self.reach_arcsec = np.array(
-            [_REACH_ARCSEC.get(signal.star.mission, _REACH_ARCSEC_OTHER_MISSIONS) for signal in signals]
-        )
+        self.reach_arcsec = np.array([mission_named(signal.star.mission).reach_arcsec for signal in signals])
+
+    def timing(self, indices: Ints) -> "_Timings":
+        return _Timings(self.period[indices], self.epoch[indices])
+
+
+class _Timings(NamedTuple):
+    period_days: Floats
+    epoch: Floats
 
 
 def _matching_pairs(targets: _SignalArrays, sources: _SignalArrays) -> Iterator[tuple[Ints, Ints]]:
@@ -188,7 +183,7 @@ def _matching_pairs(targets: _SignalArrays, sources: _SignalArrays) -> Iterator[
         counts = stops - starts
         i = first + np.repeat(np.arange(counts.size) // window_lows.size, counts)
         j = np.arange(counts.sum()) + np.repeat(stops - np.cumsum(counts), counts)
-        matches = ephemerides_match(targets.period[i], targets.epoch[i], sources.period[j], sources.epoch[j])
+        matches = ephemerides_match(targets.timing(i), sources.timing(j))
         keep = matches & (targets.star[i] != sources.star[j])
         yield i[keep], j[keep]
 
@@ -203,13 +198,13 @@ def _separations_arcsec(targets: _SignalArrays, sources: _SignalArrays, i: Ints,
 
 def _chance_matches(targets: _SignalArrays, sources: _SignalArrays, i: Ints, j: Ints) -> Floats:
     """Estimates for each pair how many sources would match as closely, at as simple a ratio, by chance."""
-    target_period, source_period = targets.period[i], sources.period[j]
-    in_period, in_epoch = _mismatches(target_period, targets.epoch[i], source_period, sources.epoch[j])
-    ratio = np.rint(np.maximum(target_period / source_period, source_period / target_period))
+    relation, source_period = relate(targets.timing(i), sources.timing(j)), sources.period[j]
+    ratio = relation.multiple
+    in_epoch = relation.offset_days / np.minimum(targets.period[i], source_period)
     # The sources within a factor of 1.1 of this period span 0.19 in its logarithm.
     first_nearby = np.searchsorted(sources.period, source_period / 1.1)
     nearby_count = np.searchsorted(sources.period, source_period * 1.1) - first_nearby
-    period_chance = 2 * np.maximum(in_period, 5e-6) / ratio / 0.19
+    period_chance = 2 * np.maximum(relation.mismatch, 5e-6 / ratio) / 0.19
     epoch_chance = 2 * np.maximum(in_epoch, 2e-3)
     ratios_as_simple = 2 * ratio - 1
     return np.asarray(nearby_count * (period_chance * epoch_chance) * ratios_as_simple * 10)

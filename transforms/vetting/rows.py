@@ -7,22 +7,31 @@ from typing import Any
 import numpy as np
 
 from exobeam.configs.vetting import VettingSettings
-from exobeam.transforms.events.event import Ephemeris
+from exobeam.transforms.ephemeris import Ephemeris
+from exobeam.transforms.measure.parameters import Parameters
 from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.times import UNIX_ZERO_JD, from_zero, to_bjd
-from exobeam.transforms.vetting.verdicts import Parameters, VettedEvent
+from exobeam.transforms.vetting.verdicts import VettedEvent
 
 Row = dict[str, Any]
 
+# These columns let `report` repeat an event's measurement from the same start.
+INPUT_COLUMNS = ("input_period_days", "input_epoch_bjd", "input_duration_hours")
+
 
 def rounded_ephemeris(event: VettedEvent) -> Ephemeris:
-    """Returns the ephemeris as rounded in candidates.csv, so that `predict` on that file scores alike."""
+    """Returns the fitted ephemeris as it is rounded in candidates.csv."""
     fitted = event.parameters
     return Ephemeris(
         round(fitted.period_days, 8),
         from_zero(round(to_bjd(fitted.epoch), 6), 0.0),
         round(fitted.duration_hours, 4) / 24,
     )
+
+
+def listed_values(listed: Ephemeris) -> tuple[float, float, float]:
+    """Returns the period in days, the epoch as a BJD and the duration in hours, less rounding errors."""
+    return listed.period_days, round(to_bjd(listed.epoch), 8), round(24 * listed.duration_days, 10)
 
 
 def candidate_row(star: StarId, event: VettedEvent, options: VettingSettings) -> Row:
@@ -55,6 +64,7 @@ def candidate_row(star: StarId, event: VettedEvent, options: VettingSettings) ->
         "next_transits_bjd": " ".join(f"{bjd:.4f}" for bjd in next_times),
         "next_transit_errors_minutes": " ".join(f"{error:.1f}" for error in next_errors),
         "input_label": event.label,
+        **(dict(zip(INPUT_COLUMNS, listed_values(event.listed), strict=True)) if event.listed else {}),
         "tests_not_made": " ".join(finding.name for finding in event.findings if not finding.is_made),
     }
 

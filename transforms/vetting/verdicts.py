@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, replace
 
+from exobeam.transforms.ephemeris import Ephemeris
 from exobeam.transforms.lightcurves.curve import StellarParameters
+from exobeam.transforms.measure.parameters import Parameters
 
 PLANET_CANDIDATE = "planet_candidate"
 # If tests of several kinds fail, the earliest kind in this order is the verdict. False alarms come first,
@@ -56,60 +58,6 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Parameters:
-    """An event's fitted transit parameters, and what they imply for the planet.
-
-    Errors are one sigma. A value that cannot be known is None. An event that is too weak to be fitted keeps
-    the period, epoch and duration that it came with, and has at most a depth besides.
-
-    Attributes:
-        period_days: the orbital period, in days.
-        epoch: the time of a mid-transit in the middle of the data, where its error does not depend on the
-            period's. From `vet_event` it is in the light curve's own time system, and in a pipeline it is in
-            days since BJD 2454833.
-        duration_hours: the time from first to last contact, in hours.
-        depth_ppm: the depth at mid-transit, in parts per million.
-        period_error_days: the period's error, in days. It is None if fewer than two transits have data.
-        epoch_error_days: the epoch's error, in days.
-        duration_error_hours: the duration's error, in hours.
-        depth_error_ppm: the depth's error, in parts per million.
-        impact: the impact parameter, in stellar radii.
-        impact_error: the impact parameter's error, in stellar radii.
-        radius_ratio: the planet's radius divided by the star's.
-        radius_ratio_error: the radius ratio's error.
-        radius_earth: the planet's radius, in Earth radii. It needs the star's radius.
-        radius_error_earth: the radius's error, in Earth radii. It is the fit's alone, and leaves out the
-            error of the star's radius.
-        insolation_earth: the flux that the planet receives, in units of the Earth's. It needs the star's
-            radius and temperature.
-        equilibrium_temperature_k: the planet's temperature in kelvin, for an albedo of 0.3 and heat that is
-            spread over the whole planet. It needs the star's radius and temperature.
-        transit_density_solar: the star's mean density that the transit implies if the orbit is circular, in
-            solar densities.
-        transit_density_error_solar: that density's error, in solar densities.
-    """
-
-    period_days: float
-    epoch: float
-    duration_hours: float
-    depth_ppm: float | None = None
-    period_error_days: float | None = None
-    epoch_error_days: float | None = None
-    duration_error_hours: float | None = None
-    depth_error_ppm: float | None = None
-    impact: float | None = None
-    impact_error: float | None = None
-    radius_ratio: float | None = None
-    radius_ratio_error: float | None = None
-    radius_earth: float | None = None
-    radius_error_earth: float | None = None
-    insolation_earth: float | None = None
-    equilibrium_temperature_k: float | None = None
-    transit_density_solar: float | None = None
-    transit_density_error_solar: float | None = None
-
-
-@dataclass(frozen=True)
 class VettedEvent:
     """One event after vetting, with its fitted parameters and the outcome of every test.
 
@@ -128,12 +76,13 @@ class VettedEvent:
         number: the event's planet number on its star.
         event_id: the event's ID: the input table's own, if it has one.
         label: the event's label in the input table, or "".
-        other_periods_days: the rival periods that the data allow, in days, from the search or the table.
+        other_periods_days: the aliases that the data allow, in days, from the search or the table.
         position: the star's right ascension and declination in degrees, or None if neither the table nor the
             light-curve files give them.
         score: the model's score, or None until `ScoreCandidates` has scored the event.
         spread: the standard deviation of the score over the members of the model's ensemble, or None.
         outside_training: the event's mission or inputs that lie outside what the model was trained on, or "".
+        listed: the ephemeris that its table or its search gave, from which the measurement started.
     """
 
     parameters: Parameters
@@ -151,6 +100,7 @@ class VettedEvent:
     score: float | None = None
     spread: float | None = None
     outside_training: str = ""
+    listed: Ephemeris | None = None
 
     @property
     def verdict(self) -> str:

@@ -153,7 +153,7 @@ def test_the_graph_stays_small_and_passes_beams_own_validation(survey, few, buck
     with dataflow(bucket) as service:
         settings = configured(service.block, "injection.per_star=1000")
     with pytest.MonkeyPatch.context() as patch:  # A thousand tasks then stand for a hundred thousand.
-        patch.setattr("exobeam.transforms.beam.sources._MAX_BYTES_IN_GRAPH", 10_000)
+        patch.setattr("exobeam.transforms.beam.shipping._MAX_BYTES_IN_GRAPH", 10_000)
         # Beam's validation looks for credentials, and waits half a minute for them to appear.
         patch.setattr("apache_beam.utils.retry.Clock.sleep", lambda *_: None)
         exobeam.prepare(

@@ -13,6 +13,7 @@ import exobeam
 from exobeam.errors import BusyError, IncompleteDatasetError, InputError, StorageError
 from exobeam.transforms import beam as api
 from exobeam.transforms.beam import (
+    Detrended,
     FailedStars,
     ForEachStar,
     GenerateExamples,
@@ -31,11 +32,10 @@ from exobeam.transforms.beam import (
     WriteSearch,
     model_settings,
 )
-from exobeam.transforms.processing.detrending import Detrended
 from exobeam.transforms.records.example import encode_example
 from support.chains import collect, counters_of, pipeline, read_stars
 from support.steps import FIRST_STAR
-from support.tools import by_event, configured, csv_rows, shard_bytes, write_rows
+from support.tools import by_event, command, configured, csv_rows, flags, shard_bytes, write_rows
 
 
 @pytest.fixture(scope="module")
@@ -268,14 +268,18 @@ def test_branches_merge_and_sinks_share_a_source(survey, few, tmp_path):
 
 
 def test_a_later_run_takes_the_folder_from_a_pipeline_that_holds_no_lock(survey, few, tmp_path):
-    early = pipeline()
-    each = ForEachStar(ReadLightCurves(), ProcessLightCurves(), GenerateExamples(), workers=1)
-    early | read_stars(survey, events=few) | each | WriteDataset(tmp_path)
-    exobeam.prepare(events=few, data_dir=survey, output_dir=tmp_path)
-    written = shard_bytes(tmp_path)
-    with pytest.raises((BusyError, StorageError), match="a later run has taken over"):
-        early.run()
-    assert shard_bytes(tmp_path) == written
+    out = tmp_path / "out"
+
+    def start_another_run(star):
+        if id_of(star) == FIRST_STAR + 6:
+            command("prepare", *flags(events=few, data_dir=survey, output_dir=out))
+        return star
+
+    with pytest.raises((BusyError, StorageError), match=r"a later run has taken over|is another run using"):
+        run_chain(
+            read_stars(survey, events=few), *with_step(3, beam.Map(start_another_run)), WriteDataset(out)
+        )
+    assert manifest_in(out)["user_steps"] == [] and len(by_event(out)) == len(csv_rows(few))
 
 
 def test_scoring_needs_the_models_own_preprocessing(survey, few, dataset, model, tmp_path):

@@ -11,12 +11,13 @@ from hypothesis import strategies as st
 
 import exobeam
 from exobeam.errors import LightCurveError
-from exobeam.transforms import examples
-from exobeam.transforms.events.event import Ephemeris, Event
+from exobeam.transforms.ephemeris import Ephemeris
+from exobeam.transforms.events.event import Event
+from exobeam.transforms.jobs import examples
+from exobeam.transforms.jobs.elements import StarTask
+from exobeam.transforms.jobs.process_star import process_star
 from exobeam.transforms.lightcurves.file_index import FileIndex
-from exobeam.transforms.process_star import process_star
 from exobeam.transforms.star_ids import StarId
-from exobeam.transforms.stars import StarTask
 from exobeam.transforms.times import to_bjd
 from support.tools import configured, csv_rows, curve_of
 

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from exobeam.configs.processing import NormalizeArgs
 from exobeam.errors import LightCurveError
+from exobeam.transforms.detrending.trend import spline_trend
+from exobeam.transforms.features.views import normalise
 from exobeam.transforms.numerics.binning import fold, median_bins
 from exobeam.transforms.numerics.medians import median
 from exobeam.transforms.numerics.robust import robust_keep
-from exobeam.transforms.processing.trend import spline_trend
-from exobeam.transforms.processing.views import normalise
 from support import plain
 from support.tools import run
 

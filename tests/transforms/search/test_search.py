@@ -10,11 +10,11 @@ import pytest
 
 import exobeam
 from exobeam.transforms.lightcurves.curve import Piece, StellarParameters
+from exobeam.transforms.measure.filters import FilteredCurve
+from exobeam.transforms.measure.samples import prepare_samples
 from exobeam.transforms.search.detection import StarSearch
-from exobeam.transforms.search.filters import Filters
 from exobeam.transforms.search.grid import Density, period_grid
 from exobeam.transforms.search.periodogram import bands, box_periodogram
-from exobeam.transforms.search.samples import prepare_samples
 from exobeam.transforms.simulation.signals import Signal, inject
 from support import plain
 from support.tools import configured
@@ -49,7 +49,7 @@ def periods_in(*pieces, settings=()):
 @pytest.mark.parametrize("period", [0.61, 3.7, 19.3])
 def test_the_kernel_agrees_with_the_plain_search(period, stretches):
     settings = configured("processing.normalize_method=none")
-    filters = Filters(
+    filters = FilteredCurve(
         prepare_samples([inject(noise(1, *stretches), planet(period, depth=6e-4))], (), settings.processing)
     )
     grid = np.union1d(

@@ -5,11 +5,15 @@ import gzip
 import numpy as np
 import pytest
 
-from exobeam.transforms.events.event import Ephemeris
+from exobeam.transforms.ephemeris import Ephemeris
+from exobeam.transforms.events.known import CataloguedSignal, read_known
 from exobeam.transforms.star_ids import StarId
-from exobeam.transforms.vetting.known import CataloguedSignal, read_known
 from exobeam.transforms.vetting.matching import contaminations, ephemerides_match, known_as
 from support.tools import configured
+
+
+def share_matching(pairs):
+    return ephemerides_match(Ephemeris(*pairs.T[:2], np.nan), Ephemeris(*pairs.T[2:], np.nan)).mean()
 
 
 def signal(star, period, epoch=10.0, depth=100.0, arcsec=np.nan):
@@ -81,10 +85,10 @@ def test_coughlins_pairs_match_and_no_longer_do_one_percent_off(real):
     pairs = np.array(
         [[*listed[x[0]], *listed[x[2]]] for x in rows("Results-Final") if {x[0], x[2]} <= listed.keys()]
     )
-    assert len(pairs) == 1370 and ephemerides_match(*pairs.T).mean() >= 0.95
+    assert len(pairs) == 1370 and share_matching(pairs) >= 0.95
     for member in (0, 2):
         for factor in (0.99, 1.01):
-            assert ephemerides_match(*(pairs * np.where(np.arange(4) == member, factor, 1)).T).mean() < 0.01
+            assert share_matching(pairs * np.where(np.arange(4) == member, factor, 1)) < 0.01
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,10 @@ import pytest
 import exobeam
 from exobeam.errors import InputError
 from exobeam.transforms.lightcurves.curve import Piece, StellarParameters
+from exobeam.transforms.measure.evidence import Observations
+from exobeam.transforms.measure.star import StarEvents
 from exobeam.transforms.simulation.signals import Signal, inject, with_depth
-from exobeam.transforms.vetting.star import StarVetting
+from exobeam.transforms.vetting.checks import judge
 from support.tools import configured
 
 SUN = StellarParameters(teff_k=5772.0, logg=4.438, radius_solar=1.0)
@@ -26,9 +28,18 @@ def noise(seed=0, days=60, centroids=False):
     return Piece("", "csv", None, None, time, flux, "flux", centroids=motion)
 
 
+def evidence_of(piece, *events, stellar=SUN, mission="kepler", settings=()):
+    config = configured(*settings)
+    on_star = StarEvents(
+        Observations(mission, [piece]), events, config.processing, config.vetting.period_drift
+    )
+    return on_star.evidence(0, stellar)
+
+
 def vetted(piece, *events, stellar=SUN, settings=()):
-    vetting = StarVetting([piece], events, stellar, "kepler", configured(*settings))
-    return vetting.vet(0, vetting.evidence(0))
+    return judge(
+        evidence_of(piece, *events, stellar=stellar, settings=settings), configured(*settings).vetting
+    )
 
 
 def failed(event):
@@ -90,10 +101,9 @@ def test_an_eccentric_binary_with_equal_eclipses_fails_on_timing():
 
 def test_a_hot_jupiters_occultation_is_no_secondary_eclipse():
     jupiter = with_depth(Signal("planet", 0.9, 0.3, 0.1, 3.9, 0.3, depth=0.0, secondary_ratio=0.03), 0.012)
-    vetting = StarVetting([inject(noise(), jupiter)], [jupiter.ephemeris], SUN, "tess", configured())
-    evidence = vetting.evidence(0)
+    evidence = evidence_of(inject(noise(), jupiter), jupiter.ephemeris, mission="tess")
     assert evidence.secondary.depth == pytest.approx(360e-6, rel=0.2) and evidence.secondary.sigma > 10
-    assert vetting.vet(0, evidence).verdict == "planet_candidate"
+    assert judge(evidence, configured().vetting).verdict == "planet_candidate"
 
 
 def test_variability_and_one_glitch_are_false_alarms():
@@ -115,10 +125,10 @@ def test_a_drifted_ephemeris_is_recentred_and_other_events_are_taken_out():
     assert event.parameters.depth_ppm == pytest.approx(400, rel=0.2)
 
 
-def test_a_spell_of_lost_pointing_does_not_reject_a_planet():
+def test_an_interval_of_lost_pointing_does_not_reject_a_planet():
     piece = inject(noise(), weak := with_depth(PLANET, 5e-4))
-    spell = np.abs(piece.time - 19.9) < 0.6
-    piece.flux[spell] -= np.random.default_rng(1).exponential(0.01, spell.sum())
+    lost = np.abs(piece.time - 19.9) < 0.6
+    piece.flux[lost] -= np.random.default_rng(1).exponential(0.01, lost.sum())
     event = vetted(piece, weak.ephemeris)
     assert event.verdict == "planet_candidate" and event.parameters.depth_ppm == pytest.approx(500, rel=0.2)
 

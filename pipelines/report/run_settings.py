@@ -1,0 +1,57 @@
+"""Gives a report the settings of the run that wrote its table, so that pictures and numbers agree."""
+
+import logging
+from typing import Any
+
+from exobeam import storage
+from exobeam.configs import Settings, load_settings
+from exobeam.configs.manifest import CONFIG
+from exobeam.configs.settings import differences
+from exobeam.configs.shard_sets import has_exobeam_config
+from exobeam.text import first_few
+from exobeam.transforms.events.table import EventTable
+
+_log = logging.getLogger(__name__)
+
+# These sections decide what a sheet shows.
+_SECTIONS = ("light_curves", "processing", "search")
+
+
+def was_vetted(table: EventTable) -> bool:
+    return {"verdict", "reasons", "test_snr"} <= table.raw.columns.keys()
+
+
+def with_run_settings(folder: str, given: Settings) -> Settings:
+    """Return the `given` settings, with those that shaped the results in `folder` taken from its config."""
+    if not has_exobeam_config(folder):
+        return given
+    run = load_settings(storage.join(folder, CONFIG))
+    wanted, used, usual = (_dump(settings) for settings in (given, run, Settings()))
+    asked_for = {line.partition(":")[0] for line in differences(usual, wanted)}
+    if overruled := [line for line in differences(used, wanted) if line.partition(":")[0] in asked_for]:
+        _log.warning(
+            "The sheets follow %s, which made the table, and not your settings (%s).",
+            storage.join(folder, CONFIG),
+            first_few(overruled, 3, separator="; "),
+        )
+    known = run.paths.known
+    if gone := [table for table in known if not storage.exists(table)]:
+        if not given.paths.known:
+            _log.warning(
+                "%s is gone, so the sheets may show signals that the run took out: set paths.known.", gone[0]
+            )
+        known = given.paths.known or tuple(table for table in known if table not in gone)
+    paths = {"known": known, "code_dir": given.paths.code_dir or run.paths.code_dir}
+    return given.model_copy(
+        update={name: getattr(run, name) for name in _SECTIONS}
+        | {
+            "paths": given.paths.model_copy(update=paths),
+            "vetting": given.vetting.model_copy(update={"period_drift": run.vetting.period_drift}),
+        }
+    )
+
+
+def _dump(settings: Settings) -> dict[str, Any]:
+    return settings.model_dump(
+        mode="json", include={**dict.fromkeys(_SECTIONS, True), "vetting": {"period_drift"}}
+    )

@@ -1,0 +1,127 @@
+"""Draws the vetting sheets of a table's best rows, in several processes."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import loky
+
+from exobeam.configs import Settings
+from exobeam.configs.plug_ins import load_plug_ins
+from exobeam.pipelines.report.run_settings import was_vetted
+from exobeam.pipelines.report.sheet import Sheet, SheetRequest, make_sheet
+from exobeam.process_pool import ProcessPool, WorkerDied
+from exobeam.progress import progress
+from exobeam.transforms.ephemeris import Ephemeris, relate
+from exobeam.transforms.events.event import Event
+from exobeam.transforms.events.known import read_known
+from exobeam.transforms.events.table import EventTable
+from exobeam.transforms.jobs.elements import StarTask
+from exobeam.transforms.lightcurves.file_index import FileIndex
+from exobeam.transforms.lightcurves.reading import usable_files
+from exobeam.transforms.star_ids import StarId
+from exobeam.transforms.times import from_zero
+from exobeam.transforms.vetting.rows import INPUT_COLUMNS
+
+# These columns of candidates.csv hold words or lists, even where a cell looks like one number.
+_TEXT_COLUMNS = (
+    *("verdict", "reasons", "known_as", "known_label", "same_signal_as", "tests_not_made"),
+    *("other_periods_days", "next_transits_bjd", "next_transit_errors_minutes"),
+)
+# Starting worker processes takes as long as drawing this many sheets.
+_MIN_SHEETS_FOR_WORKERS = 6
+
+
+def draw_sheets(
+    table: EventTable,
+    best: Sequence[tuple[int, int]],
+    settings: Settings,
+    workers: int | None,
+    saved: Mapping[StarId, str],
+) -> list[Sheet]:
+    """Draw the sheet of each (rank, row) in `best`. `saved` has the path of each star's saved result."""
+    load_plug_ins(settings)
+    wanted = {table.star_ids[row] for _, row in best}
+    index = FileIndex(settings.paths.require("data_dir"), wanted, settings.light_curves)
+    known = [
+        signal
+        for path in settings.paths.known
+        for signal in read_known(path, settings)
+        if signal.star.id in wanted and signal.can_be_folded
+    ]
+    rows_by_star = table.usable_rows_by_star()
+    requests = []
+    for rank, row in best:
+        star = StarId(table.missions[row] or index.mission_of(table.star_ids[row]), table.star_ids[row])
+        rows = sorted({row, *rows_by_star[star.id]}, key=table.numbers.__getitem__)
+        task = StarTask(
+            star,
+            tuple(usable_files(index.files(star), settings.light_curves)),
+            tuple(Event(star, table.numbers[i], _start_of(table, i), stellar=table.stellar(i)) for i in rows),
+            catalogued=tuple(signal.ephemeris for signal in known if signal.is_on(star)),
+        )
+        title, values = f"{star}, event {table.numbers[row]}", _table_values(table, row)
+        requests.append(SheetRequest(rank, title, task, rows.index(row), values, saved.get(star)))
+    return _draw_in_parallel(requests, settings, workers)
+
+
+def _start_of(table: EventTable, row: int) -> Ephemeris:
+    """Return the ephemeris from which a row was measured, or else the row's own."""
+    own = table.ephemeris(row)
+    if not set(INPUT_COLUMNS) <= table.raw.columns.keys():
+        return own
+    period, epoch_bjd, hours = (float(table.raw.numbers(name)[0][row]) for name in INPUT_COLUMNS)
+    # A user may have corrected the row's period since, for example by doubling it.
+    is_current = math.isfinite(period + epoch_bjd + hours) and relate(period, own, tolerance=0.05).holds
+    return Ephemeris(period, from_zero(epoch_bjd, 0.0), hours / 24) if is_current else own
+
+
+def _table_values(table: EventTable, row: int) -> dict[str, Any]:
+    """Return the values of a row that its sheet shows in place of those that it measures.
+
+    For a vetted table, they are the whole row. For any other, they are the score and the search's
+    signal-to-noise.
+    """
+    raw = table.raw
+    values: dict[str, Any] = {}
+    is_vetted = was_vetted(table)
+    names = raw.columns.keys() if is_vetted else raw.columns.keys() & {"score", "snr"}
+    for name in names:
+        if name in _TEXT_COLUMNS:
+            values[name] = raw.columns[name][row]
+        elif math.isfinite(value := float(raw.numbers(name)[0][row])):
+            values[name] = value
+        elif is_vetted:
+            values[name] = None
+    return values
+
+
+def _draw_in_parallel(
+    requests: Sequence[SheetRequest], settings: Settings, workers: int | None
+) -> list[Sheet]:
+    draw = partial(make_sheet, settings=settings)
+    workers = workers or loky.cpu_count()
+    pool = ProcessPool(draw, workers, items=len(requests), reusable=False)
+
+    def draw_all() -> Iterator[tuple[SheetRequest, Sheet | WorkerDied]]:
+        if workers == 1 or len(requests) < _MIN_SHEETS_FOR_WORKERS:
+            for request in requests:
+                yield request, draw(request)
+        else:
+            for request in requests:
+                yield from pool.put(request)
+            yield from pool.drain()
+
+    sheets = []
+    try:
+        with progress("Vetting sheets", len(requests)) as advance:
+            for request, result in draw_all():
+                if isinstance(result, WorkerDied):
+                    sheets.append(Sheet(request.rank, request.title, error=result.how))
+                else:
+                    sheets.append(result)
+                advance()
+    finally:
+        pool.close()
+    return sorted(sheets, key=lambda sheet: sheet.rank)

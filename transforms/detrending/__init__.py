@@ -1,0 +1,1 @@
+"""Fits a light curve's slow trend with known transits masked, and divides it out."""

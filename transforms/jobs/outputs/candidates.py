@@ -1,0 +1,215 @@
+"""The folder of `vet` and `find`: candidates.csv, with one row for every event, best first."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
+
+import numpy as np
+
+from exobeam import text
+from exobeam.configs.manifest import CandidatesManifest, Shard
+from exobeam.configs.vetting import VettingSettings
+from exobeam.transforms.events.event import Event
+from exobeam.transforms.events.known import CataloguedSignal
+from exobeam.transforms.jobs.elements import SKIPPED_FILE, Failure, StarTask
+from exobeam.transforms.jobs.outputs.accounting import StarOutcome, Tally
+from exobeam.transforms.jobs.outputs.search import EVENTS, SINGLES, STARS, search_tables
+from exobeam.transforms.jobs.outputs.tables import TablesOutput
+from exobeam.transforms.jobs.scoring.model import warn_of_events_outside_training
+from exobeam.transforms.jobs.vet_star import input_event_id
+from exobeam.transforms.measure.parameters import Parameters
+from exobeam.transforms.star_ids import StarId
+from exobeam.transforms.times import to_bjd
+from exobeam.transforms.vetting.checks import CHECKS
+from exobeam.transforms.vetting.matching import contaminations, known_as
+from exobeam.transforms.vetting.rows import (
+    INPUT_COLUMNS,
+    Row,
+    candidate_row,
+    round_significant,
+    rounded_ephemeris,
+)
+from exobeam.transforms.vetting.verdicts import PLANET_CANDIDATE, VettedEvent
+
+_log = logging.getLogger(__name__)
+
+CANDIDATES = "candidates.csv"
+_VERDICT_RANKS = {
+    name: rank
+    for rank, name in enumerate((PLANET_CANDIDATE, "off_target", "eclipsing_binary", "false_alarm", ""))
+}
+# The fitted parameters go between these two groups of columns, and each test's value after them.
+_LEADING_COLUMNS = (
+    *("star_id", "event_id", "mission", "planet_number", "verdict", "reasons", "known_as", "score"),
+    *("period_days", "epoch_bjd", "duration_hours", "depth_ppm", "snr", "transits", "radius_earth"),
+)
+_TRAILING_COLUMNS = (
+    *("other_periods_days", "shift_minutes", "next_transits_bjd", "next_transit_errors_minutes"),
+    *("known_period_ratio", "known_label", "same_signal_as", "separation_arcsec", "likelier_source"),
+    *("star_radius_solar", "star_teff_k", "star_logg", "ra_deg", "dec_deg"),
+    *("input_label", "spread", "outside_training", "tests_not_made"),
+)
+
+
+class CandidatesOutput(TablesOutput):
+    """Writes candidates.csv and, if the stars were searched, the search's tables too.
+
+    Attributes:
+        input_events: the event table's events by their id, each with the table's own `event_id` as its
+            only cell. Empty if the events come from a search.
+        model: the export that gave the scores, if any. The sink sets it before the pipeline starts.
+        model_is_simulated: whether that model was trained on simulated data.
+    """
+
+    kind = "candidates"
+    input_events: Mapping[str, Event] = {}
+    model: str | None = None
+    model_is_simulated = False
+
+    @property
+    def names(self) -> tuple[str, ...]:  # type: ignore[override]
+        return (CANDIDATES,) if self.input_events else (CANDIDATES, EVENTS, STARS, SINGLES)
+
+    def note_events(self, events: Iterable[Event]) -> None:
+        """Keeps what each event's row needs if it fails, and no more, since the output is pickled."""
+        self.input_events = {
+            **self.input_events,
+            **{x.id: Event(x.star, x.number, x.ephemeris, cells=(input_event_id(x),)) for x in events},
+        }
+
+    def enter(self, tasks: Sequence[StarTask]) -> None:
+        super().enter(tasks)
+        self.note_events(event for task in tasks for event in task.events)
+
+    def contents(
+        self, outcomes: Sequence[StarOutcome], tally: Tally, shards: Sequence[Shard]
+    ) -> tuple[dict[str, bytes], CandidatesManifest]:
+        plan, options = self.ledger.plan, self.ledger.settings.vetting
+        results = [(outcome.star, outcome.result) for outcome in outcomes if outcome.result]
+        vetted = [(star, event) for star, result in results for event in result.candidates]
+        rows = _matched_rows(vetted, plan.known, options)
+        if self.input_events:
+            rows += [self._failed_row(failure) for failure in tally.failures if failure.stage != SKIPPED_FILE]
+        rows.sort(key=_best_first)
+
+        columns = _columns(options)
+        cells = ([row.get(column) for column in columns] for row in rows)
+        simulated = plan.simulated or self.model_is_simulated
+        files = {CANDIDATES: text.to_csv(columns, cells, simulated=simulated)}
+        if not self.input_events:
+            files |= search_tables(outcomes, self.ledger)
+
+        planets = [row for row in rows if row.get("verdict") == PLANET_CANDIDATE]
+        if without_radius := sum(not row["radius_earth"] for row in planets):
+            _log.warning(
+                "The star's radius is not known for %s, so neither size nor duration was tested: give "
+                "--stellar.",
+                text.plural(without_radius, "planet candidate"),
+            )
+        warn_of_events_outside_training(row.get("outside_training", "") for row in rows)
+        verdicts = Counter(row.get("verdict") or "failed" for row in rows)
+        manifest = CandidatesManifest(
+            verdicts=dict(verdicts),
+            new_candidates=sum(not row.get("known_as") for row in planets),
+            single_transits=sum(len(result.single_transits) for _, result in results),
+            model=self.model,
+            **self.provenance(tally, simulated=simulated),
+        )
+        return files, manifest
+
+    def _failed_row(self, failure: Failure) -> Row:
+        """Returns the row of an event that could not be vetted, with its ephemeris from the input table."""
+        row: Row = {"star_id": failure.star_id, "event_id": failure.event_id, "failure": failure.reason}
+        if event := self.input_events.get(failure.event_id):
+            ephemeris = event.ephemeris
+            row |= {"event_id": event.cells[0], "mission": event.star.mission, "planet_number": event.number}
+            row |= {
+                "period_days": ephemeris.period_days,
+                "epoch_bjd": round(to_bjd(ephemeris.epoch), 6),
+                "duration_hours": round(24 * ephemeris.duration_days, 6),
+            }
+        return row
+
+
+def _columns(options: VettingSettings) -> list[str]:
+    fitted = [field.name for field in fields(Parameters) if field.name not in (*_LEADING_COLUMNS, "epoch")]
+    tests = [f"test_{name}" for name in (*CHECKS, *options.custom)]
+    return [*_LEADING_COLUMNS, *fitted, *_TRAILING_COLUMNS, *tests, "failure", *INPUT_COLUMNS]
+
+
+def _best_first(row: Row) -> tuple[int, float, float, str]:
+    return (
+        _VERDICT_RANKS[row.get("verdict", "")],
+        -(row.get("score") or 0),
+        -(row.get("snr") or 0),
+        str(row["event_id"]),
+    )
+
+
+def _matched_rows(
+    vetted: Sequence[tuple[StarId, VettedEvent]], known: Sequence[CataloguedSignal], options: VettingSettings
+) -> list[Row]:
+    """Returns each event's row, after matching its ephemeris against the catalogues and the other events.
+
+    A match on the same star names the event (`known_as`). A match on another star may be contamination,
+    and that test is made here because it needs every star's events at once.
+    """
+    signals = [_as_signal(star, event) for star, event in vetted]
+    astrophysical = [
+        signal for signal, (_, event) in zip(signals, vetted, strict=True) if event.verdict != "false_alarm"
+    ]
+    contamination_by_index = contaminations(signals, [*known, *astrophysical])
+    known_by_star = defaultdict(list)
+    for signal in known:
+        known_by_star[signal.star.id].append(signal)
+    has_other_stars = len({signal.star.id for signal in (*known, *signals)}) > 1
+
+    rows = []
+    for index, (star, event) in enumerate(vetted):
+        matches: Row = {}
+        source = contamination_by_index.get(index)
+        if source is not None:
+            other = source.other
+            name = _name_with_star(other)
+            matches = {
+                "same_signal_as": name,
+                "separation_arcsec": round_significant(source.separation_arcsec),
+            }
+            if np.isfinite(source.times_deeper):
+                event = event.with_finding("contamination", source.times_deeper, f"the same signal as {name}")
+                matches["likelier_source"] = (other.star if source.times_deeper > 1 else star).id
+        elif has_other_stars:
+            event = event.with_finding("contamination", 0.0, "")
+        on_this_star = [signal for signal in known_by_star.get(star.id, ()) if signal.is_on(star)]
+        match = known_as(
+            signals[index].ephemeris, event.transit_times, event.other_periods_days, on_this_star
+        )
+        if match:
+            catalogued, period_ratio = match
+            matches |= {
+                "known_as": catalogued.name,
+                "known_period_ratio": period_ratio,
+                "known_label": catalogued.label,
+            }
+        rows.append(candidate_row(star, event, options) | matches)
+    return rows
+
+
+def _as_signal(star: StarId, event: VettedEvent) -> CataloguedSignal:
+    """Describes a vetted event as a catalogue's entry, so that it can be matched like one."""
+    return CataloguedSignal(
+        f"{star} event {event.number}",
+        star,
+        rounded_ephemeris(event),
+        event.parameters.depth_ppm or np.nan,
+        *(event.position or (np.nan, np.nan)),
+        event.stellar.magnitude,
+    )
+
+
+def _name_with_star(signal: CataloguedSignal) -> str:
+    """Returns a signal's name, followed by its star unless the name begins with that."""
+    if signal.name.startswith(str(signal.star)):
+        return signal.name
+    return f"{signal.name} on {signal.star if signal.star.mission else signal.star.id}"

@@ -1,0 +1,138 @@
+"""Measures all the events of one star, each on a light curve from which the others have been removed."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from exobeam.configs.processing import ProcessingSettings
+from exobeam.transforms.detrending.masks import in_transits, remove_events
+from exobeam.transforms.ephemeris import Ephemeris, relate
+from exobeam.transforms.lightcurves.curve import Piece, StellarParameters
+from exobeam.transforms.measure.bad_intervals import bad_intervals
+from exobeam.transforms.measure.boxes import Box
+from exobeam.transforms.measure.event import MeasuredEvent, measure_as_boxes, with_fitted_shape
+from exobeam.transforms.measure.evidence import Evidence, Observations
+from exobeam.transforms.measure.filters import FilteredCurve
+from exobeam.transforms.measure.recentring import recentre
+from exobeam.transforms.measure.samples import Samples, bin_pieces, prepare_samples
+from exobeam.transforms.measure.timing_variations import follow_transits
+from exobeam.transforms.measure.transits import gap_edges
+from exobeam.transforms.numerics.jit import Floats
+
+# An event is removed while the star's others are measured, unless it is too weak to do any harm by staying,
+# or fills so much of its orbit that it would take too much data with it.
+_WORTH_REMOVING_SNR = 5.0
+_MOST_REMOVED_DUTY_CYCLE = 0.12
+_WORTH_FITTING_SNR = 4.0
+# A model's inputs are measured with this allowance for a wrong period, whatever `vetting.period_drift` is.
+USUAL_PERIOD_DRIFT = 1e-3
+
+
+class StarEvents:
+    """Recentres all of a star's events, and then measures any one of them by its index."""
+
+    def __init__(
+        self,
+        observations: Observations,
+        events: Sequence[Ephemeris],
+        processing: ProcessingSettings,
+        period_drift: float = USUAL_PERIOD_DRIFT,
+    ) -> None:
+        self._observations, self._events, self._processing = observations, events, processing
+        pieces = observations.pieces
+        self._edges = gap_edges(np.concatenate([piece.time for piece in pieces]))
+        self._pieces = bin_pieces(pieces)
+        filtered = FilteredCurve(prepare_samples(self._pieces, (), processing))
+        self._span_days = filtered.samples.span_days
+        self._boxes = [recentre(filtered, event, period_drift) for event in events]
+        # A weak event may have been recentred onto a strong one's transits, so it is done again without them.
+        for index, box in enumerate(self._boxes):
+            least_snr = max(2 * box.snr, 15)
+            stronger = [other.ephemeris for other in self._others_to_remove(index) if other.snr > least_snr]
+            if stronger:
+                without_stronger = filtered.select(~in_transits(filtered.samples.time, stronger, 2.5, 0.6))
+                self._boxes[index] = recentre(without_stronger or filtered, events[index], period_drift)
+
+    def evidence(self, index: int, stellar: StellarParameters) -> Evidence:
+        """Measures and fits one event, without the star's other events and without any bad intervals."""
+        box, edges = self._boxes[index], self._edges
+        others = [other.ephemeris for other in self._others_to_remove(index)]
+        pieces = remove_events(self._pieces, others, 2.5) or self._pieces
+        samples, filtered, measured = self._measure(pieces, box)
+        intervals = bad_intervals(measured)
+        if intervals.size:
+            pieces = _without_intervals(pieces, intervals)
+            samples, filtered, measured = self._measure(pieces, box)
+        dips = filtered.dips(box.ephemeris.duration_days)
+        times = follow_transits(dips, box.ephemeris, measured.transits, divisors=1)
+        if times:
+            measured = measure_as_boxes(filtered, times.ephemeris, edges, times)
+        if measured.snr >= _WORTH_FITTING_SNR:
+            measured = with_fitted_shape(filtered, measured, edges)
+        observations = replace(self._observations, pieces=pieces)
+        return Evidence(stellar, observations, self._events[index], measured, filtered, samples, edges)
+
+    def recentred(self, index: int) -> Ephemeris:
+        """Returns one event's recentred period and epoch with its original duration, which needs no fit."""
+        return replace(self._boxes[index].ephemeris, duration_days=self._events[index].duration_days)
+
+    def is_another_signal(self, index: int, among: int) -> bool:
+        """Whether an event is clearly in the data, and is none of the first `among` events over again."""
+        box = self._boxes[index]
+        repeats = (
+            _are_locked(other.ephemeris, box.ephemeris, self._span_days) for other in self._boxes[:among]
+        )
+        return _is_worth_removing(box) and not any(repeats)
+
+    def worth_removing(self) -> list[Ephemeris]:
+        """Returns the recentred events that are clearly there, and brief enough to be cut out."""
+        return [box.ephemeris for box in self._boxes if _is_worth_removing(box)]
+
+    def _measure(self, pieces: Sequence[Piece], box: Box) -> tuple[Samples, FilteredCurve, MeasuredEvent]:
+        """Detrends the pieces with the box's transits masked, and measures those transits."""
+        masks = [replace(box.ephemeris, duration_days=1.2 * box.ephemeris.duration_days)]
+        samples = prepare_samples(pieces, masks, self._processing)
+        filtered = FilteredCurve(samples, in_transits(samples.time, masks, 1.5, 0.6))
+        return samples, filtered, measure_as_boxes(filtered, box.ephemeris, self._edges)
+
+    def _others_to_remove(self, index: int) -> list[Box]:
+        """Returns the other events that are cut out while this one is measured.
+
+        One that is locked to this event's period stays, because it may be the secondary eclipse.
+        """
+        event = self._boxes[index].ephemeris
+        return [
+            box
+            for box in self._boxes
+            if _is_worth_removing(box) and not _are_locked(event, box.ephemeris, self._span_days)
+        ]
+
+
+def _is_worth_removing(box: Box) -> bool:
+    event = box.ephemeris
+    is_brief = event.duration_days < _MOST_REMOVED_DUTY_CYCLE * event.period_days
+    return box.snr > _WORTH_REMOVING_SNR and is_brief
+
+
+def _are_locked(event: Ephemeris, other: Ephemeris, span_days: float) -> bool:
+    """Whether two events have the same period, or one is a small multiple that stays in step throughout."""
+    if relate(event, other, tolerance=0.01).holds:
+        return True
+    both_durations = event.duration_days + other.duration_days
+    in_step = relate(event, other, tolerance=both_durations / span_days, highest_multiple=8)
+    # Planets near a resonance may stay in step through one sector, but their transits do not coincide.
+    spans_many_orbits = span_days > 20 * max(event.period_days, other.period_days)
+    is_no_resonance = in_step.multiple == 1 or in_step.offset_days < both_durations or spans_many_orbits
+    return bool(in_step.holds and is_no_resonance)
+
+
+def _without_intervals(pieces: Sequence[Piece], intervals: Floats) -> list[Piece]:
+    starts, ends = intervals.T
+    cleaned = []
+    for piece in pieces:
+        # A time is outside every interval if as many intervals have ended before it as have started.
+        is_outside = np.searchsorted(starts, piece.time) == np.searchsorted(ends, piece.time)
+        if is_outside.any():
+            cleaned.append(piece.select(is_outside))
+    return cleaned

@@ -1,0 +1,78 @@
+"""What became of injected planets: one by one, and in bins of period and size."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+RECOVERED = "recovered"
+
+
+@dataclass(frozen=True)
+class Injection:
+    """A simulated planet, and whether the search recovered it: one row of injections.csv.
+
+    Attributes:
+        star_id: the star's id in its catalogue.
+        mission: kepler, k2, tess or other.
+        period_days: the injected period, in days.
+        epoch_bjd: the middle of a transit, as a full BJD.
+        duration_hours: the transit's duration, in hours.
+        depth_ppm: the transit's depth, in parts per million.
+        radius_earth: the planet's radius, in Earth radii; None if the star's radius is unknown.
+        impact: the impact parameter, in stellar radii.
+        transits: how many of its transits are mostly covered by data.
+        expected_snr: the signal-to-noise expected from the injected signal and the star's own noise.
+        outcome: recovered, wrong period, single transit or missed.
+        found_period_days: the period of the matching detection, in days; None if there is none.
+        found_snr: the signal-to-noise of the matching detection or single transit; None if it was missed.
+    """
+
+    star_id: int
+    mission: str
+    period_days: float
+    epoch_bjd: float
+    duration_hours: float
+    depth_ppm: float
+    radius_earth: float | None
+    impact: float
+    transits: int
+    expected_snr: float
+    outcome: str
+    found_period_days: float | None
+    found_snr: float | None
+
+
+@dataclass(frozen=True)
+class RecoveryBin:
+    """One row of completeness.csv: the share of injections recovered in one bin of period and size.
+
+    Attributes:
+        size: the quantity that `min_size` and `max_size` bound: depth_ppm or radius_earth.
+        completeness: `recovered` over `injected`; None for an empty bin.
+        low: the lower end of the 95% interval of `completeness`.
+        high: its upper end.
+    """
+
+    size: str
+    min_period_days: float
+    max_period_days: float
+    min_size: float
+    max_size: float
+    injected: int
+    recovered: int
+    completeness: float | None
+    low: float | None
+    high: float | None
+
+
+def share_with_interval(count: int, total: int) -> tuple[float | None, float | None, float | None]:
+    """Returns `count / total` and the ends of its 95% Wilson interval; three Nones if `total` is 0."""
+    if not total:
+        return None, None, None
+    z = 1.96
+    middle = count + z**2 / 2
+    half_width = z * np.sqrt(count * (total - count) / total + z**2 / 4)
+    # Rounding errors can leave the lower end just below zero.
+    low = abs(float(middle - half_width)) / (total + z**2)
+    high = float(middle + half_width) / (total + z**2)
+    return round(count / total, 4), round(low, 4), round(high, 4)
