@@ -310,7 +310,7 @@ def score(
     warn_of_user_steps(card)
     check_inputs(card, event_feature_specs(settings), "a light curve alone")
     star = _process(light_curve, (period_days, epoch, duration_hours), other_events, settings)
-    (event,) = star.task.events
+    event = star.task.events[0]
     features = example_features(fold_event(star, event), event, settings)
     if light_curve.mission == OTHER:  # Plain arrays may well be from a mission that the model knows.
         del features["mission"]
@@ -325,13 +325,15 @@ def _load_settings_and_plug_ins(config: Config) -> Settings:
 
 
 def _as_star(light_curve: InMemoryCurve, event: EventTuple, other_events: Sequence[EventTuple]) -> Star:
-    """Returns the light curve and its events as a pipeline would hold them, on its time scale."""
+    """Returns the light curve as a pipeline holds a star, with `event` as the first row of its table."""
     offset, star_id = light_curve.offset_days, StarId(light_curve.mission, 0)
     given = (light_curve.ephemeris(*values) for values in (event, *other_events))
-    own, *others = (replace(ephemeris, epoch=ephemeris.epoch + offset) for ephemeris in given)
+    events = tuple(
+        Event(star_id, number, replace(ephemeris, epoch=ephemeris.epoch + offset))
+        for number, ephemeris in enumerate(given, 1)
+    )
     pieces = tuple(replace(piece, time=piece.time + offset) for piece in light_curve.pieces)
-    task = StarTask(star_id, (), (Event(star_id, 1, own),), known=tuple(others))
-    return Star(task, LightCurve(star_id, pieces, listed=light_curve.stellar))
+    return Star(StarTask(star_id, (), events), LightCurve(star_id, pieces, listed=light_curve.stellar))
 
 
 def _process(

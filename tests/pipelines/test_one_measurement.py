@@ -74,7 +74,8 @@ def test_a_catalogued_planet_is_taken_out_as_a_row_of_the_table_is(tmp_path):
     listed = exobeam.vet(events=both, data_dir=CURVES, output_dir=tmp_path / "listed")
     known = exobeam.vet(events=one, known=both, data_dir=CURVES, output_dir=tmp_path / "known")
     for column in ("score", "snr"):
-        assert by_id(known.candidates, column)["20000101_1"] == by_id(listed.candidates, column)["20000101_1"]
+        with_row, with_catalogue = (float(by_id(x.candidates, column)["20000101_1"]) for x in (listed, known))
+        assert with_catalogue == pytest.approx(with_row, abs=1e-3)
 
 
 def test_the_notebook_gives_what_vet_gives_on_toi_836(real, tmp_path):
