@@ -1,6 +1,6 @@
 """The jobs. Each is one function of `exobeam`, and one command.
 
-Those that run a Beam pipeline share these arguments and errors.
+These arguments and errors are the same in each job that has them, unless it says otherwise.
 
 Args:
     events: the event table; the setting `paths.events` by default.
@@ -12,6 +12,7 @@ Args:
     stellar: a table of the stars' radius, temperature and log g, which overrides the values from other
         sources; the setting `paths.stellar` by default.
     model_dir: the folder, or one export, of the model that gives the scores; the built-in model by default.
+    exporter: the name of the exporter whose newest export is used.
     config: a preset's name, a config file or `Settings`; the default settings if omitted.
     skip_missing: leave out stars that have no files, instead of counting them as failed.
     overwrite: also replace files in `output_dir` that another command or another program wrote.

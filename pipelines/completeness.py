@@ -1,13 +1,14 @@
 """`exobeam completeness`: measure which planets the search recovers, and its rate of false alarms."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from exobeam import storage
 from exobeam.configs import Config
 from exobeam.configs.loading import load_with_arguments
 from exobeam.configs.manifest import CompletenessManifest
 from exobeam.pipelines.running.launcher import Launcher
+from exobeam.pipelines.running.results import PipelineResult
 from exobeam.transforms.beam import (
     MeasureCompleteness,
     ReadLightCurves,
@@ -18,21 +19,17 @@ from exobeam.transforms.jobs.outputs.staged import WorkFolder
 
 
 @dataclass(frozen=True)
-class CompletenessResult:
+class CompletenessResult(PipelineResult):
     """The result of `completeness`.
 
     Attributes:
         folder: the output folder.
         manifest: the totals of injected planets, recovered planets and false alarms. It is None for a job
             that was submitted and not waited for.
-        counters: the pipeline's counters by name, such as `stars_read`. It is empty for a Dataflow job.
-        job_id: the id of the Dataflow job; None on any other runner.
     """
 
     folder: str
     manifest: CompletenessManifest | None
-    counters: dict[str, int] = field(default_factory=dict)
-    job_id: str | None = None
 
 
 def completeness(
@@ -72,4 +69,4 @@ def completeness(
             | WriteCompleteness(folder, overwrite=overwrite)
         )
     manifest = launcher.manifest(CompletenessManifest, folder)
-    return CompletenessResult(folder, manifest, launcher.counters, launcher.job_id)
+    return CompletenessResult(folder, manifest, counters=launcher.counters, job_id=launcher.job_id)

@@ -1,7 +1,7 @@
 """`exobeam predict`: scores for a table of events, or for existing shards."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from exobeam import storage
 from exobeam.configs import Config
@@ -9,6 +9,7 @@ from exobeam.configs.loading import load_with_arguments
 from exobeam.configs.shard_sets import DataArgument
 from exobeam.errors import InputError
 from exobeam.pipelines.running.launcher import Launcher
+from exobeam.pipelines.running.results import PipelineResult
 from exobeam.transforms.beam import (
     GenerateExamples,
     ProcessLightCurves,
@@ -24,7 +25,7 @@ from exobeam.transforms.jobs.outputs.staged import WorkFolder
 
 
 @dataclass(frozen=True)
-class Predictions:
+class Predictions(PipelineResult):
     """The result of `predict`.
 
     Attributes:
@@ -32,16 +33,12 @@ class Predictions:
         scored: how many events have a score; None for a job that was submitted and not waited for.
         failed: how many events could not be scored; None in the same case.
         simulated: whether the data, or the data that the model was trained on, were simulated.
-        counters: the pipeline's counters by name, such as `stars_read`. It is empty for a Dataflow job.
-        job_id: the id of the Dataflow job; None on any other runner.
     """
 
     output: str
     scored: int | None
     failed: int | None
     simulated: bool
-    counters: dict[str, int] = field(default_factory=dict)
-    job_id: str | None = None
 
 
 def predict(
@@ -72,7 +69,6 @@ def predict(
             `paths.events` by default.
         data: one or more folders of shards to score, instead of `events` and `data_dir`.
         split: with `data`, the one split to score (train, val or test); all of them by default.
-        exporter: the name of the exporter whose newest export is used.
         config: a preset's name, a config file or `Settings`. It says how to read the table and where to
             run, and cannot change the model's preprocessing.
         any_preprocessing: with `data`, also accept shards that were prepared with other settings than the
@@ -108,4 +104,4 @@ def predict(
         examples | score | WriteScores(path)
     scored, failed = count_scores(path) if launcher.finished else (None, None)
     simulated = any(isinstance(staged, ScoresOutput) and staged.simulated for staged in pipeline.outputs)
-    return Predictions(path, scored, failed, simulated, launcher.counters, launcher.job_id)
+    return Predictions(path, scored, failed, simulated, counters=launcher.counters, job_id=launcher.job_id)

@@ -6,8 +6,8 @@ from exobeam import storage
 from exobeam.configs import Config
 from exobeam.configs.loading import load_with_arguments
 from exobeam.configs.settings import COMBINED
-from exobeam.pipelines.running.dataset_result import DatasetResult
 from exobeam.pipelines.running.launcher import Launcher
+from exobeam.pipelines.running.results import DatasetResult
 from exobeam.transforms.beam import (
     GenerateExamples,
     ProcessLightCurves,

@@ -1,20 +1,21 @@
 """`exobeam search`: a blind transit search over a list of stars."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from exobeam import storage
 from exobeam.configs import Config
 from exobeam.configs.loading import load_with_arguments
 from exobeam.configs.manifest import SearchManifest
 from exobeam.pipelines.running.launcher import Launcher
+from exobeam.pipelines.running.results import PipelineResult
 from exobeam.transforms.beam import ReadLightCurves, ReadStars, SearchForTransits, WriteSearch
 from exobeam.transforms.jobs.outputs.search import EVENTS
 from exobeam.transforms.jobs.outputs.staged import WorkFolder
 
 
 @dataclass(frozen=True)
-class SearchResult:
+class SearchResult(PipelineResult):
     """The result of `search`.
 
     Attributes:
@@ -22,15 +23,11 @@ class SearchResult:
         events: the path of events.csv, the table of periodic signals that were detected.
         manifest: the totals of stars, detections and single transits. It is None for a job that was
             submitted and not waited for.
-        counters: the pipeline's counters by name, such as `stars_read`. It is empty for a Dataflow job.
-        job_id: the id of the Dataflow job; None on any other runner.
     """
 
     folder: str
     events: str
     manifest: SearchManifest | None
-    counters: dict[str, int] = field(default_factory=dict)
-    job_id: str | None = None
 
 
 def search(
@@ -70,4 +67,6 @@ def search(
             | WriteSearch(folder, overwrite=overwrite)
         )
     manifest = launcher.manifest(SearchManifest, folder)
-    return SearchResult(folder, storage.join(folder, EVENTS), manifest, launcher.counters, launcher.job_id)
+    return SearchResult(
+        folder, storage.join(folder, EVENTS), manifest, counters=launcher.counters, job_id=launcher.job_id
+    )

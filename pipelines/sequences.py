@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from exobeam import storage
 from exobeam.configs import Config
 from exobeam.configs.loading import load_with_arguments
-from exobeam.pipelines.running.dataset_result import DatasetResult
 from exobeam.pipelines.running.launcher import Launcher
+from exobeam.pipelines.running.results import DatasetResult
 from exobeam.transforms.beam import GenerateSequences, ReadLightCurves, ReadStars, WriteDataset
 from exobeam.transforms.jobs.outputs.staged import WorkFolder
 

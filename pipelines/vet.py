@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from exobeam import storage
@@ -11,6 +11,7 @@ from exobeam.configs.loading import load_with_arguments
 from exobeam.configs.manifest import CandidatesManifest
 from exobeam.pipelines.report import write_page
 from exobeam.pipelines.running.launcher import Launcher
+from exobeam.pipelines.running.results import PipelineResult
 from exobeam.transforms.beam import (
     FindCandidates,
     ReadLightCurves,
@@ -31,7 +32,7 @@ Tables = storage.PathLike | Sequence[storage.PathLike] | None
 
 
 @dataclass(frozen=True)
-class VettingResult:
+class VettingResult(PipelineResult):
     """The result of `vet` or `find`.
 
     Attributes:
@@ -41,16 +42,12 @@ class VettingResult:
             submitted and not waited for.
         report: the path of the report.html that `find` writes. It is None for `vet`, and whenever
             `manifest` is None.
-        counters: the pipeline's counters by name, such as `stars_read`. It is empty for a Dataflow job.
-        job_id: the id of the Dataflow job; None on any other runner.
     """
 
     folder: str
     candidates: str
     manifest: CandidatesManifest | None
     report: str | None = None
-    counters: dict[str, int] = field(default_factory=dict)
-    job_id: str | None = None
 
 
 def vet(
@@ -100,7 +97,9 @@ def vet(
             | WriteCandidates(folder, overwrite=overwrite)
         )
     candidates, manifest = storage.join(folder, CANDIDATES), launcher.manifest(CandidatesManifest, folder)
-    return VettingResult(folder, candidates, manifest, None, launcher.counters, launcher.job_id)
+    return VettingResult(
+        folder, candidates, manifest, None, counters=launcher.counters, job_id=launcher.job_id
+    )
 
 
 def find(
@@ -164,7 +163,12 @@ def find(
         found | ScoreCandidates() | WriteCandidates(folder, overwrite=overwrite)
     manifest = launcher.manifest(CandidatesManifest, folder)
     return VettingResult(
-        folder, candidates, manifest, page if manifest else None, launcher.counters, launcher.job_id
+        folder,
+        candidates,
+        manifest,
+        page if manifest else None,
+        counters=launcher.counters,
+        job_id=launcher.job_id,
     )
 
 

@@ -47,30 +47,21 @@ def cross_validate(
     """Runs k-fold cross-validation on the train split, keeping each star's examples in one fold.
 
     One model is trained for each fold and scored on the stars that were held out from it. The val and test
-    splits are not used. After an interruption, the same call resumes.
+    splits are not used. After an interruption, the same call resumes. `data`, `config` and the errors are
+    those of `train`.
 
     Args:
-        data: A folder of shards, or a list of such folders. Each may be local or on gs://.
         model_dir: The folder for the models, which go in `fold-0`, `fold-1` and so on, and for the result,
             which is saved as `cross_validation.json`.
         folds: The number of folds, at least 2.
-        config: A preset's name, a config file or a `Settings`. The default is the settings that the first
-            dataset was prepared with, or the preset `fast` for shards that exobeam did not prepare.
         overwrite: Whether to delete each fold's earlier training first.
 
     Returns:
         A `CrossValidation` with the pooled evaluation and each fold's metrics.
 
     Raises:
-        SettingsError: The settings are invalid.
-        DatasetError: The shards are missing or damaged, or lack a feature or label that the model needs.
-        ModelError: Your own model or exporter failed.
-        InputError: There are fewer than 2 folds or fewer stars than folds; a record has no star id;
-            calibration or early stopping is on, which would fit each model to its held-out fold; or
-            `model_dir` holds trainings with other settings or data.
-        BusyError: Another run is training one of the folds.
-        StorageError: A file could not be written.
-        ExobeamError: The loss or the scores became NaN or infinite.
+        InputError: There are fewer than 2 folds or fewer stars than folds; a record has no star id; or
+            calibration or early stopping is on, which would fit each model to its held-out fold.
 
     Example:
         >>> result = exobeam.cross_validate(data="dataset", model_dir="folds", folds=5)

@@ -126,7 +126,10 @@ def docstring_of(item: Any, title: str, opening: str) -> str:
         lines = "".join(f"{line}\n" for name, line in inherited.items() if name not in own)
         return docstring.replace("Attributes:\n", f"Attributes:\n{lines}")
     names = inspect.signature(item).parameters if call_of(item) else ()
-    if shared := [f"`{name}`" for name in names if name not in own and f"- `{name}`:" in opening]:
+    undescribed = (
+        name for name in names if name not in own and f"`{name}`" not in docstring.partition("Args:")[0]
+    )
+    if shared := [f"`{name}`" for name in undescribed if f"- `{name}`:" in opening]:
         return f"{docstring}\n\nSee [{title}](#{anchor_of(title)}) for {', '.join(shared)}."
     return docstring
 

@@ -93,7 +93,13 @@ class _Sink(beam.PTransform):
         return lineage, settings, ledgers
 
 
-class WriteDataset(_Sink):
+class _FolderSink(_Sink):
+    def __init__(self, folder: storage.PathLike, config: Config = None, *, overwrite: bool = False) -> None:
+        super().__init__(folder, config)
+        self.overwrite = overwrite
+
+
+class WriteDataset(_FolderSink):
     """Writes `StarExamples` to shuffled train, val and test shards in `folder`.
 
     The folder also gets config.json, failures.csv and a manifest. An earlier dataset there is replaced once
@@ -102,10 +108,6 @@ class WriteDataset(_Sink):
     Example:
         >>> examples | WriteDataset("dataset")
     """
-
-    def __init__(self, folder: storage.PathLike, config: Config = None, *, overwrite: bool = False) -> None:
-        super().__init__(folder, config)
-        self.overwrite = overwrite
 
     def expand(self, examples: beam.PCollection) -> beam.PCollection:
         lineage, settings, ledgers = self._prepare(examples, StarExamples)
@@ -191,7 +193,7 @@ def _outcome_of_examples(
     )
 
 
-class TablesSink(_Sink):
+class TablesSink(_FolderSink):
     """The base class of the sinks that write a folder of tables.
 
     Attributes:
@@ -201,10 +203,6 @@ class TablesSink(_Sink):
 
     takes: type
     output_type: type[TablesOutput]
-
-    def __init__(self, folder: storage.PathLike, config: Config = None, *, overwrite: bool = False) -> None:
-        super().__init__(folder, config)
-        self.overwrite = overwrite
 
     def configure_output(self, output: TablesOutput, lineage: Lineage) -> None:
         """Gives the output anything more that it needs from the chain. By default it does nothing."""

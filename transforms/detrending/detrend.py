@@ -13,7 +13,7 @@ from exobeam.transforms.detrending.adaptive import adaptive_trend, sector_bounds
 from exobeam.transforms.detrending.masks import in_transits, transit_cores
 from exobeam.transforms.detrending.trend import Trend, fit_trend
 from exobeam.transforms.ephemeris import Ephemeris
-from exobeam.transforms.lightcurves.curve import Piece, check_and_convert_arrays
+from exobeam.transforms.lightcurves.curve import Piece, check_and_convert_arrays, joined_centroids
 from exobeam.transforms.numerics.jit import Bools, Floats, Ints
 from exobeam.transforms.numerics.medians import median
 from exobeam.transforms.numerics.robust import robust_keep
@@ -104,7 +104,8 @@ def process_light_curve(
 
     with np.errstate(divide="ignore", invalid="ignore"):
         flux /= trend.values
-    curve = Detrended(time, flux, trend.values, _joined_centroids(pieces), trend.knot_spacing_days, trend.bic)
+    centroids = joined_centroids(pieces) if any(x.centroids is not None for x in pieces) else None
+    curve = Detrended(time, flux, trend.values, centroids, trend.knot_spacing_days, trend.bic)
     curve = curve.select(np.isfinite(flux))
     if not curve.time.size:
         raise LightCurveError("no point has a trend")
@@ -114,16 +115,6 @@ def process_light_curve(
             on_other_side = side * (curve.flux - median(curve.flux)) <= 0
             keep &= robust_keep(curve.flux, cut) | on_other_side
     return curve.select(keep)
-
-
-def _joined_centroids(pieces: Sequence[Piece]) -> Floats | None:
-    if all(piece.centroids is None for piece in pieces):
-        return None
-    parts = [
-        np.full((2, piece.time.size), np.nan) if piece.centroids is None else piece.centroids
-        for piece in pieces
-    ]
-    return np.concatenate(parts, axis=1)
 
 
 def _fit_adaptive(

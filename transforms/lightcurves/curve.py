@@ -1,5 +1,6 @@
 """A star's light curve as it is read from its files, before detrending."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -206,3 +207,9 @@ class LightCurve:
         """
         with_temperature = (piece.stellar for piece in self.pieces if piece.stellar.teff_k > 0)
         return self.listed.over(next(with_temperature, self.pieces[0].stellar))
+
+
+def joined_centroids(pieces: Sequence[Piece]) -> Floats:
+    """Returns the pieces' centroids end to end, with shape (2, points). Missing ones are NaN."""
+    parts = [np.full((2, x.time.size), np.nan) if x.centroids is None else x.centroids for x in pieces]
+    return np.concatenate(parts, axis=1)

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from exobeam.transforms.detrending.adaptive import point_sigma
-from exobeam.transforms.lightcurves.curve import Piece
+from exobeam.transforms.lightcurves.curve import Piece, joined_centroids
 from exobeam.transforms.measure.event import MeasuredEvent
 from exobeam.transforms.measure.filters import FilteredCurve
 from exobeam.transforms.numerics.binning import fold
@@ -73,12 +73,9 @@ def centroid_shift(
 
 def _centroids_at(time: Floats, pieces: Sequence[Piece]) -> Floats:
     """Returns the centroids at these of the pieces' times, with shape (2, times). Missing ones are NaN."""
-    centroids = [
-        np.full((2, piece.time.size), np.nan) if piece.centroids is None else piece.centroids
-        for piece in pieces
+    return joined_centroids(pieces)[
+        :, np.searchsorted(np.concatenate([piece.time for piece in pieces]), time)
     ]
-    indices = np.searchsorted(np.concatenate([piece.time for piece in pieces]), time)
-    return np.concatenate(centroids, axis=1)[:, indices]
 
 
 def _median_distance(offsets: Floats, weights: Floats) -> tuple[float, float]:

@@ -29,18 +29,7 @@ def search(
 
     It searches every star under --data-dir, or only those that --stars lists. Takes Beam's flags too.
     """
-    settings = options.settings_for_command("search", config, overrides)
-    options.start_workers(context, workers)
-    result = exobeam.search(
-        output_dir=output_dir,
-        stars=stars,
-        data_dir=data_dir,
-        config=settings,
-        skip_missing=skip_missing,
-        overwrite=overwrite,
-        workers=workers,
-        beam_args=context.args,
-    )
+    result = options.call_job(context)
     manifest = result.manifest
     if manifest is None:
         lines = options.submitted_lines(result.job_id, result.folder)
@@ -74,18 +63,7 @@ def completeness(
     It injects simulated planets into your stars' light curves and counts how many are recovered. It also
     searches the inverted curves, where every detection is a false alarm. Takes Beam's flags too.
     """
-    settings = options.settings_for_command("completeness", config, overrides)
-    options.start_workers(context, workers)
-    result = exobeam.completeness(
-        output_dir=output_dir,
-        stars=stars,
-        data_dir=data_dir,
-        config=settings,
-        skip_missing=skip_missing,
-        overwrite=overwrite,
-        workers=workers,
-        beam_args=context.args,
-    )
+    result = options.call_job(context)
     manifest = result.manifest
     if manifest is None:
         lines = options.submitted_lines(result.job_id, result.folder)
@@ -202,6 +180,7 @@ def predict(
 
 @app.command()
 def report(
+    context: typer.Context,
     output: Annotated[str, options.path_option("--output", "The HTML file to write.")] = "report.html",
     data: Annotated[str | None, options.path_option("--data", "A dataset to describe.")] = None,
     model_dir: Annotated[str | None, options.path_option("--model-dir", "A model to describe.")] = None,
@@ -220,15 +199,5 @@ def report(
     as_json: options.Json = False,
 ) -> None:
     """Write an HTML report on a dataset, a model or candidates."""
-    settings = options.settings_for_command("report", config, overrides)
-    result = exobeam.report(
-        output=output,
-        data=data,
-        model_dir=model_dir,
-        candidates=candidates,
-        data_dir=data_dir,
-        previous=previous,
-        config=settings,
-        workers=workers,
-    )
+    result = options.call_job(context)
     options.print_result(result, [f"Wrote {result.output}"], as_json)

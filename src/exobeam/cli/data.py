@@ -9,7 +9,7 @@ from exobeam.cli import options
 from exobeam.text import file_size, plural, simulated_note
 
 if TYPE_CHECKING:
-    from exobeam.pipelines.running.dataset_result import DatasetResult
+    from exobeam.pipelines.running.results import DatasetResult
 
 app = typer.Typer()
 
@@ -31,18 +31,7 @@ def prepare(
 
     The examples are written as train, val and test shards. Takes Beam's flags too.
     """
-    settings = options.settings_for_command("prepare", config, overrides)
-    options.start_workers(context, workers)
-    result = exobeam.prepare(
-        output_dir=output_dir,
-        events=events,
-        data_dir=data_dir,
-        config=settings,
-        skip_missing=skip_missing,
-        overwrite=overwrite,
-        workers=workers,
-        beam_args=context.args,
-    )
+    result = options.call_job(context)
     options.print_result(result, _dataset_lines(result), as_json)
 
 
@@ -63,18 +52,7 @@ def sequences(
 
     There is one example for each star. Takes Beam's flags too.
     """
-    settings = options.settings_for_command("sequences", config, overrides)
-    options.start_workers(context, workers)
-    result = exobeam.sequences(
-        output_dir=output_dir,
-        stars=stars,
-        data_dir=data_dir,
-        config=settings,
-        skip_missing=skip_missing,
-        overwrite=overwrite,
-        workers=workers,
-        beam_args=context.args,
-    )
+    result = options.call_job(context)
     options.print_result(result, _dataset_lines(result), as_json)
 
 
@@ -103,6 +81,7 @@ def _dataset_lines(result: "DatasetResult") -> list[str]:
 
 @app.command()
 def simulate(
+    context: typer.Context,
     output_dir: options.OutputDir,
     stars: Annotated[int | None, typer.Option(help="The number of stars to simulate.")] = None,
     seed: Annotated[
@@ -113,12 +92,7 @@ def simulate(
     as_json: options.Json = False,
 ) -> None:
     """Simulate a survey, as FITS files and a TCE table."""
-    survey = exobeam.simulate(
-        output_dir=output_dir,
-        stars=stars,
-        seed=seed,
-        config=options.settings_for_command("simulate", config, overrides),
-    )
+    survey = options.call_job(context)
     lines = [
         f"Simulated {plural(survey.stars, 'star')} in {survey.data_dir}",
         f"{survey.events}: {options.format_counts(survey.labels)}",
@@ -148,6 +122,7 @@ def validate(
 
 @app.command()
 def download(
+    context: typer.Context,
     output_dir: options.OutputDir,
     table: Annotated[
         list[str] | None,
@@ -167,16 +142,7 @@ def download(
     as_json: options.Json = False,
 ) -> None:
     """Fetch event tables and light curves. Run it again to resume."""
-    settings = options.settings_for_command("download", config, overrides)
-    result = exobeam.download(
-        output_dir=output_dir,
-        table=table or (),
-        light_curves=light_curves,
-        dry_run=dry_run,
-        events=events,
-        stars=stars,
-        config=settings,
-    )
+    result = options.call_job(context, table=table or ())
     lines = [f"Wrote {path}" for path in result.tables]
     if result.stars and dry_run:
         lines.append(f"Would fetch {plural(result.files_needed, 'file')}, {file_size(result.bytes_needed)}.")
@@ -217,6 +183,7 @@ def _outline(values: dict[str, Any], indent: str = "") -> list[str]:
 
 @app.command()
 def convert(
+    context: typer.Context,
     data: Annotated[
         str, options.path_option("--data", "A folder of shards or of .rec files, or one .rec file.")
     ],
@@ -238,17 +205,7 @@ def convert(
 ) -> None:
     """Sample or reshard a dataset, or change its format."""
     names = [name.strip() for name in features.split(",")] if features else None
-    settings = options.settings_for_command("convert", config, overrides)
-    result = exobeam.convert(
-        data=data,
-        output_dir=output_dir,
-        to=to,
-        sample=sample,
-        seed=seed,
-        features=names,
-        config=settings,
-        overwrite=overwrite,
-    )
+    result = options.call_job(context, features=names)
     options.print_result(
         result,
         [f"Wrote {result.format} to {result.folder}: {options.format_counts(result.examples)}"],

@@ -70,6 +70,22 @@ def settings_for_command(
     return settings
 
 
+def call_job(context: typer.Context, **changes: Any) -> Any:
+    """Calls the function of `exobeam` that the command is named for, with each flag as its namesake argument.
+
+    `--config` and `--set` become `config`, and Beam's flags `beam_args`. `changes` replace some arguments.
+    """
+    name, arguments = str(context.command.name), dict(context.params)
+    overrides = arguments.pop("overrides")
+    del arguments["as_json"]
+    if "config" not in changes:
+        arguments["config"] = settings_for_command(name, arguments["config"], overrides)
+    if context.allow_extra_args:
+        start_workers(context, arguments["workers"])
+        arguments["beam_args"] = context.args
+    return getattr(exobeam, name)(**arguments | changes)
+
+
 def start_workers(context: typer.Context, workers: int | None) -> None:
     """Starts the local worker processes. Call it before the job imports Beam.
 

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-import exobeam
 from exobeam.cli import options
 from exobeam.text import plural, simulated_note
 
@@ -44,24 +43,7 @@ def find(
 
     Takes Beam's flags too.
     """
-    settings = options.settings_for_command("find", config, overrides)
-    options.start_workers(context, workers)
-    result = exobeam.find(
-        output_dir=output_dir,
-        data_dir=data_dir,
-        stars=stars,
-        known=known,
-        stellar=stellar,
-        model_dir=model_dir,
-        config=settings,
-        skip_missing=skip_missing,
-        overwrite=overwrite,
-        workers=workers,
-        beam_args=context.args,
-    )
-    options.print_result(
-        result, _vetting_lines(result, has_known=bool(known or settings.paths.known)), as_json
-    )
+    _run_and_print(context, config, overrides, known, as_json)
 
 
 @app.command(context_settings=options.ALLOW_BEAM_FLAGS)
@@ -84,24 +66,16 @@ def vet(
 
     Every event gets a verdict, with its reasons. Takes Beam's flags too.
     """
-    settings = options.settings_for_command("vet", config, overrides)
-    options.start_workers(context, workers)
-    result = exobeam.vet(
-        output_dir=output_dir,
-        data_dir=data_dir,
-        events=events,
-        known=known,
-        stellar=stellar,
-        model_dir=model_dir,
-        config=settings,
-        skip_missing=skip_missing,
-        overwrite=overwrite,
-        workers=workers,
-        beam_args=context.args,
-    )
-    options.print_result(
-        result, _vetting_lines(result, has_known=bool(known or settings.paths.known)), as_json
-    )
+    _run_and_print(context, config, overrides, known, as_json)
+
+
+def _run_and_print(
+    context: typer.Context, config: str | None, overrides: list[str] | None, known: Known, as_json: bool
+) -> None:
+    settings = options.settings_for_command(str(context.command.name), config, overrides)
+    result = options.call_job(context, config=settings)
+    has_known = bool(known or settings.paths.known)
+    options.print_result(result, _vetting_lines(result, has_known=has_known), as_json)
 
 
 def _vetting_lines(result: "VettingResult", *, has_known: bool) -> list[str]:
