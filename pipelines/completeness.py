@@ -49,7 +49,7 @@ def completeness(
     curve inverted, where any detection is a false alarm. The settings `injection` and `completeness`
     describe the planets.
 
-    `help(exobeam.pipelines)` gives the shared arguments and errors.
+    `help("exobeam.pipelines")` gives the shared arguments and errors.
 
     Args:
         output_dir: the folder for injections.csv, completeness.csv, false_alarms.csv and stars.csv.

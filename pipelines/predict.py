@@ -61,7 +61,7 @@ def predict(
     The events come either from a table and light curves (`events` and `data_dir`) or from existing shards
     (`data`). Events that failed are listed last, with the reason and no score.
 
-    `help(exobeam.pipelines)` gives the shared arguments and errors.
+    `help("exobeam.pipelines")` gives the shared arguments and errors.
 
     Args:
         output: the CSV file to write.

@@ -31,7 +31,7 @@ def prepare(
 ) -> DatasetResult:
     """Turn an event table and its stars' light curves into sharded TFRecords.
 
-    `help(exobeam.pipelines)` gives the shared arguments and errors.
+    `help("exobeam.pipelines")` gives the shared arguments and errors.
 
     Args:
         output_dir: the dataset's folder. An earlier dataset there is replaced only once this one is

@@ -43,7 +43,7 @@ def search(
 ) -> SearchResult:
     """Search stars for transits, and write events.csv, single_transits.csv and stars.csv.
 
-    `help(exobeam.pipelines)` gives the shared arguments and errors.
+    `help("exobeam.pipelines")` gives the shared arguments and errors.
 
     Args:
         output_dir: the folder for the tables.

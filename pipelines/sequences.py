@@ -24,7 +24,7 @@ def sequences(
 ) -> DatasetResult:
     """Write stars' whole light curves as sharded TFRecords, with one example for each star.
 
-    `help(exobeam.pipelines)` gives the shared arguments and errors.
+    `help("exobeam.pipelines")` gives the shared arguments and errors.
 
     Args:
         output_dir: the dataset's folder. An earlier dataset there is replaced only once this one is

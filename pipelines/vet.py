@@ -66,7 +66,7 @@ def vet(
 ) -> VettingResult:
     """Recentre, fit, test and score every event of a table, and write candidates.csv.
 
-    `help(exobeam.pipelines)` gives the shared arguments and errors.
+    `help("exobeam.pipelines")` gives the shared arguments and errors.
 
     Args:
         output_dir: the folder for candidates.csv.
@@ -118,7 +118,7 @@ def find(
 ) -> VettingResult:
     """Search stars for transits, vet and score the detections, and write candidates.csv and report.html.
 
-    `help(exobeam.pipelines)` gives the shared arguments and errors.
+    `help("exobeam.pipelines")` gives the shared arguments and errors.
 
     Args:
         output_dir: the folder for the tables and the report.

@@ -10,7 +10,7 @@ import numpy as np
 
 from exobeam import storage
 from exobeam.configs import Settings
-from exobeam.pipelines.report.run_settings import was_vetted, with_run_settings
+from exobeam.pipelines.report.run_settings import was_vetted, whole_table_of_run, with_run_settings
 from exobeam.pipelines.report.sheet import Sheet
 from exobeam.pipelines.report.sheets import draw_sheets
 from exobeam.pipelines.report.single_transits import read_single_transits
@@ -73,7 +73,8 @@ def candidates_section(
     best = [(rank, row) for rank, row in enumerate(order, 1) if not problems[row]][:sheet_count]
     sheets: list[Sheet] = []
     if settings.paths.data_dir and best:
-        sheets = draw_sheets(table, best, settings, workers, saved)
+        whole = whole_table_of_run(folder, table) if was_vetted(table) else None
+        sheets = draw_sheets(table, whole, best, settings, workers, saved)
     rows = [[rank, *(values[row] for values in columns.values())] for rank, row in enumerate(order, 1)]
     return section | {
         "simulated": is_simulated(raw),

@@ -5,11 +5,12 @@ from typing import Any
 
 from exobeam import storage
 from exobeam.configs import Settings, load_settings
-from exobeam.configs.manifest import CONFIG
+from exobeam.configs.manifest import CONFIG, MANIFEST
 from exobeam.configs.settings import differences
 from exobeam.configs.shard_sets import has_exobeam_config
 from exobeam.text import first_few
-from exobeam.transforms.events.table import EventTable
+from exobeam.transforms.events.table import EventTable, read_event_table
+from exobeam.transforms.jobs.outputs.search import EVENTS, STARS
 
 _log = logging.getLogger(__name__)
 
@@ -24,6 +25,10 @@ def was_vetted(table: EventTable) -> bool:
 def with_run_settings(folder: str, given: Settings) -> Settings:
     """Return the `given` settings, with those that shaped the results in `folder` taken from its config."""
     if not has_exobeam_config(folder):
+        if given.paths.data_dir:
+            _log.warning(
+                "%s has no config.json, so the sheets may not show what the table's run saw.", folder
+            )
         return given
     run = load_settings(storage.join(folder, CONFIG))
     wanted, used, usual = (_dump(settings) for settings in (given, run, Settings()))
@@ -49,6 +54,25 @@ def with_run_settings(folder: str, given: Settings) -> Settings:
             "vetting": given.vetting.model_copy(update={"period_drift": run.vetting.period_drift}),
         }
     )
+
+
+def whole_table_of_run(folder: str, table: EventTable) -> EventTable | None:
+    """Return the events that the run in `folder` vetted, if rows have since been deleted from its `table`.
+
+    The sheets need them, because the run took each star's other events out of the light curve.
+    """
+    manifest = storage.read_json(storage.join(folder, MANIFEST)) if has_exobeam_config(folder) else {}
+    if len(table) >= sum(manifest.get("verdicts", {}).values()):
+        return None
+    run = load_settings(storage.join(folder, CONFIG))
+    if storage.exists(storage.join(folder, STARS)):
+        path, run = storage.join(folder, EVENTS), run.for_exobeam_tables()
+    else:
+        path = run.paths.require("events")
+    if storage.exists(path):
+        return read_event_table(path, run)
+    _log.warning("The table lacks some of its run's events and %s is gone, so sheets may show them.", path)
+    return None
 
 
 def _dump(settings: Settings) -> dict[str, Any]:

@@ -35,12 +35,18 @@ _MIN_SHEETS_FOR_WORKERS = 6
 
 def draw_sheets(
     table: EventTable,
+    whole: EventTable | None,
     best: Sequence[tuple[int, int]],
     settings: Settings,
     workers: int | None,
     saved: Mapping[StarId, str],
 ) -> list[Sheet]:
-    """Draw the sheet of each (rank, row) in `best`. `saved` has the path of each star's saved result."""
+    """Draw the sheet of each (rank, row) in `best`.
+
+    Args:
+        whole: the table from which `table` was cut, if it was.
+        saved: the path of each star's saved result, if its run is still under way.
+    """
     load_plug_ins(settings)
     wanted = {table.star_ids[row] for _, row in best}
     index = FileIndex(settings.paths.require("data_dir"), wanted, settings.light_curves)
@@ -50,19 +56,32 @@ def draw_sheets(
         for signal in read_known(path, settings)
         if signal.star.id in wanted and signal.can_be_folded
     ]
-    rows_by_star = table.usable_rows_by_star()
+    sources = [(source, source.usable_rows_by_star()) for source in (whole, table) if source]
     requests = []
     for rank, row in best:
         star = StarId(table.missions[row] or index.mission_of(table.star_ids[row]), table.star_ids[row])
-        rows = sorted({row, *rows_by_star[star.id]}, key=table.numbers.__getitem__)
+        rows = [
+            (source, other)
+            for source, rows_by_star in sources
+            for other in rows_by_star.get(star.id, ())
+            if source.missions[other] in (star.mission, "")
+        ]
+        # Of the rows that share a number, the last counts.
+        by_number = {
+            source.numbers[i]: Event(star, source.numbers[i], _start_of(source, i), stellar=source.stellar(i))
+            for source, i in (*rows, (table, row))
+        }
+        numbers = sorted(by_number)
         task = StarTask(
             star,
             tuple(usable_files(index.files(star), settings.light_curves)),
-            tuple(Event(star, table.numbers[i], _start_of(table, i), stellar=table.stellar(i)) for i in rows),
+            tuple(by_number[number] for number in numbers),
             catalogued=tuple(signal.ephemeris for signal in known if signal.is_on(star)),
         )
         title, values = f"{star}, event {table.numbers[row]}", _table_values(table, row)
-        requests.append(SheetRequest(rank, title, task, rows.index(row), values, saved.get(star)))
+        requests.append(
+            SheetRequest(rank, title, task, numbers.index(table.numbers[row]), values, saved.get(star))
+        )
     return _draw_in_parallel(requests, settings, workers)
 
 

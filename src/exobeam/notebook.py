@@ -1,6 +1,7 @@
 """Functions for one light curve in memory: detrend it, search it, and view, vet or score an event on it.
 
-These arguments and errors are the same in all of them.
+To get the commands' numbers, pass a star's LightCurves as they were read. Stitching them loses the sectors'
+bounds, and plain arrays also lack the centroids and the header. These arguments and errors are shared.
 
 Args:
     time: the times, as an array of days in any one time system or an astropy Time, or a list with one of
@@ -10,8 +11,8 @@ Args:
     period_days: the event's period, in days or as a quantity.
     epoch: the middle of one transit, in the same time system as the times, or as an astropy Time.
     duration_hours: the transit's duration, in hours or as a quantity.
-    other_events: the star's other events, each as (period in days, epoch, duration in hours). Their
-        transits are taken out, as those of a table's other rows are. Left in, they count as noise.
+    other_events: the star's other events, each as (period in days, epoch, duration in hours), in the
+        order of their numbers. Their transits are taken out, and would otherwise count as noise.
     config: a preset's name, a YAML or JSON file, or a `Settings`; by default, the preset `default`.
 
 Raises:
@@ -40,8 +41,9 @@ from exobeam.notebook_results import BoxPeriodogram, EventVetting, FoundEvent, F
 from exobeam.transforms.detrending.detrend import Detrended, process_light_curve
 from exobeam.transforms.detrending.epoch_check import check_epoch_time_system
 from exobeam.transforms.events.event import Event
+from exobeam.transforms.features.folded_event import FoldedEvent
 from exobeam.transforms.features.groups import Features, event_features
-from exobeam.transforms.jobs.elements import ProcessedStar, Star, StarTask
+from exobeam.transforms.jobs.elements import Star, StarTask
 from exobeam.transforms.jobs.examples import event_feature_specs, example_features, fold_event
 from exobeam.transforms.jobs.process_star import process_star
 from exobeam.transforms.jobs.scoring.model import (
@@ -55,8 +57,10 @@ from exobeam.transforms.jobs.search_star import summary_of
 from exobeam.transforms.jobs.vet_star import star_events
 from exobeam.transforms.lightcurves.arrays import InMemoryCurve, in_memory_curve, in_unit
 from exobeam.transforms.lightcurves.curve import LightCurve, StellarParameters
+from exobeam.transforms.measure.evidence import Observations
 from exobeam.transforms.measure.filters import FilteredCurve
 from exobeam.transforms.measure.samples import bin_pieces, prepare_samples
+from exobeam.transforms.measure.star import StarEvents
 from exobeam.transforms.records.example import encode_example
 from exobeam.transforms.search.boxes import best_box, rough_box
 from exobeam.transforms.search.detection import StarSearch
@@ -77,7 +81,7 @@ def find_transits(time: Any, flux: Any = None, *, config: Config = None) -> Foun
     """Searches one light curve for periodic and single transits, as `exobeam search` does.
 
     The config's sections `search` and `processing` apply.
-    `help(exobeam.notebook)` gives the shared arguments and errors.
+    `help("exobeam.notebook")` gives the shared arguments and errors.
 
     Returns:
         The periodic events, the single transits and a summary of the search. In a notebook the result is
@@ -130,7 +134,7 @@ def vet_event(
     """Recentres one event on its transits, fits it and runs the vetting tests, as `exobeam vet` does.
 
     The config's sections `vetting` and `processing` apply.
-    `help(exobeam.notebook)` gives the shared arguments and errors.
+    `help("exobeam.notebook")` gives the shared arguments and errors.
 
     Args:
         stellar: the star's parameters: any of `radius_solar`, `teff_k`, `logg`, `metallicity` and
@@ -152,11 +156,11 @@ def vet_event(
     stellar_names = {parameter.name for parameter in fields(StellarParameters)}
     if unknown := set(stellar or ()) - stellar_names:
         raise InputError(f"stellar has no {min(unknown)}; it takes {', '.join(sorted(stellar_names))}")
-    star = _as_star(light_curve, (period_days, epoch, duration_hours), other_events)
+    star, place = _as_star(light_curve, (period_days, epoch, duration_hours), other_events, settings)
     detrended = process_light_curve(star.curve.pieces, star.task.ephemerides, settings.processing)
-    check_epoch_time_system(detrended, star.task.events[0].ephemeris)
+    check_epoch_time_system(detrended, star.task.events[place].ephemeris)
     known_of_star = StellarParameters(**(stellar or {})).over(light_curve.stellar)
-    evidence = star_events(star, settings).evidence(0, known_of_star)
+    evidence = star_events(star, settings).evidence(place, known_of_star)
     vetted = judge(evidence, settings.vetting)
     parameters = replace(vetted.parameters, epoch=vetted.parameters.epoch - light_curve.offset_days)
 
@@ -176,7 +180,7 @@ def detrend(
     """Fits a light curve's slow trend and divides the flux by it. NaN and masked points are dropped.
 
     The config's section `processing` applies.
-    `help(exobeam.notebook)` gives the shared arguments and errors.
+    `help("exobeam.notebook")` gives the shared arguments and errors.
 
     Args:
         events: known transits to leave out of the trend's fit, each as (period in days, epoch, duration in
@@ -212,7 +216,7 @@ def views(
     """Detrends and folds a light curve, and returns one event's views and scalars as `prepare` makes them.
 
     The config's sections `processing` and `views` apply.
-    `help(exobeam.notebook)` gives the shared arguments and errors.
+    `help("exobeam.notebook")` gives the shared arguments and errors.
 
     Returns:
         A dict by feature name, with an array for each view, such as `global_view` and `local_view`, and a
@@ -225,8 +229,8 @@ def views(
     """
     light_curve = in_memory_curve(time, flux)
     settings = _load_settings_and_plug_ins(config)
-    star = _process(light_curve, (period_days, epoch, duration_hours), other_events, settings)
-    return event_features(fold_event(star, star.task.events[0]), settings.views)
+    folded, _ = _fold(light_curve, (period_days, epoch, duration_hours), other_events, settings)
+    return event_features(folded, settings.views)
 
 
 def periodogram(
@@ -235,7 +239,7 @@ def periodogram(
     """Detrends a light curve and computes its box-least-squares periodogram.
 
     The config's sections `search` and `processing` apply.
-    `help(exobeam.notebook)` gives the shared arguments and errors.
+    `help("exobeam.notebook")` gives the shared arguments and errors.
 
     Args:
         periods_days: the periods to try, in days or as a quantity, from 0.05 days to twice the span of the
@@ -290,7 +294,7 @@ def score(
     There is no `config`: the light curve is prepared with the settings that are stored in the model. A
     warning is logged if the event is unlike anything that the model was trained on.
 
-    `help(exobeam.notebook)` gives the shared arguments and errors.
+    `help("exobeam.notebook")` gives the shared arguments and errors.
 
     Args:
         model_dir: a model's folder, or one of its exports. By default it is the built-in model.
@@ -309,9 +313,8 @@ def score(
     settings = settings_for_card(card, Settings())
     warn_of_user_steps(card)
     check_inputs(card, event_feature_specs(settings), "a light curve alone")
-    star = _process(light_curve, (period_days, epoch, duration_hours), other_events, settings)
-    event = star.task.events[0]
-    features = example_features(fold_event(star, event), event, settings)
+    folded, event = _fold(light_curve, (period_days, epoch, duration_hours), other_events, settings)
+    features = example_features(folded, event, settings)
     if light_curve.mission == OTHER:  # Plain arrays may well be from a mission that the model knows.
         del features["mission"]
     return float(score_example(encode_example(features), export, card).score)
@@ -324,22 +327,28 @@ def _load_settings_and_plug_ins(config: Config) -> Settings:
     return settings.model_copy(update={"light_curves": LightCurveSettings()})
 
 
-def _as_star(light_curve: InMemoryCurve, event: EventTuple, other_events: Sequence[EventTuple]) -> Star:
-    """Returns the light curve as a pipeline holds a star, with `event` as the first row of its table."""
-    offset, star_id = light_curve.offset_days, StarId(light_curve.mission, 0)
-    given = (light_curve.ephemeris(*values) for values in (event, *other_events))
-    events = tuple(
-        Event(star_id, number, replace(ephemeris, epoch=ephemeris.epoch + offset))
-        for number, ephemeris in enumerate(given, 1)
-    )
-    pieces = tuple(replace(piece, time=piece.time + offset) for piece in light_curve.pieces)
-    return Star(StarTask(star_id, (), events), LightCurve(star_id, pieces, listed=light_curve.stellar))
-
-
-def _process(
+def _as_star(
     light_curve: InMemoryCurve, event: EventTuple, other_events: Sequence[EventTuple], settings: Settings
-) -> ProcessedStar:
-    star = _as_star(light_curve, event, other_events)
+) -> tuple[Star, int]:
+    """Returns the light curve and events as a pipeline holds a star, and the place of `event` among them."""
+    offset, star_id = light_curve.offset_days, StarId(light_curve.mission, 0)
+    given = (light_curve.ephemeris(*values) for values in (*other_events, event))
+    ephemerides = [replace(ephemeris, epoch=ephemeris.epoch + offset) for ephemeris in given]
+    pieces = tuple(replace(piece, time=piece.time + offset) for piece in light_curve.pieces)
+    place = len(other_events)
+    if place > 1:
+        # Events are recentred in their table's order, and a table lists a much stronger one earlier.
+        on_star = StarEvents(Observations(light_curve.mission, pieces), ephemerides, settings.processing)
+        place = max((i + 1 for i in range(place) if on_star.snr(i) > on_star.snr(place)), default=0)
+        ephemerides.insert(place, ephemerides.pop())
+    events = tuple(Event(star_id, number, ephemeris) for number, ephemeris in enumerate(ephemerides, 1))
+    return Star(StarTask(star_id, (), events), LightCurve(star_id, pieces, listed=light_curve.stellar)), place
+
+
+def _fold(
+    light_curve: InMemoryCurve, event: EventTuple, other_events: Sequence[EventTuple], settings: Settings
+) -> tuple[FoldedEvent, Event]:
+    star, place = _as_star(light_curve, event, other_events, settings)
     processed = process_star(star, settings)
-    check_epoch_time_system(processed.detrended, star.task.events[0].ephemeris)
-    return processed
+    check_epoch_time_system(processed.detrended, star.task.events[place].ephemeris)
+    return fold_event(processed, processed.task.events[place]), processed.task.events[place]

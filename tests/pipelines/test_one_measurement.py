@@ -115,3 +115,35 @@ def test_report_draws_a_runs_own_sheets_whatever_settings_it_is_given(two_planet
     assert redrawn(found.candidates, "processing.normalize_method=spline") == pictures_in(found.report)
     assert "not your settings (processing.normalize_method" in caplog.text
     assert redrawn(shutil.copy(found.candidates, tmp_path)) != pictures_in(found.report)
+    assert "has no config.json" in caplog.text
+
+
+def test_a_shortlists_sheet_is_still_drawn_without_the_stars_other_events(tmp_path):
+    config = configured("vetting.score=false", "report.sheets=1")
+    events = write_rows(tmp_path / "events.csv", csv_rows(V2 / "events.csv")[:2])
+    table = exobeam.vet(events=events, data_dir=CURVES, output_dir=tmp_path / "out", config=config).candidates
+
+    def sheet():
+        return pictures_in(
+            exobeam.report(
+                candidates=table, data_dir=CURVES, output=tmp_path / "r.html", config=config
+            ).output
+        )
+
+    whole = sheet()
+    write_rows(table, csv_rows(table)[:1])
+    assert sheet() == whole != []
+
+
+def test_the_notebook_gives_vets_numbers_for_the_weakest_of_five_planets(real, tmp_path):
+    import lightkurve
+
+    rows = [row for row in csv_rows(real / "tables/dr24_tce.csv") if row["kepid"] == "6850504"]
+    rows.sort(key=lambda row: row["tce_plnt_num"])
+    inputs = {"events": write_rows(tmp_path / "events.csv", rows), "data_dir": real / "kepler"}
+    table = exobeam.vet(**inputs, output_dir=tmp_path / "out", config=configured("vetting.score=false"))
+    *others, last = ([float(row[f"tce_{x}"]) for x in ("period", "time0bk", "duration")] for row in rows)
+    curves = [lightkurve.read(path) for path in sorted(real.glob("kepler/*/006850504/*"))]
+    event = dict(zip(("period_days", "epoch", "duration_hours"), last, strict=True))
+    vetted = exobeam.vet_event(curves, **event, other_events=others)
+    assert str(round(vetted.snr, 2)) == by_id(table.candidates, "snr")["6850504_5"]

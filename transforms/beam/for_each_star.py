@@ -8,6 +8,7 @@ from typing import Any
 
 import apache_beam as beam
 import loky
+from apache_beam.transforms.core import CallableWrapperDoFn
 
 from exobeam import storage
 from exobeam.errors import InputError
@@ -22,6 +23,7 @@ from exobeam.transforms.beam.star_step import (
     check_element,
     increment_counter,
 )
+from exobeam.transforms.beam.user_steps import DoFnStep
 from exobeam.transforms.jobs.elements import StarResult, StarTask
 from exobeam.transforms.jobs.saved_results import SavedResults, load_result, save_result
 from exobeam.version import code_fingerprint
@@ -37,6 +39,7 @@ class ForEachStar(beam.PTransform):
 
     Args:
         *steps: `ReadLightCurves`, `MapStars` and other steps that work on one star at a time, in order.
+            One may be a `beam.ParDo` of your own DoFn, whose `process` takes only the star.
         workers: the number of local processes. The default is one for each usable core.
         save_in: a folder for each finished star's result. A rerun reuses the results whose rows, files,
             settings and code are unchanged, and counts them as `stars_reused`. By default nothing is
@@ -57,10 +60,17 @@ class ForEachStar(beam.PTransform):
         self, *steps: StarStep, workers: int | None = None, save_in: storage.PathLike | None = None
     ) -> None:
         super().__init__()
+        # `beam.Map` and `beam.Filter` are ParDos too, but `MapStars` serves a function better.
+        steps = tuple(
+            DoFnStep(step)
+            if isinstance(step, beam.ParDo) and type(step.dofn) is not CallableWrapperDoFn
+            else step
+            for step in steps
+        )
         if not steps or not all(isinstance(step, StarStep) for step in steps):
             raise InputError(
                 "ForEachStar takes steps separated by commas, such as ForEachStar(ReadLightCurves(), "
-                "ProcessLightCurves()). Wrap a function of your own in MapStars."
+                "ProcessLightCurves()). Wrap a function of your own in MapStars, and a DoFn in beam.ParDo."
             )
         if workers is not None and workers < 1:
             raise InputError(f"workers must be at least 1, got {workers}")

@@ -1,7 +1,8 @@
 """Transforms for a user's own code: a function as a step, and the failed stars for a custom sink."""
 
+import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -95,14 +96,59 @@ class MapStars(StarStep):
     def default_label(self) -> str:
         return f"MapStars({self.name})"
 
+    def make_dofn(self, takes: type, gives: type) -> StarDoFn:
+        return MapStarsDoFn(self.function, self.name, takes, gives)
+
     def bind(self, lineage: Lineage) -> tuple[StarDoFn, Lineage]:
         lineage.expect(self.label, *self.takes)
         annotated = self.takes[0] if len(self.takes) == 1 else None
         if (takes := lineage.element or annotated) is None:
             raise InputError(f"{self.label} cannot tell what {lineage.last_step} gives: annotate that step")
-        dofn = MapStarsDoFn(self.function, self.name, takes, self.gives or takes)
+        dofn = self.make_dofn(takes, self.gives or takes)
         user_steps = (*lineage.user_steps, self.label)
         return dofn, replace(lineage, element=dofn.gives, last_step=self.label, user_steps=user_steps)
+
+
+class _UsersDoFn(StarDoFn):
+    """Passes each call on to a plain DoFn. As in `beam.ParDo`, its errors end the job."""
+
+    def __init__(self, dofn: beam.DoFn, takes: type, gives: type) -> None:
+        super().__init__()
+        self.dofn, self.takes, self.gives = dofn, takes, gives
+
+    def setup(self) -> None:
+        self.dofn.setup()
+
+    def start_bundle(self) -> None:
+        self.dofn.start_bundle()
+
+    def process(self, star: Any) -> Iterator[Any]:
+        yield from self.dofn.process(star) or ()
+
+    def finish_bundle(self) -> Iterator[Any]:
+        yield from self.dofn.finish_bundle() or ()
+
+    def teardown(self) -> None:
+        self.dofn.teardown()
+
+    def display_data(self) -> dict[str, str]:
+        return dict(self.dofn.display_data())
+
+
+class DoFnStep(MapStars):
+    """Lets a user's `beam.ParDo` stand among the steps of `ForEachStar`."""
+
+    def __init__(self, step: beam.ParDo) -> None:
+        self.dofn = step.dofn
+        if step.args or step.kwargs or len(inspect.signature(self.dofn.process).parameters) > 1:
+            raise InputError(f"inside ForEachStar, the process of {step.label} can take nothing but the star")
+        super().__init__(self.dofn.process)
+
+    def default_label(self) -> str:
+        return f"ParDo({type(self.dofn).__name__})"
+
+    def make_dofn(self, takes: type, gives: type) -> StarDoFn:
+        return _UsersDoFn(self.dofn, takes, gives)
 
 
 class FailedStars(beam.PTransform):

@@ -22,6 +22,7 @@ from exobeam.transforms.records.example import Value, decode_example, encode_exa
 from exobeam.transforms.simulation.recovery import Injection
 from exobeam.transforms.simulation.signals import Signal
 from exobeam.transforms.star_ids import StarId
+from exobeam.transforms.times import FULL_BJD_ABOVE
 from exobeam.transforms.vetting.verdicts import VettedEvent
 
 FAILURE_COLUMNS = ("star_id", "event_id", "stage", "reason")
@@ -71,6 +72,8 @@ class StarTask:
             )
         if not all(isinstance(file, FoundFile) for file in self.files):
             raise InputError(f"the files of {self.star} must each be a FoundFile, as in (FoundFile(path),)")
+        if any(event.ephemeris.epoch > FULL_BJD_ABOVE for event in self.events):
+            raise InputError(f"an epoch of {self.star} is a full BJD: subtract 2454833, whatever the mission")
 
     @property
     def ephemerides(self) -> list[Ephemeris]:
@@ -326,6 +329,21 @@ class StarDetections(StarResult):
     detections: tuple[DetectedEvent, ...] = ()
     single_transits: tuple[DetectedSingle, ...] = ()
     summary: SearchSummary | None = None
+    # The numbers of the events that it was made with. `replace` copies them, so a sink can list those that a
+    # user's step has removed.
+    _first_numbers: set[int] | None = field(default=None, repr=False, compare=False, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if self._first_numbers is None:
+            object.__setattr__(self, "_first_numbers", self.event_numbers)
+
+    @property
+    def event_numbers(self) -> set[int]:
+        return {detection.planet_number for detection in self.detections}
+
+    @property
+    def removed_numbers(self) -> set[int]:
+        return (self._first_numbers or set()) - self.event_numbers
 
 
 @dataclass(frozen=True)
@@ -342,19 +360,10 @@ class StarCandidates(StarDetections):
     """
 
     candidates: tuple[VettedEvent, ...] = ()
-    # The numbers of the candidates that it was made with. `replace` copies them, so a sink can list those
-    # that a user's step has removed.
-    _numbers: tuple[int, ...] | None = field(default=None, repr=False, compare=False, kw_only=True)
-
-    def __post_init__(self) -> None:
-        if self._numbers is None:
-            object.__setattr__(self, "_numbers", tuple(event.number for event in self.candidates))
 
     @property
-    def removed_numbers(self) -> set[int]:
-        """The numbers of the events that were detected or vetted, and are no longer among `candidates`."""
-        earlier = {*(self._numbers or ()), *(detection.planet_number for detection in self.detections)}
-        return earlier - {event.number for event in self.candidates}
+    def event_numbers(self) -> set[int]:
+        return {event.number for event in self.candidates}
 
 
 @dataclass(frozen=True)

@@ -77,6 +77,10 @@ class StarEvents:
         """Returns one event's recentred period and epoch with its original duration, which needs no fit."""
         return replace(self._boxes[index].ephemeris, duration_days=self._events[index].duration_days)
 
+    def snr(self, index: int) -> float:
+        """Returns the signal-to-noise of one event's recentred box."""
+        return self._boxes[index].snr
+
     def is_another_signal(self, index: int, among: int) -> bool:
         """Whether an event is clearly in the data, and is none of the first `among` events over again."""
         box = self._boxes[index]

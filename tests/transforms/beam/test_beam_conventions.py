@@ -199,12 +199,36 @@ def test_a_candidate_that_a_users_step_removes_is_listed(job, tmp_path):
     )
 
 
-def test_a_dofn_inside_for_each_star_gets_its_life_cycle_and_keeps_its_metrics(tmp_path):
+def test_a_detection_that_a_users_step_removes_is_listed(tmp_path):
+    with pipeline() as own:
+        found = own | beam.Create([star_in_memory(1)]) | api.SearchForTransits()
+        found | beam.Map(replace, detections=()) | api.WriteSearch(tmp_path)
+    assert failures_in(tmp_path) == [("1", "1_1", "dropped")]
+
+
+def test_a_task_that_cannot_be_right_says_why(tasks, tmp_path, caplog):
+    task = tasks[0]
+    in_bjd = replace(task.events[0], ephemeris=api.Ephemeris(3.2, 2454965.4, 0.1))
+    for change, cause in (
+        ({"events": (in_bjd,)}, "subtract 2454833"),
+        ({"files": ("a.fits",)}, "FoundFile"),
+        ({"star": api.StarId("ztf", 1)}, "one of kepler"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            replace(task, **change)
+    with pipeline() as own:
+        one_for_each_row = [replace(task, events=(event,)) for event in task.events]
+        own | beam.Create(one_for_each_row) | to_examples("astronet") | api.WriteDataset(tmp_path)
+    assert "KIC 20000101 came in several tasks" in caplog.text
+
+
+@pytest.mark.parametrize("base", [beam.DoFn, api.ReadLightCurveDoFn])
+def test_a_dofn_inside_for_each_star_gets_its_life_cycle_and_keeps_its_metrics(base, tmp_path):
     def note(what):
         with open(tmp_path / str(os.getpid()), "a") as diary:
             diary.write(f"{what} ")
 
-    class Noting(api.ReadLightCurveDoFn):
+    class Noting(base):
         def setup(self):
             note("setup")
 
@@ -215,7 +239,7 @@ def test_a_dofn_inside_for_each_star_gets_its_life_cycle_and_keeps_its_metrics(t
             note("process")
             Metrics.distribution("mine", "events").update(len(task.events))
             Metrics.gauge("mine", "level").set(7)
-            yield from super().process(task)
+            yield from [task] if base is beam.DoFn else super().process(task)
 
         def finish_bundle(self):
             note("finish")
@@ -228,7 +252,7 @@ def test_a_dofn_inside_for_each_star_gets_its_life_cycle_and_keeps_its_metrics(t
         dofn_type = Noting
 
     with pipeline() as own:
-        own | source() | api.ForEachStar(Read(), workers=2)
+        own | source() | api.ForEachStar(beam.ParDo(Noting()) if base is beam.DoFn else Read(), workers=2)
     diaries = [path.read_text() for path in tmp_path.iterdir()]
     assert all(re.fullmatch("setup (start process finish )+teardown ", diary) for diary in diaries)
     assert "".join(diaries).count("process") == 5

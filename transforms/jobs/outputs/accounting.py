@@ -1,5 +1,6 @@
 """Accounts for every row of a job's input: it gave a result, failed, was dropped or was filtered out."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, field, replace
@@ -18,6 +19,7 @@ from exobeam.transforms.jobs.elements import (
     FailedStar,
     Failure,
     StarCandidates,
+    StarDetections,
     StarEvidence,
     StarResult,
     StarTask,
@@ -25,6 +27,8 @@ from exobeam.transforms.jobs.elements import (
 from exobeam.transforms.jobs.planning.plan import OWN_SOURCE, Plan
 from exobeam.transforms.lightcurves.curve import UnusedFile
 from exobeam.transforms.star_ids import StarId
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -62,16 +66,16 @@ class StarOutcome:
 
     @classmethod
     def for_tables(cls, result: StarResult) -> "StarOutcome":
-        """Returns an outcome that keeps the result's rows. A candidate that was removed counts as dropped."""
+        """Returns an outcome that keeps the result's rows. An event that was removed counts as dropped."""
         task = result.task
         completed = task.row_names
-        if isinstance(result, StarCandidates):
+        if isinstance(result, StarDetections):
             star_id, listed = task.star.id, {failure.event_id for failure in result.failures}
             removed = {f"{star_id}_{number}" for number in result.removed_numbers} - listed
             dropped = (Failure(str(star_id), event_id, DROPPED, "") for event_id in removed)
             result = replace(result, failures=(*result.failures, *dropped))
-            if task.events:
-                completed = tuple(f"{star_id}_{event.number}" for event in result.candidates)
+        if isinstance(result, StarCandidates) and task.events:
+            completed = tuple(f"{task.star.id}_{event.number}" for event in result.candidates)
         # Every star's outcome ends up in one process, so what that process does not need is removed.
         stripped = replace(result, task=StarTask(task.star, ()), records=(), failures=(), unused=())
         if isinstance(stripped, StarEvidence):
@@ -125,6 +129,13 @@ class RowLedger:
 
     def enter(self, tasks: Sequence[StarTask]) -> None:
         """Adds the tasks that came from a user's own source, which no plan could list."""
+        task_counts = Counter(task.star for task in tasks if task.events and not task.injection)
+        if divided := sorted(star for star, count in task_counts.items() if count > 1):
+            _log.warning(
+                "%s came in several tasks, so each event had the others in its light curve as noise. Group a "
+                "star's events into one StarTask.",
+                text.first_few(divided, 3),
+            )
         self.stars |= {task.star for task in tasks}
         rows = {(task.star, name) for task in tasks for name in task.row_names}
         self.plan.rows += len(rows - self.planned)
