@@ -9,12 +9,7 @@ from exobeam.configs.loading import load_with_arguments
 from exobeam.configs.manifest import CompletenessManifest
 from exobeam.pipelines.running.launcher import Launcher
 from exobeam.pipelines.running.results import PipelineResult
-from exobeam.transforms.beam import (
-    MeasureCompleteness,
-    ReadLightCurves,
-    ReadStars,
-    WriteCompleteness,
-)
+from exobeam.transforms.beam import MeasureCompleteness, ReadLightCurves, ReadStars, WriteCompleteness
 from exobeam.transforms.jobs.outputs.staged import WorkFolder
 
 

@@ -65,13 +65,12 @@ def whole_table_of_run(folder: str, table: EventTable) -> EventTable | None:
     if len(table) >= sum(manifest.get("verdicts", {}).values()):
         return None
     run = load_settings(storage.join(folder, CONFIG))
+    path = run.paths.events
     if storage.exists(storage.join(folder, STARS)):
         path, run = storage.join(folder, EVENTS), run.for_exobeam_tables()
-    else:
-        path = run.paths.require("events")
-    if storage.exists(path):
+    if path and storage.exists(path):
         return read_event_table(path, run)
-    _log.warning("The table lacks some of its run's events and %s is gone, so sheets may show them.", path)
+    _log.warning("The table lacks some of its run's events, and their list is gone: sheets may show them.")
     return None
 
 

@@ -7,10 +7,7 @@ from exobeam.configs import Settings
 from exobeam.configs.processing import ProcessingSettings
 from exobeam.transforms.detrending.detrend import process_light_curve
 from exobeam.transforms.detrending.masks import remove_events
-from exobeam.transforms.features.vetting_scalars import (
-    RecentredEvent,
-    recentred_event,
-)
+from exobeam.transforms.features.vetting_scalars import RecentredEvent, recentred_event
 from exobeam.transforms.jobs.elements import ProcessedStar, Star, StarTask
 from exobeam.transforms.jobs.false_alarms import best_peaks, inverted_pieces
 from exobeam.transforms.lightcurves.curve import Piece, StellarParameters
