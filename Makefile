@@ -3,6 +3,7 @@ VENV ?= .venv
 RESULTS ?= results
 DATA ?= ../shared/data
 CONFIG ?= default
+PART ?= open
 JOB ?= deploy/job.yaml
 REQUIREMENTS ?= requirements.txt
 BIN := $(VENV)/bin
@@ -13,7 +14,7 @@ INSTALLED := build/.installed-$(FILES)
 PREPARE = $(BIN)/exobeam prepare --config "$(CONFIG)" --events "$(EVENTS)" \
 	--data-dir "$(DATA_DIR)" --output-dir "$(OUT)" $(FLAGS)
 
-.PHONY: run test test-fast test-lowest test-cluster lint bench bench-scale bench-science bench-vetting bench-fine-tuning model local dataflow job docs install pin
+.PHONY: run test test-fast test-lowest test-cluster lint bench bench-scale bench-science bench-survey bench-vetting bench-fine-tuning model local dataflow job docs install pin
 
 ## Simulate a survey, prepare it, train, export, evaluate, score and report.
 run: $(INSTALLED)
@@ -73,6 +74,11 @@ bench-scale: $(INSTALLED)
 bench-science: $(INSTALLED)
 	$(BIN)/python benchmarks/search_recovery.py "$(DATA)"
 	$(BIN)/python benchmarks/diagnostic_views.py "$(DATA)"
+
+## `find` against the survey's answers. PART=sealed gives totals to publish: change nothing because of them.
+bench-survey: $(INSTALLED)
+	$(BIN)/python benchmarks/survey.py "$(DATA)" $(PART)
+	$(if $(filter open,$(PART)),$(BIN)/python benchmarks/survey_simulations.py "$(DATA)")
 
 ## Vetting beside LEO-Vetter. That is under the GPL, so it is installed for this alone, into a folder of its own.
 bench-vetting: $(INSTALLED)

@@ -55,11 +55,17 @@ def timed(search: Callable[[LightCurve], list[float]], curve: LightCurve) -> tup
     return search(curve), time.process_time() - began
 
 
-def survey(data: Path, name: str, search: Callable[[LightCurve], list[float]]) -> None:
-    index = FileIndex(str(data / name), None, SETTINGS.light_curves)
-    curves = [
-        read_light_curve(x, index.files(x), SETTINGS.light_curves, SETTINGS.limits) for x in index.stars()
+def read_curves(folder: Path, *, centroids: bool = False) -> list[LightCurve]:
+    options = SETTINGS.light_curves
+    index = FileIndex(str(folder), None, options)
+    return [
+        read_light_curve(x, index.files(x), options, SETTINGS.limits, centroids=centroids)
+        for x in index.stars()
     ]
+
+
+def survey(data: Path, name: str, search: Callable[[LightCurve], list[float]]) -> None:
+    curves = read_curves(data / name)
     # Each worker first searches one star untimed, which compiles its kernels.
     with ProcessPoolExecutor(initializer=search, initargs=(curves[0],)) as pool:
         found, seconds = zip(*pool.map(partial(timed, search), curves), strict=True)

@@ -19,7 +19,7 @@ from exobeam.transforms.measure.samples import prepare_samples
 from exobeam.transforms.numerics.binning import fold
 from exobeam.transforms.numerics.jit import Floats
 from exobeam.transforms.search.detection import StarSearch
-from exobeam.transforms.simulation.recovery import RECOVERED, Injection
+from exobeam.transforms.simulation.recovery import RECOVERED, Injection, expected_snr, transits_with_data
 from exobeam.transforms.simulation.signals import Signal, draw_signal, inject, log_uniform, with_depth
 from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.times import to_bjd
@@ -94,18 +94,12 @@ def _inject_and_recover(
     `clean` is the light curve without it, and gives its expected signal-to-noise.
     """
     event = signal.ephemeris
-    dips, exposure_days = clean.dips(signal.duration_days), clean.samples.exposure_days
-    in_transit = np.abs(fold(dips.time, event.period_days, event.epoch)) < event.duration_days / 2
-    orbit_of_point = np.rint((dips.time[in_transit] - event.epoch) / event.period_days)
-    orbits, transit_of_point = np.unique(orbit_of_point, return_inverse=True)
-    transit_times = event.epoch + event.period_days * orbits
-    is_covered = np.bincount(transit_of_point, exposure_days[in_transit]) > 0.6 * event.duration_days
+    transit_times, covered = transits_with_data(event, clean)
     if transit_times.size:
         search = StarSearch([inject(piece, signal) for piece in pieces], stellar, settings).run()
         outcome, found_period, found_snr = _outcome(search, event, transit_times)
     else:
         outcome, found_period, found_snr = _MISSED, None, None
-    expected_snr = np.sqrt(dips.weight @ signal.dip(dips.time, float(np.median(exposure_days))) ** 2)
     radius = signal.radius_ratio * stellar.radius_solar * EARTH_RADII_PER_SOLAR
     return Injection(
         star_id=star.id,
@@ -116,8 +110,8 @@ def _inject_and_recover(
         depth_ppm=round(1e6 * signal.depth, 1),
         radius_earth=round(radius, 3) if radius > 0 else None,
         impact=round(signal.impact, 3),
-        transits=int(np.count_nonzero(is_covered)),
-        expected_snr=round(float(expected_snr), 2),
+        transits=covered,
+        expected_snr=round(expected_snr(signal, clean), 2),
         outcome=outcome,
         found_period_days=found_period,
         found_snr=found_snr,

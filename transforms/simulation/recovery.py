@@ -4,6 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from exobeam.transforms.ephemeris import Ephemeris
+from exobeam.transforms.measure.filters import FilteredCurve
+from exobeam.transforms.numerics.binning import fold
+from exobeam.transforms.numerics.jit import Floats
+from exobeam.transforms.simulation.signals import Signal
+
 RECOVERED = "recovered"
 
 
@@ -76,3 +82,19 @@ def share_with_interval(count: int, total: int) -> tuple[float | None, float | N
     low = abs(float(middle - half_width)) / (total + z**2)
     high = float(middle + half_width) / (total + z**2)
     return round(count / total, 4), round(low, 4), round(high, 4)
+
+
+def expected_snr(signal: Signal, clean: FilteredCurve) -> float:
+    """Returns the signal-to-noise that a signal would have against the noise of a light curve without it."""
+    dips, exposure_days = clean.dips(signal.duration_days), float(np.median(clean.samples.exposure_days))
+    return float(np.sqrt(dips.weight @ signal.dip(dips.time, exposure_days) ** 2))
+
+
+def transits_with_data(event: Ephemeris, curve: FilteredCurve) -> tuple[Floats, int]:
+    """Returns the times of the transits that have any data, and how many of them are mostly covered."""
+    time, exposure_days = curve.samples.time, curve.samples.exposure_days
+    in_transit = np.abs(fold(time, event.period_days, event.epoch)) < event.duration_days / 2
+    orbit_of_point = np.rint((time[in_transit] - event.epoch) / event.period_days)
+    orbits, transit_of_point = np.unique(orbit_of_point, return_inverse=True)
+    is_covered = np.bincount(transit_of_point, exposure_days[in_transit]) > 0.6 * event.duration_days
+    return event.epoch + event.period_days * orbits, int(np.count_nonzero(is_covered))
