@@ -14,7 +14,7 @@ INSTALLED := build/.installed-$(FILES)
 PREPARE = $(BIN)/exobeam prepare --config "$(CONFIG)" --events "$(EVENTS)" \
 	--data-dir "$(DATA_DIR)" --output-dir "$(OUT)" $(FLAGS)
 
-.PHONY: run test test-fast test-lowest test-cluster lint bench bench-scale bench-science bench-survey bench-vetting bench-fine-tuning model local dataflow job docs install pin
+.PHONY: run test test-fast test-lowest test-cluster lint bench bench-scale bench-science bench-survey bench-limits bench-vetting bench-fine-tuning model local dataflow job docs install pin
 
 ## Simulate a survey, prepare it, train, export, evaluate, score and report.
 run: $(INSTALLED)
@@ -85,6 +85,10 @@ bench-vetting: $(INSTALLED)
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --target build/leo-vetter --no-deps \
 		leo-vetter==1.2.0 lmfit asteval uncertainties dill
 	PYTHONPATH=build/leo-vetter $(BIN)/python benchmarks/vetting.py "$(DATA)"
+
+## Set vetting's limits on the survey's open part, and measure each test's cost. It takes a quarter of an hour.
+bench-limits: $(INSTALLED)
+	$(BIN)/python benchmarks/vetting_limits.py "$(DATA)"
 
 ## Rebuild the built-in model and its card, in about half an hour.
 model: $(INSTALLED)

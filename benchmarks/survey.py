@@ -18,7 +18,7 @@ from survey_tables import (
     Found,
     Planet,
     Row,
-    fate,
+    at_period,
     has_candidate,
     print_planets,
     print_table,
@@ -67,7 +67,7 @@ def host_planets(answers: list[Row], signals: FoundByStar) -> list[Planet]:
             float(row["snr"]),
             int(row["transits"]),
             on_star[row["star_id"]],
-            *fate(float(row["period_days"]), signals.get(row["star_id"], ())),
+            at_period(float(row["period_days"]), signals.get(row["star_id"], ())),
         )
         for row in hosts
         if row["period_days"] and row["snr"]
@@ -93,12 +93,12 @@ def print_other_stars(answers: list[Row], found: dict[str, FoundByStar]) -> None
 
 
 def print_ground(answers: list[Row], signals: FoundByStar) -> None:
-    fates = [
-        fate(float(row["period_days"]), signals.get(row["star_id"], ()), GROUND_TOLERANCE)
+    events = [
+        at_period(float(row["period_days"]), signals.get(row["star_id"], ()), GROUND_TOLERANCE)
         for row in answers
         if row["set"] == "ground"
     ]
-    row = ("hot Jupiters", share(found for found, _ in fates), share(passed for _, passed in fates))
+    row = ("hot Jupiters", share(map(bool, events)), share(map(has_candidate, events)))
     print_table(("`ground`", "found", "`planet_candidate`"), [row])
 
 
@@ -109,7 +109,7 @@ def print_peer(folder: Path, answers: list[Row]) -> None:
     signals = {
         str(curve.star.id): [Found(tuple(found), "")] for curve, found in zip(curves, periods, strict=True)
     }
-    found = share(planet.is_found for planet in host_planets(answers, signals) if planet.is_findable)
+    found = share(bool(planet.events) for planet in host_planets(answers, signals) if planet.is_findable)
     row = ("wotan with transitleastsquares", found, f"{sum(seconds):.0f} s")
     print_table(("the peer on `hosts`", "findable planets found", "CPU time of the search alone"), [row])
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from exobeam.transforms.ephemeris import relate
 from exobeam.transforms.simulation.recovery import share_with_interval
-from exobeam.transforms.vetting.verdicts import PLANET_CANDIDATE
+from exobeam.transforms.vetting.verdicts import PLANET_CANDIDATE, Finding
 
 Row = dict[str, str]
 
@@ -28,18 +28,18 @@ class Found:
 
     periods_days: tuple[float, ...]
     verdict: str
+    findings: tuple[Finding, ...] = ()
 
 
 @dataclass(frozen=True)
 class Planet:
-    """A real or injected planet, and what became of it. `in_system` counts its star's planets."""
+    """A real or injected planet, and the `events` at its period. `in_system` counts its star's planets."""
 
     kind_of_star: str
     snr: float
     transits: int
     in_system: int
-    is_found: bool
-    is_candidate: bool
+    events: list[Found]
 
     @property
     def is_findable(self) -> bool:
@@ -57,14 +57,13 @@ def read_rows(path: Path) -> list[Row]:
         return list(csv.DictReader(file))
 
 
-def fate(period_days: float, signals: Iterable[Found], tolerance: float = 0.01) -> tuple[bool, bool]:
-    """Returns whether a planet's period is among the signals', and whether that signal passed vetting."""
-    verdicts = [
-        signal.verdict
+def at_period(period_days: float, signals: Iterable[Found], tolerance: float = 0.01) -> list[Found]:
+    """Returns the signals whose data allow this period."""
+    return [
+        signal
         for signal in signals
         if any(relate(x, period_days, tolerance=tolerance, ratio=1).holds for x in signal.periods_days)
     ]
-    return bool(verdicts), PLANET_CANDIDATE in verdicts
 
 
 def has_candidate(signals: Iterable[Found]) -> bool:
@@ -101,7 +100,7 @@ def print_planets(title: str, planets: Sequence[Planet]) -> None:
     if len(by_kind) > 1:
         groups |= dict(sorted(by_kind.items()))
     rows = (
-        (name, share(x.is_found for x in group), share(x.is_candidate for x in group))
+        (name, share(bool(x.events) for x in group), share(has_candidate(x.events) for x in group))
         for name, group in groups.items()
     )
     print_table((title, "found", "`planet_candidate`"), rows)

@@ -78,7 +78,7 @@ def trials_of(curve: LightCurve, survey: str) -> list[Trial]:
             signal = with_depth(signal, float(depth))
             trials.append(Trial(kind, mission, stellar, clean, signal.ephemeris, signal))
     flipped = inverted_pieces(clean, SETTINGS.processing)
-    search = StarSearch(flipped, stellar, SETTINGS).run(singles=False)
+    search = StarSearch(flipped, stellar, SETTINGS).run()
     false_alarm = Trial("inverted", mission, stellar, flipped, Ephemeris(1, 0, 0.1))
     trials += [replace(false_alarm, event=x.ephemeris) for x in search.detections]
     peaks = [x.box for x in search.peaks if x.verdict != DETECTED and x.box.snr > LEAST_PEAK_SNR]

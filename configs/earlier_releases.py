@@ -13,6 +13,7 @@ from exobeam.configs.products import PRODUCTS
 # By section, each setting that was added later, with the value that behaves as exobeam did before it.
 _EARLIER_BEHAVIOUR: dict[str, dict[str, Any]] = {
     "light_curves": {"product_flags": False, "join_files": False},
+    "processing": {"join_nights": False, "other_events": "cut"},
 }
 _PRODUCTS_OF_FIRST_RELEASE = {
     *("kepler-long", "kepler-short", "k2sff", "everest", "k2-long", "k2-short", "spoc", "tess-spoc"),

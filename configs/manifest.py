@@ -219,6 +219,12 @@ class CompletenessManifest(TablesManifest, frozen=True):
         false_alarms: the number of detections in the inverted light curves.
         false_alarms_per_star: the mean number of those for each star.
         false_alarms_interval: the 95% confidence interval of that mean.
+        passed: the number of recovered planets that came out as planet candidates. It and the fields below
+            are None in a folder that was written before detections were vetted.
+        candidates: the number of the stars' own signals that are planet candidates.
+        false_candidates: the number of detections in the inverted light curves that are.
+        reliability: 1 less `false_candidates` over `candidates`, and at least 0; None without candidates.
+        reliability_interval: its 95% confidence interval.
     """
 
     kind: Literal["completeness"] = "completeness"
@@ -227,6 +233,19 @@ class CompletenessManifest(TablesManifest, frozen=True):
     false_alarms: int
     false_alarms_per_star: float
     false_alarms_interval: tuple[float, float]
+    passed: int | None = None
+    candidates: int | None = None
+    false_candidates: int | None = None
+    reliability: float | None = None
+    reliability_interval: tuple[float, float] | None = None
+
+    def reliability_text(self) -> str:
+        """Returns a sentence that gives the reliability with its interval."""
+        if not self.reliability_interval:
+            return "These stars have no planet candidate, so there is no reliability to give."
+        low, high = self.reliability_interval
+        share = f"{self.reliability:.0%} (95%: {low:.0%} to {high:.0%})"
+        return f"Reliability of the planet candidates, {self.candidates:,} in all: {share}"
 
 
 class CandidatesManifest(TablesManifest, frozen=True):

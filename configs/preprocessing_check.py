@@ -23,6 +23,9 @@ _FEATURES_BINNED_BY = {
     "double_period": ("double_period_view",),
     "single_transits": ("single_transit_views",),
 }
+# These change an example only on a star with several events, or in nightly data, and leave its meaning as it
+# is. So a dataset that was prepared before they existed still serves.
+_REFINEMENTS = ("processing.other_events", "processing.join_nights")
 
 
 def check_preparation(shards: ShardSet, card: ModelCard, *, remedy: str = "") -> None:
@@ -47,6 +50,7 @@ def check_preparation(shards: ShardSet, card: ModelCard, *, remedy: str = "") ->
 
     trained_with = load_settings(None, card.preprocessing).preprocessing()
     changes = differences(trained_with, settings.preprocessing())
+    changes = [change for change in changes if not change.startswith(_REFINEMENTS)]
     serious = [change for change in changes if change.startswith(tuple(serious_keys))]
     slight = [change for change in changes if change.startswith(slight_keys)]
     problem = (

@@ -1,6 +1,6 @@
 """Settings for detrending and cleaning a light curve, before views or sequences are made from it."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -63,6 +63,10 @@ class ProcessingSettings(Section):
 
     gap_width: Days = 0.75
     """A gap longer than this, in days, splits the light curve into segments that each get their own trend."""
+    join_nights: bool = True
+    """For the `adaptive` method: if the data come in nights, carry one stiff trend across gaps of up to ten
+    days, since a night's own trend would follow a transit. A `processing.gap_width` under 0.5 overrules
+    it."""
     normalize_method: Annotated[
         str, one_of("adaptive", "spline", "biweight", "none", or_import_path=True), AnyCase
     ] = "adaptive"
@@ -75,6 +79,10 @@ class ProcessingSettings(Section):
     recentre: bool = False
     """First move each event to where its transits are in the light curve, and refit its period and duration,
     as `exobeam vet` does. This corrects a catalogue's ephemeris that has drifted."""
+    other_events: Annotated[Literal["divide", "cut"], AnyCase] = "divide"
+    """How a star's other events are taken out while one is measured, in vetting and with
+    `processing.recentre`. `divide` divides by their fitted transits, which keeps a transit that overlaps one,
+    and cuts out only the strong ones. `cut` drops 2.5 durations around each of their transits."""
     mask_events: bool = True
     """Leave the star's known transits out when the trend is fitted."""
     event_width_factor: PositiveFloat = 1.5

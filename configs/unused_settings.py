@@ -23,7 +23,14 @@ _READ_BY = {
     "prepare": (*_FOR_PIPELINES, "processing", "views", "split", "sets", "injection"),
     "sequences": (*_FOR_PIPELINES, "processing", "split", "sequences"),
     "search": (*_FOR_PIPELINES, "processing", "search", "split.seed"),
-    "completeness": (*_FOR_PIPELINES, "processing", "search", "completeness", *_FOR_INJECTED_PLANETS),
+    "completeness": (
+        *_FOR_PIPELINES,
+        "processing",
+        "search",
+        "vetting",
+        "completeness",
+        *_FOR_INJECTED_PLANETS,
+    ),
     "vet": (*_FOR_PIPELINES, "processing", "search.stellar_density", "vetting"),
     "find": (*_FOR_PIPELINES, "processing", "search", "vetting", "report"),
     # `predict` takes the preprocessing settings from the model.

@@ -71,9 +71,9 @@ class VettingLimits(Section):
     centroid_pixels: float | None = 0.7
     """An event is off target if the source of its dip is more than this many pixels from the centre of light,
     after 3 sigma is subtracted from that distance."""
-    contamination: float | None = 1.0
-    """An event is off target if another star has a matching signal, and dims by more than this many times as
-    much."""
+    contamination: float | None = 2.0
+    """An event is off target if another star has a matching signal, and loses more than this many times as
+    much light. Unless both magnitudes are known, the depths are compared."""
 
 
 class CustomTest(Section):

@@ -10,6 +10,7 @@ light_curves:
   join_files: false
 processing:
   gap_width: 0.75
+  join_nights: false
   normalize_method: spline
   normalize_args:
     bkspace_min: 0.5
@@ -19,6 +20,7 @@ processing:
     max_fits: 5
     outlier_cut: 3
     four_points_as_original: true
+  other_events: cut
   mask_events: false
   event_width_factor: 1.5
   max_masked_fraction: null

@@ -247,9 +247,9 @@ class WriteSearch(TablesSink):
 
 
 class WriteCompleteness(TablesSink):
-    """Writes `StarCompleteness` to injections.csv, completeness.csv, false_alarms.csv and stars.csv.
+    """Writes `StarCompleteness` to completeness.csv, and to the tables of injections and detections.
 
-    Its `folder` also gets completeness.png, config.json, failures.csv and a manifest.
+    Its `folder` also gets stars.csv, completeness.png, config.json, failures.csv and a manifest.
     """
 
     takes, output_type = StarCompleteness, CompletenessOutput

@@ -11,16 +11,13 @@ from exobeam.transforms.beam.lineage import Lineage
 from exobeam.transforms.beam.star_step import StarDoFn, StarStep, increment_counter
 from exobeam.transforms.features.groups import needs_centroids
 from exobeam.transforms.jobs import examples
-from exobeam.transforms.jobs.completeness import measure_completeness
 from exobeam.transforms.jobs.elements import (
     ProcessedStar,
     Star,
-    StarCompleteness,
     StarDetections,
     StarExamples,
     StarTask,
 )
-from exobeam.transforms.jobs.planning.injections import check_injection_count
 from exobeam.transforms.jobs.process_star import process_star
 from exobeam.transforms.jobs.search_star import search_star
 
@@ -181,7 +178,7 @@ class GenerateSequences(StarStep):
     dofn_type = GenerateSequenceDoFn
 
     def configure(self, settings: Settings, lineage: Lineage) -> tuple[StarDoFn, Lineage]:
-        _refuse_events(self.label, lineage)
+        refuse_events(self.label, lineage)
         features = examples.SEQUENCE_FEATURES
         return self.dofn_type(settings), replace(lineage, kind="sequences", features=features)
 
@@ -214,44 +211,11 @@ class SearchForTransits(StarStep):
     dofn_type = SearchForTransitsDoFn
 
     def configure(self, settings: Settings, lineage: Lineage) -> tuple[StarDoFn, Lineage]:
-        _refuse_events(self.label, lineage)
+        refuse_events(self.label, lineage)
         return self.dofn_type(settings), lineage
 
 
-class MeasureCompletenessDoFn(StarDoFn):
-    """The DoFn of `MeasureCompleteness`. It counts `injections`."""
-
-    stage, takes, gives = "search", Star, StarCompleteness
-    sections = ("search", "processing", "injection", "completeness")
-
-    def apply(self, star: Star, settings: Settings) -> StarCompleteness:
-        result = measure_completeness(star, settings)
-        increment_counter("injections", len(result.injections))
-        return result
-
-
-class MeasureCompleteness(StarStep):
-    """Measures what the search misses and what it invents on each star: `Star` to `StarCompleteness`.
-
-    It removes the star's own signals, searches again for each simulated planet that it injects, and then
-    searches the inverted light curve for false alarms.
-    Its sections of the config are `search`, `processing`, `injection` and `completeness`.
-
-    Raises:
-        InputError: the chain began with events instead of stars, or there would be more injections than
-            `limits.max_table_rows`.
-    """
-
-    dofn_type = MeasureCompletenessDoFn
-
-    def configure(self, settings: Settings, lineage: Lineage) -> tuple[StarDoFn, Lineage]:
-        _refuse_events(self.label, lineage)
-        total = settings.injection.per_star * len(lineage.tasks)
-        check_injection_count(total, settings)
-        return self.dofn_type(settings), lineage
-
-
-def _refuse_events(step: str, lineage: Lineage) -> None:
+def refuse_events(step: str, lineage: Lineage) -> None:
     if lineage.has_events:
         raise InputError(
             f"{step} works on whole stars, and got events: use ReadStars(stars=...), which also takes a table"

@@ -16,12 +16,15 @@ from exobeam.transforms.beam.runners import check_workers_see
 from exobeam.transforms.beam.scoring import ScoreExamplesDoFn
 from exobeam.transforms.beam.sinks import TablesSink
 from exobeam.transforms.beam.star_step import StarDoFn, StarStep, check_element, increment_counter
-from exobeam.transforms.jobs.elements import Star, StarCandidates
+from exobeam.transforms.beam.steps import refuse_events
+from exobeam.transforms.jobs.completeness import measure_completeness
+from exobeam.transforms.jobs.elements import Star, StarCandidates, StarCompleteness, StarResult
 from exobeam.transforms.jobs.examples import event_feature_specs
 from exobeam.transforms.jobs.outputs.candidates import CandidatesOutput
 from exobeam.transforms.jobs.outputs.tables import TablesOutput
+from exobeam.transforms.jobs.planning.injections import check_injection_count
 from exobeam.transforms.jobs.scoring.model import check_inputs, settings_for_card, warn_of_user_steps
-from exobeam.transforms.jobs.scoring.rows import StoredExample
+from exobeam.transforms.jobs.scoring.rows import BATCH_SIZE, StoredExample
 from exobeam.transforms.jobs.vet_star import find_in_star, vet_star
 from exobeam.transforms.vetting.checks import CHECKS
 
@@ -34,7 +37,8 @@ class VetEventsDoFn(StarDoFn):
             scoring. None makes no examples.
     """
 
-    stage, takes, gives = "vet", Star, StarCandidates
+    stage, takes = "vet", Star
+    gives: type[StarResult] = StarCandidates
     sections: ClassVar[tuple[str, ...]] = ("vetting", "processing")
     _vet_star: Callable[..., StarCandidates] = staticmethod(vet_star)
 
@@ -43,7 +47,7 @@ class VetEventsDoFn(StarDoFn):
         self.for_model = for_model
         self.plug_ins += load_plug_ins(for_model) if for_model else []
 
-    def apply(self, star: Star, settings: Settings) -> StarCandidates:
+    def apply(self, star: Star, settings: Settings) -> StarResult:
         result = self._vet_star(star, settings, self.for_model)
         increment_counter("events_vetted", len(result.candidates))
         return result
@@ -93,6 +97,9 @@ class VetEvents(StarStep):
             raise InputError(
                 f"{self.label} tests the centroids, which were not read: use ReadLightCurves(centroids=True)"
             )
+        return self._with_model(settings, lineage)
+
+    def _with_model(self, settings: Settings, lineage: Lineage) -> tuple[StarDoFn, Lineage]:
         if taken := sorted(settings.vetting.custom.keys() & CHECKS):
             raise InputError(f"vetting.custom: there is a test named {taken[0]} already")
         if not settings.vetting.score:
@@ -134,13 +141,54 @@ class FindWithEvidence(FindCandidates):
         return "FindCandidates"
 
 
+class MeasureCompletenessDoFn(VetEventsDoFn):
+    """The DoFn of `MeasureCompleteness`. It takes `for_model`, and counts `injections`."""
+
+    stage, gives = "search", StarCompleteness
+    sections = ("search", "vetting", "processing", "injection", "completeness")
+
+    def apply(self, star: Star, settings: Settings) -> StarCompleteness:
+        result = measure_completeness(star, settings, self.for_model)
+        increment_counter("injections", len(result.injections))
+        return result
+
+
+class MeasureCompleteness(VetEvents):
+    """Measures what the search and vetting miss and invent on each star: `Star` to `StarCompleteness`.
+
+    It removes the star's own signals, searches again for each simulated planet that it injects, and then
+    searches the inverted light curve for false alarms. Each detection is vetted as `FindCandidates` does it,
+    with the centroids if they were read, and `ScoreCandidates` can then score it.
+    Its sections of the config are `search`, `vetting`, `processing`, `injection` and `completeness`.
+
+    Raises:
+        InputError: the chain began with events instead of stars, or there would be more injections than
+            `limits.max_table_rows`.
+    """
+
+    dofn_type = MeasureCompletenessDoFn
+
+    def configure(self, settings: Settings, lineage: Lineage) -> tuple[StarDoFn, Lineage]:
+        refuse_events(self.label, lineage)
+        check_injection_count(settings.injection.per_star * len(lineage.tasks), settings)
+        return self._with_model(settings, lineage)
+
+
 class ScoreCandidatesDoFn(ScoreExamplesDoFn):
     """The DoFn of `ScoreCandidates`. It removes the `records`, and counts `events_scored`."""
 
     def process(self, result: Any) -> Iterator[Any]:
-        check_element(result, StarCandidates, "ScoreCandidates")
-        stored = [StoredExample("", record.data) for record in result.records]
-        events = super().process(stored) if stored else ()
+        if not isinstance(result, StarCompleteness):
+            check_element(result, StarCandidates, "ScoreCandidates")
+        stored = [StoredExample(record.name, record.data) for record in result.records]
+        events = [
+            event
+            for start in range(0, len(stored), BATCH_SIZE)
+            for event in ScoreExamplesDoFn.process(self, stored[start : start + BATCH_SIZE])
+        ]
+        if isinstance(result, StarCompleteness):
+            yield result.with_scores({x.record: float(x.score) for x in events if not x.failure})
+            return
         scored_by_number = {int(event.planet_number): event for event in events if not event.failure}
         candidates = []
         for candidate in result.candidates:
@@ -159,22 +207,22 @@ class ScoreCandidates(beam.PTransform):
     """Scores `StarCandidates` with the model that was given to `VetEvents` or `FindCandidates`.
 
     Each candidate gets its `score`, `spread` and `outside_training`, unless its views could not be made. If
-    `vetting.score` is off, the candidates pass through unchanged.
+    `vetting.score` is off, the candidates pass through unchanged. It also scores the rows of a
+    `StarCompleteness`, with the model that was given to `MeasureCompleteness`.
     """
 
     def expand(self, vetted: beam.PCollection) -> beam.PCollection:
         lineage = lineage_of(vetted, self.label)
-        lineage.expect(self.label, StarCandidates)
+        gives = StarCompleteness if lineage.element is StarCompleteness else StarCandidates
+        lineage.expect(self.label, gives)
         if not lineage.export:
-            return lineage.attach_to(
-                vetted | "No model" >> beam.Map(_unchanged).with_output_types(StarCandidates)
-            )
+            return lineage.attach_to(vetted | "No model" >> beam.Map(_unchanged).with_output_types(gives))
         check_workers_see(vetted.pipeline, lineage.export)
-        scored = vetted | beam.ParDo(ScoreCandidatesDoFn(lineage.export)).with_output_types(StarCandidates)
+        scored = vetted | beam.ParDo(ScoreCandidatesDoFn(lineage.export)).with_output_types(gives)
         return replace(lineage, last_step=self.label).attach_to(scored)
 
 
-def _unchanged(result: StarCandidates) -> StarCandidates:
+def _unchanged(result: Any) -> Any:
     return result
 
 

@@ -11,6 +11,7 @@ from exobeam.configs.processing import ProcessingSettings
 from exobeam.errors import LightCurveError
 from exobeam.transforms.detrending.adaptive import adaptive_trend, sector_bounds, split_by_cadence
 from exobeam.transforms.detrending.masks import in_transits, transit_cores
+from exobeam.transforms.detrending.nights import gap_days
 from exobeam.transforms.detrending.trend import Trend, fit_trend
 from exobeam.transforms.ephemeris import Ephemeris
 from exobeam.transforms.lightcurves.curve import Piece, check_and_convert_arrays, joined_centroids
@@ -93,7 +94,7 @@ def process_light_curve(
     if settings.normalize_method == "none":
         trend = Trend(np.repeat([median(piece.flux) for piece in pieces], sizes))
     else:
-        gaps = np.flatnonzero(np.diff(time) > settings.gap_width) + 1
+        gaps = np.flatnonzero(np.diff(time) > gap_days(time, settings)) + 1
         piece_bounds = np.cumsum([0, *sizes])
         bounds = np.union1d(piece_bounds, gaps)
         masked_events = events if settings.mask_events else ()

@@ -1,7 +1,6 @@
 """Reads a catalogue of known signals, against which the vetted events are matched."""
 
 import logging
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +9,7 @@ from exobeam.configs import Settings
 from exobeam.text import plural
 from exobeam.transforms.ephemeris import NEVER_AGAIN_DAYS, Ephemeris
 from exobeam.transforms.events.ids import NO_STAR
+from exobeam.transforms.events.positions import table_positions
 from exobeam.transforms.events.table import EventTable, read_event_table
 from exobeam.transforms.numerics.jit import Floats
 from exobeam.transforms.star_ids import StarId
@@ -20,8 +20,6 @@ _log = logging.getLogger(__name__)
 # The names by which catalogues call each column.
 _NAMES = ("known_name", "name", "pl_name", "event_id")
 _DEPTHS_PPM = ("depth_ppm", "tce_depth", "koi_depth", "Depth (ppm)", "Transit Depth Value", "transitDepthPpm")
-RIGHT_ASCENSIONS = ("ra_deg", "ra", "TIC Right Ascension")
-DECLINATIONS = ("dec_deg", "dec", "TIC Declination")
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +63,7 @@ def read_known(path: str, settings: Settings) -> list[CataloguedSignal]:
     raw = table.raw
     depth_columns = (*_DEPTHS_PPM, "pl_trandep") if table.columns.kind.mission == "tess" else _DEPTHS_PPM
     depths = _numbers(raw, depth_columns)
-    ra, dec = _degrees(raw, RIGHT_ASCENSIONS, 15), _degrees(raw, DECLINATIONS, 1)
+    positions = table_positions(raw)
     signals = []
     for row, name in enumerate(_signal_names(table)):
         ephemeris = _usable_ephemeris(table.ephemeris(row))
@@ -77,8 +75,8 @@ def read_known(path: str, settings: Settings) -> list[CataloguedSignal]:
                 star=StarId(table.missions[row], table.star_ids[row]),
                 ephemeris=ephemeris,
                 depth_ppm=float(depths[row]),
-                ra_deg=float(ra[row]),
-                dec_deg=float(dec[row]),
+                ra_deg=positions[row][0],
+                dec_deg=positions[row][1],
                 magnitude=table.stellar(row).magnitude,
                 label=raw.columns[table.columns.label][row] if table.columns.label else "",
             )
@@ -129,18 +127,3 @@ def _numbers(raw: RawTable, names: tuple[str, ...]) -> Floats:
     """Reads the column that has one of these names. If there is none, every value is NaN."""
     column = raw.find(names)
     return raw.numbers(column)[0] if column else np.full(len(raw), np.nan)
-
-
-def _degrees(raw: RawTable, names: tuple[str, ...], degrees_per_unit: int) -> Floats:
-    """Reads a coordinate that is either in decimal degrees or sexagesimal, such as 19:04:09.8.
-
-    `degrees_per_unit` applies to sexagesimal values: 15 for hours, and 1 for degrees.
-    """
-    values = _numbers(raw, names).copy()
-    column = raw.find(names)
-    for row, cell in enumerate(raw.columns[column] if column else ()):
-        if np.isnan(values[row]) and (match := re.fullmatch(r"([-+]?)(\d+)[: ](\d+)[: ](\d+\.?\d*)", cell)):
-            sign, units, minutes, seconds = match.groups()
-            size = int(units) + int(minutes) / 60 + float(seconds) / 3600
-            values[row] = degrees_per_unit * (-size if sign == "-" else size)
-    return values

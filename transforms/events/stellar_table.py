@@ -7,6 +7,7 @@ from exobeam.errors import InputError
 from exobeam.text import first_few
 from exobeam.transforms.events.ids import NO_STAR, read_star_column
 from exobeam.transforms.events.kinds import STAR_COLUMNS, STELLAR_COLUMNS, mission_of_column
+from exobeam.transforms.events.positions import Position, table_positions
 from exobeam.transforms.events.table import header_keys
 from exobeam.transforms.events.validation import ValidationReport
 from exobeam.transforms.files import read_whole
@@ -52,9 +53,13 @@ class StellarTable:
 
         missions, star_ids = read_star_column(report, star_column, mission_of_column(star_column))
         self._stars: dict[tuple[str, int], StellarParameters] = {}
+        self._positions: dict[tuple[str, int], Position] = {}
+        positions = table_positions(raw)
         for row, (mission, star_id) in enumerate(zip(missions, star_ids, strict=True)):
             if star_id == NO_STAR:
                 continue
+            if np.isfinite(sum(positions[row])):
+                self._positions.setdefault((mission, star_id), positions[row])
             in_row = StellarParameters(**{name: float(values[row]) for name, values in by_parameter.items()})
             earlier = self._stars.get((mission, star_id))
             self._stars[mission, star_id] = earlier.over(in_row) if earlier else in_row
@@ -66,3 +71,6 @@ class StellarTable:
         return (
             self._stars.get((star.mission, star.id)) or self._stars.get(("", star.id)) or StellarParameters()
         )
+
+    def position(self, star: StarId) -> Position | None:
+        return self._positions.get((star.mission, star.id)) or self._positions.get(("", star.id))

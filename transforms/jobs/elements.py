@@ -4,7 +4,7 @@ They are frozen. A step of your own returns a changed copy, made with `dataclass
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -374,19 +374,56 @@ class StarEvidence(StarCandidates):
 
 
 @dataclass(frozen=True)
-class StarCompleteness(StarResult):
-    """The result of measuring the search's completeness and false alarms on one star.
+class JudgedDetection(DetectedEvent):
+    """A detection after vetting: one row of false_alarms.csv or detections.csv.
 
     Attributes:
-        records: empty, since this job makes no tf.Examples.
+        verdict: planet_candidate, false_alarm, eclipsing_binary or off_target.
+        reasons: each test that it failed.
+        score: the model's score; None until `ScoreCandidates` has scored it.
+        radius_earth: its fitted radius, in Earth radii; None if the star's radius is unknown.
+    """
+
+    verdict: str = ""
+    reasons: str = ""
+    score: float | None = None
+    radius_earth: float | None = None
+
+
+@dataclass(frozen=True)
+class StarCompleteness(StarResult):
+    """The result of measuring completeness and false alarms on one star.
+
+    Attributes:
+        records: the tf.Examples for `ScoreCandidates`, which removes them. Each is named by the field and the
+            index of its row, as in "injections 3".
         injections: each simulated planet, with its outcome.
         false_alarms: what the search found in the inverted light curve.
         detections: the star's own signals, which were removed before injecting and inverting.
     """
 
     injections: tuple[Injection, ...] = ()
-    false_alarms: tuple[DetectedEvent, ...] = ()
-    detections: tuple[DetectedEvent, ...] = ()
+    false_alarms: tuple[JudgedDetection, ...] = ()
+    detections: tuple[JudgedDetection, ...] = ()
+
+    def with_scores(self, scores: Mapping[str, float]) -> "StarCompleteness":
+        """Returns the result without its records, and with the score of each in its row.
+
+        Args:
+            scores: each record's score, by its name.
+        """
+
+        def scored(name: str) -> tuple[Any, ...]:
+            rows = enumerate(getattr(self, name))
+            return tuple(replace(row, score=scores.get(f"{name} {index}")) for index, row in rows)
+
+        return replace(
+            self,
+            records=(),
+            injections=scored("injections"),
+            false_alarms=scored("false_alarms"),
+            detections=scored("detections"),
+        )
 
 
 @dataclass(frozen=True)

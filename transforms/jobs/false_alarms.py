@@ -24,7 +24,7 @@ def best_peaks(
     Each group is ordered strongest first, and a peak within 1% of an earlier one's period is left out. Other
     people's searches pass signals that this one rejects, so a model must learn those too.
     """
-    search = StarSearch(inverted, stellar, Settings(processing=processing)).run(singles=False)
+    search = StarSearch(inverted, stellar, Settings(processing=processing)).run()
     events: list[Ephemeris] = []
     for peak in sorted(search.peaks, key=lambda peak: (peak.verdict != DETECTED, -peak.box.snr)):
         event = peak.box.ephemeris

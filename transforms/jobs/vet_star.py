@@ -4,16 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from exobeam.configs import Settings
 from exobeam.transforms.ephemeris import Ephemeris
 from exobeam.transforms.events.event import Event
-from exobeam.transforms.events.known import DECLINATIONS, RIGHT_ASCENSIONS
+from exobeam.transforms.events.positions import row_position
 from exobeam.transforms.features.groups import needs_centroids
 from exobeam.transforms.features.vetting_scalars import RecentredEvent, recentred_event
 from exobeam.transforms.jobs import examples
 from exobeam.transforms.jobs.elements import (
+    DetectedEvent,
     ProcessedStar,
     Record,
     Star,
@@ -80,16 +79,29 @@ def vet_star(
 def find_in_star(
     star: Star, settings: Settings, for_model: Settings | None, *, keep_evidence: bool = False
 ) -> StarCandidates:
-    """Searches the star, and passes what is detected to `vet_star`."""
+    """Searches the star, and vets what is detected."""
     without_records = settings.search.model_copy(update={"records": ()})
     searched = search_star(star, settings.model_copy(update={"search": without_records}))
+    result = vet_detections(star, searched.detections, settings, for_model, keep_evidence=keep_evidence)
+    return replace(result, single_transits=searched.single_transits, summary=searched.summary)
+
+
+def vet_detections(
+    star: Star,
+    detections: tuple[DetectedEvent, ...],
+    settings: Settings,
+    for_model: Settings | None,
+    *,
+    keep_evidence: bool = False,
+) -> StarCandidates:
+    """Vets a search's detections, as they are rounded in events.csv."""
     events = tuple(
         Event(
             star.task.star,
             found.planet_number,
             Ephemeris(found.period_days, from_zero(found.epoch_bjd, 0.0), found.duration_hours / 24),
         )
-        for found in searched.detections
+        for found in detections
     )
     with_events = replace(star, task=replace(star.task, events=events, splits=()))
     result = vet_star(with_events, settings, for_model, keep_evidence=keep_evidence)
@@ -100,16 +112,9 @@ def find_in_star(
             snr=found.snr,
             other_periods_days=found.other_periods_days,
         )
-        for event, found in zip(result.candidates, searched.detections, strict=True)
+        for event, found in zip(result.candidates, detections, strict=True)
     )
-    return replace(
-        result,
-        task=star.task,
-        detections=searched.detections,
-        single_transits=searched.single_transits,
-        summary=searched.summary,
-        candidates=candidates,
-    )
+    return replace(result, task=star.task, detections=detections, candidates=candidates)
 
 
 def _measure_alike(settings: Settings, for_model: Settings) -> bool:
@@ -160,21 +165,9 @@ def _with_table_row(vetted: VettedEvent, event: Event, curve: LightCurve) -> Vet
         number=event.number,
         event_id=input_event_id(event),
         label=event.label,
-        position=_table_position(cells) or header_position,
+        position=row_position(cells) or header_position,
         other_periods_days=_table_aliases(cells),
     )
-
-
-def _table_position(cells: Mapping[str, object]) -> tuple[float, float] | None:
-    """Returns the right ascension and declination in a table's row, if both are finite numbers."""
-
-    def first_cell(names: Sequence[str]) -> object:
-        return next((cells[key] for key in map(column_key, names) if key in cells), None)
-
-    ra, dec = first_cell(RIGHT_ASCENSIONS), first_cell(DECLINATIONS)
-    if isinstance(ra, float) and isinstance(dec, float) and np.isfinite(ra) and np.isfinite(dec):
-        return ra, dec
-    return None
 
 
 def _table_aliases(cells: Mapping[str, object]) -> tuple[float, ...]:

@@ -57,7 +57,7 @@ class Dips:
         # Detrending takes some noise out of long boxes, but a few boxes cannot be trusted to show that.
         return max(scatter[0], 0.7) if boxes[0] >= _FEWEST_BOXES else 1.0
 
-    def boxes(self, middles: Floats, duration_days: float) -> tuple[Floats, Floats]:
+    def boxes(self, middles: Floats, duration_days: Floats | float) -> tuple[Floats, Floats]:
         """Returns the weighted sum of the dips, and the total weight, in a box centred on each time."""
         start = np.searchsorted(self.time, middles - duration_days / 2)
         stop = np.searchsorted(self.time, middles + duration_days / 2)

@@ -29,6 +29,8 @@ _HIGHEST_SCALE_RUNG = _HIGHEST_DURATION_RUNG + 5
 # The trial scales are 2.6 to 43 times the duration. A stiffer trend would gain little.
 _SCALE_RUNGS_ABOVE_DURATION = np.arange(2, 9)
 _LEAST_SCALE_IN_CADENCES = 6
+# A more flexible trend than this could set each night at a level of its own.
+_LEAST_SCALE_ACROSS_NIGHTS_DAYS = 6.0
 # The measured noise is itself noisy, so a more flexible trend must do better by this factor for each rung.
 _STIFFNESS_BONUS = 1.01
 # A sector's noise is shrunk towards the whole light curve's, which counts as this many boxes.
@@ -57,12 +59,15 @@ class Filter:
 class FilteredCurve:
     """A light curve with its filter for each duration, which is fitted when it is first asked for.
 
-    `masked` points, such as known transits, are left out of the fits of trends and oscillations.
+    `masked` points, such as known transits, are left out of the fits of trends and oscillations. A curve that
+    `expects_dips` leaves only dips out of its trends. A trend that has sunk into an unmasked transit would
+    otherwise lose the points beside it, and sink further.
     """
 
-    def __init__(self, samples: Samples, masked: Bools | None = None) -> None:
+    def __init__(self, samples: Samples, masked: Bools | None = None, *, expects_dips: bool = False) -> None:
         masked = np.zeros(samples.time.size, bool) if masked is None else masked
         self.samples = without_oscillations(samples, masked) if samples.has_trend else samples
+        self._unfiltered, self._expects_dips = samples, expects_dips
         self._weight = samples.weight * ~masked
         self._detrended_by_rung: dict[int, tuple[Floats, Floats]] = {}
         self._filters_by_rung: dict[int, Filter] = {}
@@ -79,7 +84,7 @@ class FilteredCurve:
         if np.add.reduceat(keep, self.samples.sectors[:-1], dtype=int).min() < 4:
             return None
         subset = copy.copy(self)
-        subset.samples = self.samples.select(keep)
+        subset.samples = subset._unfiltered = self.samples.select(keep)
         subset._weight = self._weight[keep]
         subset._detrended_by_rung = {
             rung: (residuals[keep], trend_weight[keep])
@@ -90,6 +95,12 @@ class FilteredCurve:
             for rung, full in self._filters_by_rung.items()
         }
         return subset
+
+    def with_oscillations(self) -> "FilteredCurve":
+        """Returns the curve as it was before any oscillations were subtracted."""
+        raw = copy.copy(self)
+        raw.samples = self._unfiltered
+        return raw
 
     def dips(self, duration_days: float) -> Dips:
         """Returns the light curve as detrended for transits of about this duration."""
@@ -168,13 +179,19 @@ class FilteredCurve:
     def _scales_days(self, rung: int) -> Floats:
         """Returns each sector's trend scale at this rung, which is never less than a few of its cadences."""
         cadences = self.samples.exposure_days[self.samples.sectors[:-1]]
-        return np.maximum(_SHORTEST_DAYS * _RUNG_RATIO**rung, _LEAST_SCALE_IN_CADENCES * cadences)
+        least_days = _LEAST_SCALE_ACROSS_NIGHTS_DAYS * self.samples.joins_nights
+        return np.maximum(
+            max(_SHORTEST_DAYS * _RUNG_RATIO**rung, least_days), _LEAST_SCALE_IN_CADENCES * cadences
+        )
 
     def _detrend(self, rung: int) -> tuple[Floats, Floats]:
         """Returns the residuals from the robust trend at this rung, and each point's weight in its fit."""
         if rung not in self._detrended_by_rung:
             samples = self.samples
             scales = samples.by_segment(self._scales_days(rung))
-            trend, weight = smooth(samples.time, samples.dip, self._weight, samples.segments, scales, 3.5, 3)
+            cut = 2.5 if self._expects_dips else 3.5
+            trend, weight = smooth(
+                samples.time, samples.dip, self._weight, samples.segments, scales, cut, 3, self._expects_dips
+            )
             self._detrended_by_rung[rung] = np.nan_to_num(samples.dip - trend), weight
         return self._detrended_by_rung[rung]

@@ -11,6 +11,7 @@ from exobeam.configs.processing import ProcessingSettings
 from exobeam.errors import LightCurveError
 from exobeam.transforms.detrending.adaptive import group_starts, point_sigma, sector_bounds, split_by_cadence
 from exobeam.transforms.detrending.detrend import process_light_curve
+from exobeam.transforms.detrending.nights import gap_days, joins_nights
 from exobeam.transforms.ephemeris import Ephemeris
 from exobeam.transforms.lightcurves.curve import Piece
 from exobeam.transforms.numerics.jit import Bools, Floats, Ints
@@ -38,6 +39,7 @@ class Samples:
         segments: the index at which each segment starts, followed by the number of points.
         sectors: the index at which each sector starts, followed by the number of points.
         has_trend: whether `dip` still holds the star's variability, to be detrended for each trial duration.
+        joins_nights: whether the points come in nights, and each segment holds many of those.
     """
 
     time: Floats
@@ -47,6 +49,7 @@ class Samples:
     segments: Ints
     sectors: Ints
     has_trend: bool
+    joins_nights: bool
 
     @property
     def span_days(self) -> float:
@@ -74,6 +77,7 @@ class Samples:
             segments=np.unique(kept_before[self.segments]),
             sectors=kept_before[self.sectors],
             has_trend=self.has_trend,
+            joins_nights=self.joins_nights,
         )
 
     def by_point(self, by_sector: Floats) -> Floats:
@@ -114,7 +118,8 @@ def prepare_samples(
     has_trend = settings.normalize_method == "adaptive"
     dip = 1 - curve.flux
     piece_starts = np.searchsorted(curve.time, [piece.time[0] for piece in pieces])
-    _, sectors = _segment_and_sector_bounds(curve.time, piece_starts, settings.gap_width)
+    longest_gap_days = gap_days(curve.time, settings)
+    _, sectors = _segment_and_sector_bounds(curve.time, piece_starts, longest_gap_days)
     overall_sigma = point_sigma(curve.flux)
     overall_cadence = median(np.diff(curve.time)) if dip.size > 1 else _BIN_DAYS
 
@@ -138,9 +143,10 @@ def prepare_samples(
     time = curve.time[keep]
     piece_start_times = curve.time[piece_starts[piece_starts < dip.size]]
     segments, sectors = _segment_and_sector_bounds(
-        time, np.searchsorted(time, piece_start_times), settings.gap_width
+        time, np.searchsorted(time, piece_start_times), longest_gap_days
     )
-    return Samples(time, dip[keep], sigma[keep] ** -2, exposure[keep], segments, sectors, has_trend)
+    weight, is_nightly = sigma[keep] ** -2, joins_nights(curve.time, settings)
+    return Samples(time, dip[keep], weight, exposure[keep], segments, sectors, has_trend, is_nightly)
 
 
 def with_events_masked(settings: ProcessingSettings) -> ProcessingSettings:
@@ -164,9 +170,11 @@ def without_flares(pieces: Sequence[Piece], settings: ProcessingSettings) -> lis
     return cleaned
 
 
-def _segment_and_sector_bounds(time: Floats, piece_starts: Ints, gap_days: float) -> tuple[Ints, Ints]:
+def _segment_and_sector_bounds(
+    time: Floats, piece_starts: Ints, longest_gap_days: float
+) -> tuple[Ints, Ints]:
     pieces = np.union1d(piece_starts, [0, time.size])
-    segments = np.union1d(pieces, np.flatnonzero(np.diff(time) > gap_days) + 1)
+    segments = np.union1d(pieces, np.flatnonzero(np.diff(time) > longest_gap_days) + 1)
     return segments, sector_bounds(time, pieces, segments)
 
 

@@ -1,4 +1,4 @@
-"""The numbers that vetting holds against its limits, and that models read as scalars.
+"""The numbers that models read as scalars, and that vetting holds against its limits.
 
 Each is a function from the evidence to a number, or to None if it cannot be measured.
 """
@@ -14,7 +14,6 @@ from exobeam.transforms.measure.noise_tail import discounted_snr
 from exobeam.transforms.measure.parameters import orbit_radii, transit_delays
 from exobeam.transforms.measure.transits import Transits, has_edge_between
 from exobeam.transforms.numerics.jit import Bools, Floats
-from exobeam.transforms.transit_shape import EARTH_RADII_PER_SOLAR, central_duration_days
 
 Statistic = Callable[[Evidence], float | None]
 
@@ -127,13 +126,13 @@ def _fraction_of_signal(transits: Transits, selected: Bools) -> float | None:
     return float(signal[selected].sum() / signal.sum()) if signal.any() else None
 
 
-def odd_even_depth(evidence: Evidence) -> float | None:
+def odd_even_depth(evidence: Evidence, *, natural_scatter: float = 0.02) -> float | None:
     """Returns the difference, in sigma, between the depths of the odd and the even transits."""
     transits, event = evidence.transits, evidence.ephemeris
     covered = transits.covered
     orbits = np.rint((transits.middle - event.epoch) / event.period_days)[covered]
     # Even a planet's depth varies: between sectors with the light of nearby stars, and within one with spots.
-    variance = 1 / transits.weight[covered] + (0.02 * transits.depth) ** 2
+    variance = 1 / transits.weight[covered] + (natural_scatter * transits.depth) ** 2
     return _odd_even_sigma(orbits, transits.depths[covered], 1 / variance)
 
 
@@ -201,28 +200,6 @@ def ellipsoidal(evidence: Evidence) -> float | None:
 def v_shape(evidence: Evidence) -> float | None:
     """Returns by how many sigma a grazing eclipse by a large body fits better than any planet does."""
     return evidence.fit.v_shape_sigma if evidence.fit else None
-
-
-def radius_earth(evidence: Evidence) -> float | None:
-    """Returns the planet's radius less its error, in Earth radii."""
-    if evidence.fit is None:
-        return None
-    fitted, star_radius = evidence.fit.parameters, evidence.stellar.radius_solar
-    ratio = (fitted.radius_ratio or 0.0) - (fitted.radius_ratio_error or 0.0)
-    if star_radius > 0:
-        return ratio * star_radius * EARTH_RADII_PER_SOLAR
-    # A body of about half the star's size or more makes a binary whatever the star is, so a small star is
-    # assumed. A smaller body cannot be judged.
-    return ratio * 0.5 * EARTH_RADII_PER_SOLAR if ratio > 0.46 else None
-
-
-def duration(evidence: Evidence) -> float | None:
-    """Returns the duration less its error, divided by that of a central transit of this star."""
-    if evidence.fit is None or (density := evidence.stellar.density_solar) is None:
-        return None
-    fitted = evidence.fit.parameters
-    central = central_duration_days(fitted.period_days, density) * (1 + min(fitted.radius_ratio or 0.0, 0.2))
-    return (fitted.duration_hours - (fitted.duration_error_hours or 0.0)) / 24 / central
 
 
 def centroid_pixels(evidence: Evidence) -> float | None:

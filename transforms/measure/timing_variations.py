@@ -7,12 +7,15 @@ import numpy as np
 from exobeam.transforms.ephemeris import Ephemeris
 from exobeam.transforms.measure.dips import Dips
 from exobeam.transforms.measure.transits import Transits
+from exobeam.transforms.numerics.binning import fold
 from exobeam.transforms.numerics.jit import Bools, Floats
 
 # A transit needs this signal-to-noise by itself to be timed.
 _LEAST_SNR = 4.5
 _FEWEST_TIMED = 5
 _LEAST_SHARE_SEEN = 0.7
+# Timing a transit freely gains up to about this much in chi-squared from noise alone.
+_LEAST_GAIN = 9.0
 _STEPS_PER_DURATION = 8
 # The trial durations of one transit, as fractions of the duration that the fold shows.
 _DURATION_FRACTIONS = 0.8 ** np.arange(7)
@@ -50,8 +53,22 @@ def follow_transits(
         if period > 15 * duration:
             times = _time_each_transit(dips, Ephemeris(period, middle, duration), depth)
             if times:
-                return times if np.std(times.delays_days) > 0.15 * duration else None
+                strict = Ephemeris(period, event.epoch, duration)
+                is_clear = np.std(times.delays_days) > 0.15 * duration and _fits_better(dips, times, strict)
+                return times if is_clear else None
     return None
+
+
+def _fits_better(dips: Dips, times: TransitTimes, strict: Ephemeris) -> bool:
+    """Whether the typical transit fits clearly better at its own time than at a strict period's.
+
+    A few times may have jumped to another planet's transit, or to a glitch, and the median ignores those.
+    """
+    own = times.expected + times.delays_days
+    on_time = own - fold(own, strict.period_days, strict.epoch)
+    sums, weights = dips.boxes(np.array([own, on_time]), strict.duration_days)
+    own_gains, strict_gains = sums * np.abs(sums) / np.maximum(weights, 1e-300)
+    return bool(np.median(own_gains - strict_gains) > _LEAST_GAIN)
 
 
 def _typical_transit(

@@ -168,7 +168,7 @@ def measure_transits(
         signal=signals[has_data],
         weight=weights[has_data],
         covered=covered[has_data],
-        two_sided=_has_data_on_both_sides(samples, middle, duration)[has_data],
+        two_sided=has_data_on_both_sides(samples, middle, duration)[has_data],
         at_edge=has_edge_between(edges, middle - edge_reach, middle + edge_reach)[has_data],
         median_over_mean=median(unbiased[in_transit]) / mean_dip if mean_dip > 0 else 0.0,
         curve=Dips(time, unbiased, samples.weight * (depth_kept / noise**2), duration),
@@ -177,13 +177,14 @@ def measure_transits(
     )
 
 
-def _has_data_on_both_sides(samples: Samples, middles: Floats, duration: float) -> Bools:
+def has_data_on_both_sides(samples: Samples, middles: Floats, duration: float) -> Bools:
+    """Marks each transit that has a baseline both before and after it. Other nights can give that."""
     cumulative_exposure = np.r_[0.0, np.cumsum(samples.exposure_days)]
     side_days = max(duration, 0.1)
     offsets = np.array([-duration / 2 - side_days, -duration / 2, duration / 2, duration / 2 + side_days])
     bounds = np.searchsorted(samples.time, middles[:, None] + offsets)
     before, _, after = np.diff(cumulative_exposure[bounds]).T
-    return np.asarray(np.minimum(before, after) > 0.3 * side_days)
+    return np.asarray((np.minimum(before, after) > 0.3 * side_days) | samples.joins_nights)
 
 
 def _boxes_at_other_phases(

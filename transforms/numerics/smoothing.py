@@ -145,7 +145,7 @@ def _fit_segment(
 
 @helper
 def _leave_out_outliers(
-    values: Floats, trend: Floats, weight: Floats, cut: float, used: Floats, scratch: Floats
+    values: Floats, trend: Floats, weight: Floats, cut: float, above_only: bool, used: Floats, scratch: Floats
 ) -> bool:
     """Sets `used` to `weight`, or to 0 beyond `cut` robust sigma. Returns whether `used` changed."""
     count = 0
@@ -156,7 +156,8 @@ def _leave_out_outliers(
     variance = max(1.4826**2 * median_in_place(scratch, count), 1.0) if count else np.inf
     changes = 0
     for i in range(values.size):
-        new_weight = weight[i] if (values[i] - trend[i]) ** 2 * weight[i] <= cut * cut * variance else 0.0
+        is_near = (values[i] - trend[i]) ** 2 * weight[i] <= cut * cut * variance
+        new_weight = weight[i] if is_near or (above_only and values[i] < trend[i]) else 0.0
         changes += new_weight != used[i]
         used[i] = new_weight
     return changes > 0
@@ -164,7 +165,14 @@ def _leave_out_outliers(
 
 @kernel
 def smooth(
-    time: Floats, values: Floats, weight: Floats, bounds: Ints, scales_days: Floats, cut: float, fits: int
+    time: Floats,
+    values: Floats,
+    weight: Floats,
+    bounds: Ints,
+    scales_days: Floats,
+    cut: float,
+    fits: int,
+    above_only: bool = False,
 ) -> tuple[Floats, Floats]:
     """Smooths each segment `bounds[i]:bounds[i + 1]` on its own scale.
 
@@ -172,6 +180,7 @@ def smooth(
         weight: each point's inverse variance, or 0 to leave it out.
         cut: after each fit, points this many robust sigma from it are left out of the next.
         fits: the maximum number of fits. With 1, the result is linear in `values`.
+        above_only: keep every point that lies below the curve, however far.
 
     Returns:
         The trend, which is NaN in a segment with no weight, and the weights of the last fit.
@@ -187,7 +196,13 @@ def smooth(
         start, stop = bounds[segment], bounds[segment + 1]
         for fit in range(fits if stop > start else 0):
             if fit and not _leave_out_outliers(
-                values[start:stop], trend[start:stop], weight[start:stop], cut, used[start:stop], scratch
+                values[start:stop],
+                trend[start:stop],
+                weight[start:stop],
+                cut,
+                above_only,
+                used[start:stop],
+                scratch,
             ):
                 break
             _fit_segment(

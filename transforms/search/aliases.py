@@ -39,9 +39,11 @@ class PeriodPrior:
         central_durations = np.cbrt(periods_days) * duration_at_one_day
         # A period is unlikely if the transit is longer than a central one would be.
         log_odds -= np.log(np.maximum(duration_days / central_durations, 1.0)) ** 2 / (2 * 0.15**2)
-        # An orbit within 15% of another planet's period is rarely stable.
+        # An orbit within 15% of another planet's period is rarely stable. The very same period is that of a
+        # secondary eclipse, which chance seldom allows.
         for sibling in self.siblings:
-            log_odds -= 3.0 * (np.abs(np.log(periods_days / sibling.period_days)) < np.log(1.15))
+            mismatch = np.abs(np.log(periods_days / sibling.period_days))
+            log_odds += np.where(mismatch < 1e-3, 3.0, -3.0 * (mismatch < np.log(1.15)))
         return np.asarray(log_odds)
 
 

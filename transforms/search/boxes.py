@@ -1,5 +1,7 @@
 """Turns a peak's period into an ephemeris, by fitting boxes at that period and at its harmonics."""
 
+from operator import itemgetter
+
 import numpy as np
 
 from exobeam.transforms.ephemeris import Ephemeris
@@ -46,9 +48,12 @@ def best_harmonic(filtered: FilteredCurve, box: Box, shortest_days: float, longe
         period = untried_factors.pop(0) * box.ephemeris.period_days
         duration = box.ephemeris.duration_days
         if shortest_days <= period <= longest_days and duration < 0.3 * period:
-            rough = _scan_phases(dips, period, duration, duration)
-            if rough.snr > 0.9 * box.snr:
-                harmonic = refine(dips, rough.ephemeris)
+            # A harmonic shares transits with the box. At any other phase it would be another planet.
+            epochs = box.ephemeris.epoch + box.ephemeris.period_days * np.arange(3)
+            trials = [Ephemeris(period, epoch, duration) for epoch in epochs.tolist()]
+            snr, rough = max(((dips.snr_and_depth(trial)[0], trial) for trial in trials), key=itemgetter(0))
+            if snr > 0.9 * box.snr:
+                harmonic = refine(dips, rough)
                 if harmonic.snr > 1.03 * box.snr:
                     box, untried_factors = harmonic, list(_HARMONIC_FACTORS)
     return box

@@ -1,8 +1,8 @@
 """Searches one star: finds the strongest signal, removes it, detrends again, and repeats."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from enum import Enum, auto
 from itertools import islice
 
 import numpy as np
@@ -13,56 +13,52 @@ from exobeam.transforms.detrending.detrend import Detrended, process_light_curve
 from exobeam.transforms.detrending.masks import in_transits
 from exobeam.transforms.ephemeris import Ephemeris, relate
 from exobeam.transforms.lightcurves.curve import Piece, StellarParameters
-from exobeam.transforms.measure.boxes import Box
+from exobeam.transforms.measure.boxes import Box, refine
 from exobeam.transforms.measure.event import MeasuredEvent, measure_as_boxes, with_fitted_shape
 from exobeam.transforms.measure.filters import FilteredCurve
-from exobeam.transforms.measure.noise_tail import discounted_snr
-from exobeam.transforms.measure.samples import bin_pieces, prepare_samples, with_events_masked
+from exobeam.transforms.measure.samples import bin_pieces, with_events_masked
 from exobeam.transforms.measure.shape import TransitShape
 from exobeam.transforms.measure.timing_variations import TransitTimes
 from exobeam.transforms.measure.transits import gap_edges
-from exobeam.transforms.numerics.binning import fold
 from exobeam.transforms.numerics.jit import Bools, Floats
-from exobeam.transforms.search import rejection
 from exobeam.transforms.search.aliases import PeriodPrior
 from exobeam.transforms.search.boxes import best_box, rough_box
+from exobeam.transforms.search.dip_series import LEAST_LEFT, DipSeries
 from exobeam.transforms.search.grid import Density, fewest_transits, period_grid
+from exobeam.transforms.search.pairs import like_pairs
+from exobeam.transforms.search.patterns import Pattern, is_wave
 from exobeam.transforms.search.periodogram import Periodogram, long_box_power, short_box_power
 from exobeam.transforms.search.periods import other_periods, with_true_period
+from exobeam.transforms.search.remainder import Remainder, Signal
 from exobeam.transforms.search.single_transits import SingleTransit, single_transits
-from exobeam.transforms.search.variability import strongest_wave, without_pattern
 
 DETECTED = "detected"
 _TOO_WEAK = "below the thresholds"
+_ONE_TRANSIT = "it rests on one transit"
+_TOO_FEW = "too few transits have data"
 _REPEAT = "a repeat or harmonic"
-_VARIABILITY = "variability"
+_WAVE = "a sine wave fits it better"
+_SUPERSEDED = "other signals explain its dips"
 
 _FEWEST_POINTS = 100
-_PEAKS_EXAMINED = 8
-# About this many periodograms may be spent on clearing away glitches, variability and repeats.
-_CLEANING_ROUNDS = 8
-# The period grid and the phase bins cost a peak up to a sixth of its height.
-_GRID_LOSS = 0.83
-# A box may reach only this fraction of the signal-to-noise that a transit's own shape gives.
-_BOX_LOSS = 0.92
-# Signals this strong are found and removed with the long boxes alone, at a fifth of the cost.
-_STRONG_SNR = 12.0
-# Signals this strong distort the trend and the whole periodogram.
-_VERY_STRONG_SNR = 2 * _STRONG_SNR
-# One transit with this signal-to-noise counts as deep.
-_DEEP_TRANSIT_SNR = 10.0
-_MOST_PATTERNS_REMOVED = 2
-# A signal is variability if one sine wave reaches this fraction of its signal-to-noise. The limit is higher
-# for a very strong signal, because a close binary's eclipses are nearly a wave and should still be found.
-_MOST_IN_ONE_WAVE = 0.85
-_MOST_IN_ONE_WAVE_IF_VERY_STRONG = 0.98
+# A round examines this many peaks with boxes, and measures the best few of them in full.
+_PEAKS_EXAMINED, _PEAKS_MEASURED = 8, 3
+# Each pass may spend this many periodograms on clearing away what is no new event.
+_CLEANING_ROUNDS = 6
+# The period grid and the phase bins cost a peak up to this fraction of its height, and the box's shape too.
+_GRID_LOSS, _BOX_LOSS = 0.83, 0.92
+# Signals of this many times the threshold are found with the long boxes alone, at a fifth of the cost.
+_STRONG = 2.0
+# Up to this period, the oscillations that are subtracted may be a transit's harmonics. Their sum is then
+# skewed towards dips by more than this.
+_LONGEST_PERIOD_IN_WAVES_DAYS, _LEAST_SKEW = 2.5, 0.5
 
 PowerFunction = Callable[[FilteredCurve, Floats, Density, Bools], Floats]
 
 
 @dataclass(frozen=True)
 class Detection:
-    """A periodic signal that passed every test of the search.
+    """A periodic signal above the thresholds.
 
     Attributes:
         transits: how many of its transits have data for at least half of their duration.
@@ -98,20 +94,11 @@ class Peak:
     verdict: str
 
 
-class _Change(Enum):
-    """How much the light curve changed when a periodogram's peaks were examined."""
-
-    NONE = auto()
-    SLIGHT = auto()  # Other peaks can only have fallen, so only those that were high need another look.
-    GREAT = auto()  # The whole periodogram must be computed again.
-
-
 @dataclass
 class StarSearch:
     """The transit search of one star. Call `run`, and then read the results from the attributes.
 
-    Each round computes a periodogram, examines its highest peaks, and removes one signal or a few isolated
-    dips from the light curve.
+    Each round computes a periodogram, and takes one signal or a few lone dips out of the light curve.
 
     Attributes:
         detections: the periodic signals, in the order in which they were found.
@@ -119,7 +106,7 @@ class StarSearch:
         peaks: every peak that was examined.
         periodograms: each round's periodogram, if the setting `search.records` asks for them.
         period_days: the trial periods.
-        remainder: the binned light curve, without the periodic signals that have been found.
+        remainder: the light curve without the periodic signals that have been found.
     """
 
     pieces: Sequence[Piece]
@@ -133,250 +120,228 @@ class StarSearch:
     def __post_init__(self) -> None:
         if sum(piece.time.size for piece in self.pieces) < _FEWEST_POINTS:
             raise LightCurveError(f"it has fewer than the {_FEWEST_POINTS} points that a search needs")
-        self.remainder = bin_pieces(self.pieces)
-        self._dips_set_aside: list[rejection.LoneDip] = []
-        # The periods of variability that is still in the light curve.
-        self._wave_periods_days: list[float] = []
-        self._patterns_removed = 0
-        self._rounds = 0
+        self.remainder = Remainder(bin_pieces(self.pieces), self.settings.processing)
+        self._options, self._round = self.settings.search, 0
         self._edges = gap_edges(np.concatenate([piece.time for piece in self.pieces]))
-        self._density = Density.of(self.stellar, self.settings.search)
-        self._filtered = self._filter_remainder()
-        samples, options = self._filtered.samples, self.settings.search
-        self.period_days = period_grid(samples.span_days, samples.observed_days, self._density, options)
-        self._fewest_transits = fewest_transits(samples.observed_days, options)
+        self._density = Density.of(self.stellar, self._options)
+        samples = self.remainder.filtered.samples
+        self.period_days = period_grid(samples.span_days, samples.observed_days, self._density, self._options)
+        self._fewest_transits = fewest_transits(samples.observed_days, self._options)
 
-    def run(self, *, singles: bool = True) -> "StarSearch":
-        """Searches for periodic signals and then, if `singles`, for single transits. Returns itself."""
-        options = self.settings.search
-        # The long boxes are cheap, so they go first and clear away the strong signals.
-        power = long_box_power(self._filtered, self.period_days, self._density)
-        while (change := self._examine_peaks(power, max(_STRONG_SNR, options.min_snr))) is not _Change.NONE:
-            power = self._updated_power(power, change, long_box_power)
-        if self._can_continue():
-            power = np.maximum(power, short_box_power(self._filtered, self.period_days, self._density))
-        while (change := self._examine_peaks(power, options.min_snr)) is not _Change.NONE:
-            power = self._updated_power(power, change, long_box_power, short_box_power)
-        if singles and self._has_enough_points():
-            if self._dips_set_aside:  # They are put back, since they may be single transits.
-                self._dips_set_aside = []
-                self._filtered = self._filter_remainder()
+    def run(self) -> "StarSearch":
+        """Searches for periodic signals and for single transits, and returns itself."""
+        options = self._options
+        with suppress(LightCurveError):  # Too little may be left between the eclipses that are cut out.
+            self._search_under_waves()
+            power = long_box_power(self.remainder.filtered, self.period_days, self._density)
+            power = self._search(power, _STRONG * options.min_snr, long_box_power)
+            if self._has_room():
+                short_power = short_box_power(self.remainder.filtered, self.period_days, self._density)
+                power = self._search(np.maximum(power, short_power), 0.0, long_box_power, short_box_power)
+            had_lone_dips = bool(self.remainder.lone_dips)
+            self._pair_dips(Periodogram(self.period_days, power))
             self.singles = single_transits(
-                self._filtered, self._edges, options.min_single_snr, options.min_period_days
+                self.remainder.filtered, self._edges, options.min_single_snr, options.min_period_days
             )
+            if had_lone_dips or len(self.remainder.signals) > 1:
+                self._measure_together()
+        self.detections = [self._detection(signal) for signal in self.remainder.signals if signal.is_event]
+        self.peaks = [self._final(peak) for peak in self.peaks]
         return self
 
     def detrended(self) -> Detrended:
         """Detrends the whole light curve, with every transit that was found masked from the trend."""
-        events = [detection.ephemeris for detection in self.detections]
-        events += [single.ephemeris for single in self.singles]
+        events = [x.ephemeris for x in self.detections] + [x.ephemeris for x in self.singles]
         return process_light_curve(self.pieces, events, with_events_masked(self.settings.processing))
 
-    def _updated_power(self, power: Floats, change: _Change, *power_functions: PowerFunction) -> Floats:
-        """Computes the power again, at those periods where the change to the light curve could matter."""
-        if not self._can_continue():
-            return power
-        threshold = 0.0 if change is _Change.GREAT else 0.9 * _GRID_LOSS * self.settings.search.min_snr
-        wanted = power > threshold
-        powers = [
-            compute(self._filtered, self.period_days, self._density, wanted) for compute in power_functions
-        ]
-        return np.where(wanted, np.max(powers, axis=0), power)
-
-    def _has_enough_points(self) -> bool:
-        return sum(piece.time.size for piece in self.remainder) >= _FEWEST_POINTS / 3
-
-    @property
-    def _rounds_without_detection(self) -> int:
-        return self._rounds - len(self.detections)
-
-    def _can_continue(self) -> bool:
-        return (
-            len(self.detections) < self.settings.search.max_detections
-            and self._rounds_without_detection <= _CLEANING_ROUNDS + 2
-            and self._has_enough_points()
-        )
-
-    def _filter_remainder(self, masks: Sequence[Ephemeris] = ()) -> FilteredCurve:
-        """Fits filters to the remainder without the dips set aside. `masks` are left out of the trends."""
-        pieces = self.remainder
-        if self._dips_set_aside:
-            pieces = [piece.select(~_near_any(piece.time, self._dips_set_aside)) for piece in pieces]
-            pieces = [piece for piece in pieces if piece.time.size] or self.remainder
-        samples = prepare_samples(pieces, masks, self.settings.processing)
-        return FilteredCurve(samples, in_transits(samples.time, masks, 1.5, 0.6))
-
-    def _examine_peaks(self, power: Floats, least_snr: float) -> _Change:
-        """Runs one round: examines the highest peaks until one is a real signal, and removes that signal.
-
-        If none is real, it sets aside the isolated dips that caused them.
-        """
-        options = self.settings.search
-        is_final_pass = least_snr == options.min_snr
-        if not self._can_continue():
-            return _Change.NONE
-        if not is_final_pass and self._rounds_without_detection >= _CLEANING_ROUNDS // 2:
-            return _Change.NONE
-        periodogram = Periodogram(self.period_days, power)
-        this_round = self._rounds
-        self._rounds += 1
-        if "periodograms" in options.records:
-            self.periodograms.append(periodogram)
-
-        lone_dips: list[rejection.LoneDip] = []
-        # This must stay lazy, because judging one peak can add a wave that rules out the next.
-        peaks = (peak for peak in islice(periodogram.peaks(), 200) if not self._is_multiple_of_wave(peak))
-        for rank, peak in enumerate(islice(peaks, _PEAKS_EXAMINED)):
-            is_high = power[peak] >= _GRID_LOSS * least_snr
-            # The final pass always examines the highest peak, so that "nothing found" can be checked.
-            if not (is_high or (is_final_pass and rank == 0)):
-                break
-            box = rough_box(self._filtered, float(self.period_days[peak]), self._density)
-            sde = float(periodogram.sde[peak])
-            snr_of_rest = rejection.snr_without_strongest(self._filtered, box.ephemeris)
-            if snr_of_rest < 0.45 * options.min_snr < 0.6 * box.snr:
-                self.peaks.append(Peak(this_round, box, sde, rejection.ONE_TRANSIT))
-                lone_dips += rejection.lone_dips(self._filtered, box.ephemeris, self._edges, lone_dips)
-                continue
-            box = best_box(self._filtered, box, periodogram.aliases(peak))
-            measured, verdict = self._judge(box, sde)
-            self.peaks.append(Peak(this_round, Box(measured.ephemeris, measured.snr), sde, verdict))
-            if verdict in (DETECTED, _REPEAT) or (
-                verdict == _VARIABILITY and self._may_hide_a_planet(measured)
-            ):
-                self._remove(measured, is_variability=verdict == _VARIABILITY)
-                return _Change.GREAT if measured.snr > _VERY_STRONG_SNR else _Change.SLIGHT
-            if is_high:
-                lone_dips += rejection.lone_dips(self._filtered, box.ephemeris, self._edges, lone_dips)
-        # Dips are set aside only now, because a lower peak might have shown them to be a planet's transits.
-        return self._set_aside(rejection.dips_to_set_aside(lone_dips))
-
-    def _set_aside(self, dips: Sequence[rejection.LoneDip]) -> _Change:
-        """Leaves these dips out of the rest of the search for periodic signals."""
-        if not dips:
-            return _Change.NONE
-        self._dips_set_aside += dips
-        keep = ~_near_any(self._filtered.samples.time, dips)
-        self._filtered = self._filtered.select(keep) or self._filter_remainder()
-        return _Change.SLIGHT
-
-    def _may_hide_a_planet(self, variability: MeasuredEvent) -> bool:
-        """Whether variability is worth removing. If not, it is enough to skip the multiples of its period."""
-        return variability.snr > _VERY_STRONG_SNR and self._patterns_removed < _MOST_PATTERNS_REMOVED
-
-    def _is_multiple_of_wave(self, peak: int) -> bool:
-        """Whether a peak's period is, to the data's resolution, 1 to 12 times that of known variability."""
-        period, span_days = float(self.period_days[peak]), self._filtered.samples.span_days
-        relations = (
-            relate(period, wave_days, slip=0.7 * max(period, wave_days) / span_days, highest_multiple=12)
-            for wave_days in self._wave_periods_days
-        )
-        return any(relation.holds and relation.ratio >= 1 for relation in relations)
-
-    def _judge(self, box: Box, sde: float) -> tuple[MeasuredEvent, str]:
-        """Measures, fits and tests the signal behind a box, and returns it with its verdict.
-
-        A signal that passes is added to `detections`.
-        """
-        filtered, edges, min_snr = self._filtered, self._edges, self.settings.search.min_snr
-        if box.snr < _BOX_LOSS * min_snr:
-            return measure_as_boxes(filtered, box.ephemeris, edges), _TOO_WEAK
-        density = self.settings.search.stellar_density or self.stellar.density_solar
-        prior = PeriodPrior(density, [detection.ephemeris for detection in self.detections])
-        measured = with_true_period(filtered, box, edges, self.period_days[0], self.period_days[-1], prior)
-        event, transit_count = measured.ephemeris, measured.transits.middle.size
-
-        wave_days, wave_ratio = strongest_wave(filtered.dips(event.duration_days), event)
-        is_very_strong = measured.snr > _VERY_STRONG_SNR
-        wave_limit = _MOST_IN_ONE_WAVE_IF_VERY_STRONG if is_very_strong else _MOST_IN_ONE_WAVE
-        if wave_ratio > wave_limit and transit_count >= 10:
-            self._wave_periods_days.append(wave_days)
-            return measured, _VARIABILITY
-
-        verdict = self._verdict(filtered, measured, sde, _BOX_LOSS * min_snr)
-        # Deep transits distort the trend and the fitted oscillations, so they are judged again once those
-        # have been fitted with the transits masked.
-        deep_count = np.count_nonzero(measured.transits.snrs > _DEEP_TRANSIT_SNR)
-        is_deep = deep_count >= max(self._fewest_transits, 0.3 * transit_count)
-        if verdict == _REPEAT or (verdict != DETECTED and not is_deep):
-            return measured, verdict
-        if verdict == _VARIABILITY:  # The second judgement notes the period again if it agrees.
-            self._wave_periods_days.pop()
-        if is_deep or not filtered.samples.has_trend:
-            timing_range = 2 * np.abs(measured.times.delays_days).max() if measured.times else 0.0
-            mask_days = min(1.5 * event.duration_days, 0.3 * event.period_days) + timing_range
-            filtered = self._filter_remainder([replace(event, duration_days=mask_days)])
-            measured = measure_as_boxes(filtered, event, edges, measured.times)
-
-        measured = with_fitted_shape(filtered, measured, edges)
-        verdict = self._verdict(filtered, measured, sde, min_snr)
-        if verdict == DETECTED and measured.shape:
-            self.detections.append(
-                Detection(
-                    shape=measured.shape,
-                    depth=measured.transits.depth,
-                    snr=measured.snr,
-                    sde=sde,
-                    transits=int(measured.transits.covered.sum()),
-                    other_periods_days=other_periods(filtered, measured, self.period_days[0]),
-                    times=measured.times,
-                )
+    def _search_under_waves(self) -> None:
+        """Looks for frequent transits before the oscillations are subtracted, if those look like dips."""
+        raw = self.remainder.filtered.with_oscillations()
+        waves = raw.samples.dip - self.remainder.filtered.samples.dip
+        if np.mean((waves - waves.mean()) ** 3) > _LEAST_SKEW * waves.std() ** 3:
+            wanted = self.period_days < _LONGEST_PERIOD_IN_WAVES_DAYS
+            periodogram = Periodogram(
+                self.period_days, long_box_power(raw, self.period_days, self._density, wanted)
             )
-        return measured, verdict
+            peak = next(periodogram.peaks())
+            box = rough_box(raw, float(self.period_days[peak]), self._density)
+            if DipSeries.of(raw, box.ephemeris).repeats(
+                self._fewest_transits, self._options.min_snr / LEAST_LEFT
+            ):
+                self._take(raw, best_box(raw, box, periodogram.aliases(peak)), periodogram)
 
-    def _verdict(self, filtered: FilteredCurve, measured: MeasuredEvent, sde: float, least_snr: float) -> str:
-        """Returns the first reason to reject a signal, or `DETECTED`. It notes variability's period."""
-        options, event, transits = self.settings.search, measured.ephemeris, measured.transits
-        if measured.snr < least_snr or not transits.middle.size:
+    def _search(self, power: Floats, least_power: float, *power_functions: PowerFunction) -> Floats:
+        """Runs rounds until one finds nothing or no peak reaches `least_power`. Returns the last power."""
+        min_snr = self._options.min_snr
+        last_round = self._round + _CLEANING_ROUNDS - len(self.remainder.events)
+        while self._has_room() and power.max() >= least_power:
+            before = self.remainder
+            self._run_round(Periodogram(self.period_days, power), _GRID_LOSS * max(least_power, min_snr))
+            self._round += 1
+            if self.remainder is before or self._round > last_round + len(self.remainder.events):
+                break
+            # A strong signal has distorted the trends, and so all of the power. Without a weak one, the
+            # power changes little, and only the higher peaks need another look.
+            taken = self.remainder.signals[len(before.signals) :]
+            is_strong = any(signal.measured.snr > 2 * _STRONG * min_snr for signal in taken)
+            wanted = power >= (0 if is_strong else _BOX_LOSS * _GRID_LOSS * min_snr)
+            filtered = self.remainder.filtered
+            powers = [
+                compute(filtered, self.period_days, self._density, wanted) for compute in power_functions
+            ]
+            power = np.where(wanted, np.max(powers, axis=0), power)
+        return power
+
+    def _run_round(self, periodogram: Periodogram, least_power: float) -> None:
+        """Takes out the best signal that repeats, or else the lone dips behind the highest peaks."""
+        min_snr, filtered = self._options.min_snr, self.remainder.filtered
+        if "periodograms" in self._options.records:
+            self.periodograms.append(periodogram)
+        repeating: list[tuple[DipSeries, Box]] = []
+        lone_dips = []
+        for rank, peak in enumerate(islice(periodogram.peaks(), _PEAKS_EXAMINED)):
+            power = periodogram.power[peak]
+            # The highest peak is always noted, so that "nothing found" can be checked.
+            if rank and power < max([least_power, *(series.merit for series, _ in repeating)]):
+                break
+            box = rough_box(filtered, float(self.period_days[peak]), self._density)
+            series = DipSeries.of(filtered, box.ephemeris)
+            if power >= least_power and series.repeats(self._fewest_transits, _GRID_LOSS * min_snr):
+                box = best_box(filtered, box, periodogram.aliases(peak))
+                series = DipSeries.of(filtered, box.ephemeris)
+            if power < least_power or box.snr < _BOX_LOSS * min_snr:
+                self._note(box, periodogram, _TOO_WEAK)
+            elif series.repeats(self._fewest_transits, min_snr):
+                repeating.append((series, box))
+            else:
+                self._note(box, periodogram, _ONE_TRANSIT)
+                lone_dips.append(series.suspect)
+        for series, box in sorted(repeating, key=lambda entry: -entry[0].merit)[:_PEAKS_MEASURED]:
+            if self._take(filtered, box, periodogram):
+                return
+            if self.peaks[-1].verdict == _TOO_FEW:
+                lone_dips.append(series.suspect)
+        if lone_dips:
+            self.remainder = self.remainder.without_dips(lone_dips)
+
+    def _pair_dips(self, periodogram: Periodogram) -> None:
+        """Puts the lone dips back, with those of every two-transit signal, and pairs the most alike first.
+
+        A round pairs two dips without knowing whether a better partner is hidden among other planets' dips.
+        """
+        pairs: list[Signal] = []
+        if self.remainder.lone_dips or len(self.remainder.signals) > 1:
+            pairs = [signal for signal in self.remainder.signals if signal.measured.transits.middle.size == 2]
+            others = tuple(signal for signal in self.remainder.signals if signal not in pairs)
+            self.remainder = replace(self.remainder, signals=others, lone_dips=())
+        settled = len(self.remainder.signals)
+        while self._has_room() and len(self.remainder.signals) < settled + _CLEANING_ROUNDS:
+            filtered = self.remainder.filtered
+            boxes = [
+                box
+                for box in like_pairs(filtered, self._edges, self._options.min_snr)
+                if box.snr > _BOX_LOSS * self._options.min_snr
+                and self.period_days[0] < box.ephemeris.period_days < self.period_days[-1]
+            ]
+            count = len(self.remainder.signals)
+            any(self._take(filtered, box, periodogram) for box in boxes[:_PEAKS_MEASURED])
+            if len(self.remainder.signals) == count:
+                break
+        # A round's pair stands unless a dip of it has been taken. It may be too weak to show dip by dip.
+        taken = [signal.measured.ephemeris for signal in self.remainder.signals[settled:]]
+        for pair in pairs:
+            if self._has_room() and not in_transits(pair.measured.transits.middle, taken, 2.0).any():
+                self.remainder = replace(self.remainder, signals=(*self.remainder.signals, pair))
+
+    def _measure_together(self) -> None:
+        """Measures each event again without all the others, whose transits may have misled its first fit."""
+        singles = tuple(single.ephemeris for single in self.singles)
+        for signal in [signal for signal in self.remainder.signals if signal.is_event]:
+            signals, first = self.remainder.signals, signal.measured.ephemeris
+            rest = replace(
+                self.remainder, signals=tuple(x for x in signals if x is not signal), lone_dips=singles
+            )
+            filtered = rest.masked(first)
+            core = replace(first, duration_days=_GRID_LOSS * first.duration_days)
+            masked, measured = self._measure(rest, filtered, refine(filtered.dips(core.duration_days), core))
+            verdict = self._verdict(measured, signal.sde, rest.events)
+            if verdict == DETECTED:
+                again = replace(signal, measured=measured, filtered=masked)
+                self.remainder = replace(
+                    self.remainder, signals=tuple(again if x is signal else x for x in signals)
+                )
+            elif verdict == _TOO_WEAK:
+                self.remainder = replace(self.remainder, signals=rest.signals)
+
+    def _take(self, filtered: FilteredCurve, box: Box, periodogram: Periodogram) -> bool:
+        """Measures a box, takes it out if it is a signal or a wave, and returns whether it was."""
+        if is_wave(filtered.dips(box.ephemeris.duration_days), box.ephemeris):
+            self._note(box, periodogram, _WAVE)
+            wave = Pattern.of(self.remainder.filtered, box.ephemeris.period_days)
+            self.remainder = replace(self.remainder, waves=(*self.remainder.waves, wave))
+            return True
+        masked, measured = self._measure(self.remainder, filtered, box)
+        sde = periodogram.sde_at(box.ephemeris.period_days)
+        verdict = self._verdict(measured, sde, self.remainder.events)
+        self.peaks.append(Peak(self._round, Box(measured.ephemeris, measured.snr), sde, verdict))
+        if is_signal := verdict in (DETECTED, _REPEAT):
+            signal = Signal(measured, masked, sde, verdict == DETECTED)
+            self.remainder = replace(self.remainder, signals=(*self.remainder.signals, signal))
+        return is_signal
+
+    def _measure(
+        self, rest: Remainder, filtered: FilteredCurve, box: Box
+    ) -> tuple[FilteredCurve, MeasuredEvent]:
+        """Settles a box's period, fits the trend again with its transits masked, and fits their shape."""
+        prior = PeriodPrior(self._options.stellar_density or self.stellar.density_solar, rest.events)
+        shortest, longest = self.period_days[[0, -1]]
+        measured = with_true_period(filtered, box, self._edges, shortest, longest, prior)
+        event = measured.ephemeris
+        timing_range = 2 * np.abs(measured.times.delays_days).max() if measured.times else 0.0
+        mask_days = min(1.2 * event.duration_days, 0.3 * event.period_days) + timing_range
+        filtered = rest.masked(replace(event, duration_days=mask_days))
+        measured = measure_as_boxes(filtered, event, self._edges, measured.times)
+        if not measured.transits.middle.size:
+            return filtered, measured
+        return filtered, with_fitted_shape(filtered, measured, self._edges)
+
+    def _verdict(self, measured: MeasuredEvent, sde: float, others: Sequence[Ephemeris]) -> str:
+        options, transits = self._options, measured.transits
+        is_prominent = not options.min_sde or sde >= options.min_sde or measured.snr >= 2 * options.min_snr
+        if not (measured.shape and measured.snr >= options.min_snr and is_prominent):
             return _TOO_WEAK
-        is_lost_in_fold = measured.snr / transits.folded_noise(event) < 0.8 * least_snr
-        has_strong_brightening = transits.positive_snr > max(0.6 * measured.snr, 5.0)
-        if transits.middle.size >= 10 and (is_lost_in_fold or has_strong_brightening):
-            self._wave_periods_days.append(event.period_days)
-            return _VARIABILITY
-        if reason := rejection.reason_to_reject(filtered, event, transits, self._fewest_transits, least_snr):
-            return reason
-        if sde < options.min_sde and measured.snr < 2 * max(options.min_snr, 1.25 * transits.positive_snr):
-            return _TOO_WEAK
-        earlier = ((detection.ephemeris, detection.snr) for detection in self.detections)
-        if rejection.repeats_earlier_event(event, transits, earlier, filtered.samples.span_days):
+        # No two planets share an orbit, so this is the other's secondary eclipse, which vetting measures.
+        if any(relate(measured.ephemeris, other, tolerance=0.01).holds for other in others):
             return _REPEAT
-        # The dips that were set aside count as the star's noise too: at most one for each day.
-        by_day = {round(dip.middle): dip.snr for dip in self._dips_set_aside if dip.could_be_transit}
-        if discounted_snr(filtered, event, transits, self._edges, by_day.values()) < least_snr:
-            return "the star has other dips as strong as its few transits"
+        # Most of a two-sided transit may have been cut out with another planet's.
+        if np.count_nonzero(transits.covered | transits.two_sided) < self._fewest_transits:
+            return _TOO_FEW
         return DETECTED
 
-    def _remove(self, measured: MeasuredEvent, *, is_variability: bool) -> None:
-        """Divides out variability, or cuts out transits, and brings the filters up to date."""
-        if is_variability:
-            self._wave_periods_days.pop()
-            self._patterns_removed += 1
-            dips = self._filtered.dips(measured.ephemeris.duration_days * 2)
-            self.remainder = without_pattern(self.remainder, measured.ephemeris, dips)
-        else:
-            pieces = (piece.select(~_near_transits(piece.time, measured)) for piece in self.remainder)
-            self.remainder = [piece for piece in pieces if piece.time.size]
-        if not self._has_enough_points():
-            return
-        samples = self._filtered.samples
-        reused = None
-        if measured.snr <= _VERY_STRONG_SNR and not is_variability and samples.has_trend:
-            reused = self._filtered.select(~_near_transits(samples.time, measured))
-        self._filtered = reused or self._filter_remainder()
+    def _has_room(self) -> bool:
+        return len(self.remainder.events) < self._options.max_detections
 
+    def _note(self, box: Box, periodogram: Periodogram, verdict: str) -> None:
+        self.peaks.append(Peak(self._round, box, periodogram.sde_at(box.ephemeris.period_days), verdict))
 
-def _near_transits(time: Floats, measured: MeasuredEvent) -> Bools:
-    """Marks the points in and well beyond an event's transits, which may come a little early or late."""
-    event = measured.ephemeris
-    half_width = min(1.25 * event.duration_days, 0.6 * event.duration_days + 0.03 * event.period_days)
-    return np.abs(fold(time - measured.delays_at(time), event.period_days, event.epoch)) <= half_width
+    def _final(self, peak: Peak) -> Peak:
+        """Withdraws a peak's detection if pairing or the joint measurement has dropped it."""
+        events = (
+            relate(peak.box.ephemeris, event, tolerance=0.01, highest_multiple=3)
+            for event in self.remainder.events
+        )
+        is_dropped = peak.verdict == DETECTED and not any(relation.holds for relation in events)
+        return replace(peak, verdict=_SUPERSEDED) if is_dropped else peak
 
-
-def _near_any(time: Floats, dips: Sequence[rejection.LoneDip]) -> Bools:
-    """Marks the points within one duration of the middle of any of these dips."""
-    near = np.zeros(time.size, bool)
-    for dip in dips:
-        start, stop = np.searchsorted(time, [dip.middle - dip.duration_days, dip.middle + dip.duration_days])
-        near[start:stop] = True
-    return near
+    def _detection(self, signal: Signal) -> Detection:
+        measured = signal.measured
+        assert measured.shape
+        return Detection(
+            shape=measured.shape,
+            depth=measured.transits.depth,
+            snr=measured.snr,
+            sde=signal.sde,
+            transits=int(measured.transits.covered.sum()),
+            other_periods_days=other_periods(signal.filtered, measured, self.period_days[0]),
+            times=measured.times,
+        )

@@ -34,6 +34,11 @@ class Periodogram:
         level, scatter = self._local_level_and_scatter()
         return (self.power - level) / scatter
 
+    def sde_at(self, period_days: float) -> float:
+        """Returns the highest `sde` within two steps of the grid, which a refined period may have moved."""
+        index = int(np.searchsorted(self.period_days, period_days))
+        return float(self.sde[max(index - 3, 0) : index + 3].max())
+
     def _local_level_and_scatter(self) -> tuple[Floats, Floats]:
         """Measures both in windows of log period, since they rise as fewer transits add up."""
         log_period = np.log(self.period_days)

@@ -47,7 +47,7 @@ def single_transits(
     """Finds the single transits in a light curve from which the periodic ones have been removed."""
     samples = filtered.samples
     singles = []
-    for dip in _strongest_dips(filtered, 0.8 * min_snr):
+    for dip in strongest_dips(filtered, 0.8 * min_snr):
         box = refine(filtered.dips(dip.duration_days), dip).ephemeris
         rough = measure_transits(filtered, box, edges)
         if not rough.middle.size or rough.snr() < 0.8 * min_snr:
@@ -69,7 +69,7 @@ def single_transits(
     return sorted(singles, key=lambda single: single.epoch)
 
 
-def _strongest_dips(filtered: FilteredCurve, min_snr: float) -> Iterator[Ephemeris]:
+def strongest_dips(filtered: FilteredCurve, min_snr: float) -> Iterator[Ephemeris]:
     """Yields the few strongest boxes of any trial duration that are well apart, strongest first."""
     boxes_by_duration = []
     for duration in _DURATIONS_DAYS:

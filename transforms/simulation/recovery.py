@@ -31,6 +31,9 @@ class Injection:
         outcome: recovered, wrong period, single transit or missed.
         found_period_days: the period of the matching detection, in days; None if there is none.
         found_snr: the signal-to-noise of the matching detection or single transit; None if it was missed.
+        verdict: vetting's verdict on the matching detection; empty if there is none.
+        reasons: each test that this detection failed.
+        score: the model's score for this detection; None until `ScoreCandidates` has scored it.
     """
 
     star_id: int
@@ -46,6 +49,9 @@ class Injection:
     outcome: str
     found_period_days: float | None
     found_snr: float | None
+    verdict: str = ""
+    reasons: str = ""
+    score: float | None = None
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,12 @@ class RecoveryBin:
         completeness: `recovered` over `injected`; None for an empty bin.
         low: the lower end of the 95% interval of `completeness`.
         high: its upper end.
+        passed: how many were recovered and then came out as planet candidates.
+        vetted_completeness: `passed` over `injected`, with its interval from `vetted_low` to `vetted_high`.
+        candidates: how many of the stars' own signals in this bin are planet candidates.
+        false_candidates: how many detections in the inverted light curves are.
+        reliability: 1 less `false_candidates` over `candidates`, and at least 0; None without candidates. Its
+            interval is from `reliability_low` to `reliability_high`.
     """
 
     size: str
@@ -69,6 +81,15 @@ class RecoveryBin:
     completeness: float | None
     low: float | None
     high: float | None
+    passed: int
+    vetted_completeness: float | None
+    vetted_low: float | None
+    vetted_high: float | None
+    candidates: int
+    false_candidates: int
+    reliability: float | None
+    reliability_low: float | None
+    reliability_high: float | None
 
 
 def share_with_interval(count: int, total: int) -> tuple[float | None, float | None, float | None]:
@@ -82,6 +103,21 @@ def share_with_interval(count: int, total: int) -> tuple[float | None, float | N
     low = abs(float(middle - half_width)) / (total + z**2)
     high = float(middle + half_width) / (total + z**2)
     return round(count / total, 4), round(low, 4), round(high, 4)
+
+
+def reliability_with_interval(candidates: int, false: int) -> tuple[float | None, float | None, float | None]:
+    """Returns the share of candidates that are no false alarms, and its 95% interval; Nones without any.
+
+    As many false alarms are expected among the candidates as passed in the inverted light curves (Thompson et
+    al. 2018, ApJS 235, 38). The ratio of two Poisson counts gets its interval from one's share of their sum.
+    """
+    if not candidates:
+        return None, None, None
+    _, low, high = share_with_interval(false, false + candidates)
+    assert low is not None and high is not None
+    ratios = false / candidates, high / max(1 - high, 1e-9), low / (1 - low)
+    value, lowest, highest = (round(max(1 - ratio, 0.0), 4) for ratio in ratios)
+    return value, lowest, highest
 
 
 def expected_snr(signal: Signal, clean: FilteredCurve) -> float:

@@ -11,6 +11,7 @@ from exobeam.errors import PlugInError, SettingsError
 from exobeam.transforms.measure import statistics
 from exobeam.transforms.measure.evidence import Evidence
 from exobeam.transforms.numerics.binning import fold
+from exobeam.transforms.vetting import own_statistics
 from exobeam.transforms.vetting.verdicts import Finding, VettedEvent
 from exobeam.user_code import load_object, report_user_errors
 
@@ -49,18 +50,18 @@ CHECKS = {
     "asymmetry": Check(statistics.asymmetry, "false_alarm", "above", "fold"),
     "duty_cycle": Check(statistics.duty_cycle, "false_alarm", "above", "orbit"),
     "edges": Check(statistics.edges, "false_alarm", "above", "transits"),
-    "near_gaps": Check(statistics.near_gaps, "false_alarm", "above", "curve"),
-    "odd_even_depth": Check(statistics.odd_even_depth, "eclipsing_binary", "above", "odd_even"),
+    "near_gaps": Check(own_statistics.near_gaps, "false_alarm", "above", "curve"),
+    "odd_even_depth": Check(own_statistics.odd_even_depth, "eclipsing_binary", "above", "odd_even"),
     "odd_even_timing": Check(statistics.odd_even_timing, "eclipsing_binary", "above", "odd_even"),
     "secondary": Check(statistics.secondary, "eclipsing_binary", "above", "secondary"),
     "ellipsoidal": Check(statistics.ellipsoidal, "eclipsing_binary", "above", "orbit"),
     "v_shape": Check(statistics.v_shape, "eclipsing_binary", "above", "fold"),
     "radius_earth": Check(
-        statistics.radius_earth, "eclipsing_binary", "above", "fold", "the radius less its error"
+        own_statistics.radius_earth, "eclipsing_binary", "above", "fold", "too large for a planet"
     ),
-    "duration": Check(statistics.duration, "eclipsing_binary", "above", "fold"),
+    "duration": Check(own_statistics.duration, "eclipsing_binary", "above", "fold"),
     "centroid_pixels": Check(statistics.centroid_pixels, "off_target", "above", "centroid"),
-    # This test compares stars, so it gets its value from `matching.py` once they are all vetted.
+    # This test compares stars, so it gets its value from `matched_rows.py` once they are all vetted.
     "contamination": Check(lambda evidence: None, "off_target", "above", ""),
 }
 

@@ -51,6 +51,8 @@ def completeness(
     output_dir: options.OutputDir,
     stars: options.Stars = None,
     data_dir: options.DataDir = None,
+    stellar: options.Stellar = None,
+    model_dir: options.ScoringModel = None,
     config: options.ConfigFlag = None,
     overrides: options.SetFlags = None,
     skip_missing: options.SkipMissing = False,
@@ -58,10 +60,11 @@ def completeness(
     workers: options.Workers = None,
     as_json: options.Json = False,
 ) -> None:
-    """Measure the search's completeness and false alarms.
+    """Measure completeness and reliability.
 
-    It injects simulated planets into your stars' light curves and counts how many are recovered. It also
-    searches the inverted curves, where every detection is a false alarm. Takes Beam's flags too.
+    It injects simulated planets into your stars' light curves, and counts how many are recovered and how many
+    pass vetting. It also searches the inverted curves, where every detection is a false alarm. Takes Beam's
+    flags too.
     """
     result = options.call_job(context)
     manifest = result.manifest
@@ -71,10 +74,11 @@ def completeness(
         low, high = manifest.false_alarms_interval
         lines = [
             f"Recovered {manifest.recovered:,} of {plural(manifest.injections, 'simulated planet')} in "
-            f"{plural(manifest.counts.examples, 'star')}; {manifest.counts.failed_stars:,} failed: "
-            f"{result.folder}/completeness.png",
+            f"{plural(manifest.counts.examples, 'star')}, and {manifest.passed:,} passed vetting; "
+            f"{plural(manifest.counts.failed_stars, 'star')} failed: {result.folder}/completeness.png",
             f"False alarms a star, in inverted curves: {manifest.false_alarms_per_star:.2f} (95%: "
-            f"{low:.2f} to {high:.2f})",
+            f"{low:.2f} to {high:.2f}); {manifest.false_candidates:,} passed vetting.",
+            manifest.reliability_text(),
             *options.unused_files_lines(manifest.counts.unused_files, result.folder),
         ]
     options.print_result(result, lines, as_json)

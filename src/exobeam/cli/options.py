@@ -39,6 +39,9 @@ ScoringModel = Annotated[
     str | None,
     path_option("--model-dir", "The folder of the model that scores. Default: the built-in model."),
 ]
+Stellar = Annotated[
+    str | None, path_option("--stellar", "A table of the stars' radius, temperature and log g.")
+]
 ModelDir = Annotated[str, path_option("--model-dir", "The model's folder.")]
 Datasets = Annotated[list[str], path_option("--data", "A dataset: a folder of TFRecord shards. Repeatable.")]
 SkipMissing = Annotated[

@@ -18,9 +18,6 @@ Known = Annotated[
         "--known", "Known signals to match against: a TOI, KOI or TCE table, or your own. Repeatable."
     ),
 ]
-Stellar = Annotated[
-    str | None, options.path_option("--stellar", "A table of the stars' radius, temperature and log g.")
-]
 
 
 @app.command(context_settings=options.ALLOW_BEAM_FLAGS)
@@ -30,7 +27,7 @@ def find(
     data_dir: options.DataDir = None,
     stars: options.Stars = None,
     known: Known = None,
-    stellar: Stellar = None,
+    stellar: options.Stellar = None,
     model_dir: options.ScoringModel = None,
     config: options.ConfigFlag = None,
     overrides: options.SetFlags = None,
@@ -53,7 +50,7 @@ def vet(
     data_dir: options.DataDir = None,
     events: options.Events = None,
     known: Known = None,
-    stellar: Stellar = None,
+    stellar: options.Stellar = None,
     model_dir: options.ScoringModel = None,
     config: options.ConfigFlag = None,
     overrides: options.SetFlags = None,

@@ -1,17 +1,14 @@
 """The folder of `vet` and `find`: candidates.csv, with one row for every event, best first."""
 
 import logging
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
-
-import numpy as np
 
 from exobeam import text
 from exobeam.configs.manifest import CandidatesManifest, Shard
 from exobeam.configs.vetting import VettingSettings
 from exobeam.transforms.events.event import Event
-from exobeam.transforms.events.known import CataloguedSignal
 from exobeam.transforms.jobs.elements import SKIPPED_FILE, Failure, StarTask
 from exobeam.transforms.jobs.outputs.accounting import StarOutcome, Tally
 from exobeam.transforms.jobs.outputs.search import EVENTS, SINGLES, STARS, search_tables
@@ -19,18 +16,11 @@ from exobeam.transforms.jobs.outputs.tables import TablesOutput
 from exobeam.transforms.jobs.scoring.model import warn_of_events_outside_training
 from exobeam.transforms.jobs.vet_star import input_event_id
 from exobeam.transforms.measure.parameters import Parameters
-from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.times import to_bjd
 from exobeam.transforms.vetting.checks import CHECKS
-from exobeam.transforms.vetting.matching import contaminations, known_as
-from exobeam.transforms.vetting.rows import (
-    INPUT_COLUMNS,
-    Row,
-    candidate_row,
-    round_significant,
-    rounded_ephemeris,
-)
-from exobeam.transforms.vetting.verdicts import PLANET_CANDIDATE, VettedEvent
+from exobeam.transforms.vetting.matched_rows import matched_rows
+from exobeam.transforms.vetting.rows import INPUT_COLUMNS, Row
+from exobeam.transforms.vetting.verdicts import PLANET_CANDIDATE
 
 _log = logging.getLogger(__name__)
 
@@ -88,7 +78,7 @@ class CandidatesOutput(TablesOutput):
         plan, options = self.ledger.plan, self.ledger.settings.vetting
         results = [(outcome.star, outcome.result) for outcome in outcomes if outcome.result]
         vetted = [(star, event) for star, result in results for event in result.candidates]
-        rows = _matched_rows(vetted, plan.known, options)
+        rows = matched_rows(vetted, plan.known, plan.positions, options)
         if self.input_events:
             rows += [self._failed_row(failure) for failure in tally.failures if failure.stage != SKIPPED_FILE]
         rows.sort(key=_best_first)
@@ -103,8 +93,8 @@ class CandidatesOutput(TablesOutput):
         planets = [row for row in rows if row.get("verdict") == PLANET_CANDIDATE]
         if without_radius := sum(not row["radius_earth"] for row in planets):
             _log.warning(
-                "The star's radius is not known for %s, so neither size nor duration was tested: give "
-                "--stellar.",
+                "The star's radius is not known for %s, so the duration was not tested, and the size only "
+                "roughly: give --stellar.",
                 text.plural(without_radius, "planet candidate"),
             )
         warn_of_events_outside_training(row.get("outside_training", "") for row in rows)
@@ -145,71 +135,3 @@ def _best_first(row: Row) -> tuple[int, float, float, str]:
         -(row.get("snr") or 0),
         str(row["event_id"]),
     )
-
-
-def _matched_rows(
-    vetted: Sequence[tuple[StarId, VettedEvent]], known: Sequence[CataloguedSignal], options: VettingSettings
-) -> list[Row]:
-    """Returns each event's row, after matching its ephemeris against the catalogues and the other events.
-
-    A match on the same star names the event (`known_as`). A match on another star may be contamination,
-    and that test is made here because it needs every star's events at once.
-    """
-    signals = [_as_signal(star, event) for star, event in vetted]
-    astrophysical = [
-        signal for signal, (_, event) in zip(signals, vetted, strict=True) if event.verdict != "false_alarm"
-    ]
-    contamination_by_index = contaminations(signals, [*known, *astrophysical])
-    known_by_star = defaultdict(list)
-    for signal in known:
-        known_by_star[signal.star.id].append(signal)
-    has_other_stars = len({signal.star.id for signal in (*known, *signals)}) > 1
-
-    rows = []
-    for index, (star, event) in enumerate(vetted):
-        matches: Row = {}
-        source = contamination_by_index.get(index)
-        if source is not None:
-            other = source.other
-            name = _name_with_star(other)
-            matches = {
-                "same_signal_as": name,
-                "separation_arcsec": round_significant(source.separation_arcsec),
-            }
-            if np.isfinite(source.times_deeper):
-                event = event.with_finding("contamination", source.times_deeper, f"the same signal as {name}")
-                matches["likelier_source"] = (other.star if source.times_deeper > 1 else star).id
-        elif has_other_stars:
-            event = event.with_finding("contamination", 0.0, "")
-        on_this_star = [signal for signal in known_by_star.get(star.id, ()) if signal.is_on(star)]
-        match = known_as(
-            signals[index].ephemeris, event.transit_times, event.other_periods_days, on_this_star
-        )
-        if match:
-            catalogued, period_ratio = match
-            matches |= {
-                "known_as": catalogued.name,
-                "known_period_ratio": period_ratio,
-                "known_label": catalogued.label,
-            }
-        rows.append(candidate_row(star, event, options) | matches)
-    return rows
-
-
-def _as_signal(star: StarId, event: VettedEvent) -> CataloguedSignal:
-    """Describes a vetted event as a catalogue's entry, so that it can be matched like one."""
-    return CataloguedSignal(
-        f"{star} event {event.number}",
-        star,
-        rounded_ephemeris(event),
-        event.parameters.depth_ppm or np.nan,
-        *(event.position or (np.nan, np.nan)),
-        event.stellar.magnitude,
-    )
-
-
-def _name_with_star(signal: CataloguedSignal) -> str:
-    """Returns a signal's name, followed by its star unless the name begins with that."""
-    if signal.name.startswith(str(signal.star)):
-        return signal.name
-    return f"{signal.name} on {signal.star if signal.star.mission else signal.star.id}"

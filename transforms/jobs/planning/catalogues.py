@@ -18,10 +18,10 @@ _log = logging.getLogger(__name__)
 def add_catalogues(plan: Plan) -> None:
     """Adds stellar parameters and catalogued signals to the plan's tasks, if the settings name tables."""
     paths = plan.settings.paths
-    if paths.stellar:
-        _add_stellar_parameters(plan, paths.stellar)
     if paths.known:
         _add_known_signals(plan, paths.known)
+    if paths.stellar:
+        _add_stellar_parameters(plan, paths.stellar)
 
 
 def _add_stellar_parameters(plan: Plan, path: str) -> None:
@@ -29,6 +29,8 @@ def _add_stellar_parameters(plan: Plan, path: str) -> None:
     if table.report.reasons:
         _log.warning("%s", table.report)
     plan.tasks = [replace(task, stellar=table.get(task.star)) for task in plan.tasks]
+    stars = {task.star for task in plan.tasks} | {signal.star for signal in plan.known}
+    plan.positions = {star: position for star in stars if (position := table.position(star))}
     without_radius = {task.star for task in plan.tasks if np.isnan(task.stellar.radius_solar)}
     if without_radius:
         _log.warning(

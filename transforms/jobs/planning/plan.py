@@ -12,6 +12,7 @@ from exobeam.errors import InputError
 from exobeam.text import first_few, plural
 from exobeam.transforms.events.event import Event
 from exobeam.transforms.events.known import CataloguedSignal
+from exobeam.transforms.events.positions import Position
 from exobeam.transforms.events.splitting import make_splitter
 from exobeam.transforms.events.star_list import StarList
 from exobeam.transforms.files import read_start
@@ -41,6 +42,7 @@ class Plan:
         scheme: which labels are positive, negative or ignored.
         events_without_files: the events whose star has no usable file, kept for candidates.csv to list.
         known: the signals in the tables `paths.known`.
+        positions: where the table `paths.stellar` puts the stars of the tasks and of `known`.
         unused: the files that are in no task, each with its star's id, or "" if it has no star.
     """
 
@@ -56,6 +58,7 @@ class Plan:
     simulated: bool = False
     events_without_files: list[Event] = field(default_factory=list)
     known: list[CataloguedSignal] = field(default_factory=list)
+    positions: dict[StarId, Position] = field(default_factory=dict)
     unused: dict[UnusedFile, str] = field(default_factory=dict)
 
     def note_unrecognised(self, index: FileIndex) -> None:
