@@ -25,7 +25,7 @@ _FEATURES_BINNED_BY = {
 }
 # These change an example only on a star with several events, or in nightly data, and leave its meaning as it
 # is. So a dataset that was prepared before they existed still serves.
-_REFINEMENTS = ("processing.other_events", "processing.join_nights")
+REFINEMENTS = ("processing.other_events", "processing.join_nights")
 
 
 def check_preparation(shards: ShardSet, card: ModelCard, *, remedy: str = "") -> None:
@@ -50,7 +50,7 @@ def check_preparation(shards: ShardSet, card: ModelCard, *, remedy: str = "") ->
 
     trained_with = load_settings(None, card.preprocessing).preprocessing()
     changes = differences(trained_with, settings.preprocessing())
-    changes = [change for change in changes if not change.startswith(_REFINEMENTS)]
+    changes = [change for change in changes if not change.startswith(REFINEMENTS)]
     serious = [change for change in changes if change.startswith(tuple(serious_keys))]
     slight = [change for change in changes if change.startswith(slight_keys)]
     problem = (

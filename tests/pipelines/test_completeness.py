@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import exobeam
+from exobeam.transforms.simulation.recovery import reliability_with_interval
 from support.tools import command, configured, csv_rows, flags
 
 
@@ -54,6 +55,50 @@ def test_strong_planets_are_recovered_weak_ones_are_not_and_the_tables_agree(cur
     ]
     assert exobeam.inspect(tmp_path)["false_alarms_per_star"] == 0.25
     assert (tmp_path / "completeness.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_detections_are_vetted_and_scored_and_the_reliability_follows(curves, tmp_path):
+    (stellar := tmp_path / "stellar.csv").write_text(
+        "star_id,radius_solar,logg\n" + "".join(f"TIC {x},{8 if x == 3 else 1},4.44\n" for x in range(1, 5))
+    )
+    config = configured(
+        "injection={per_star: 4, period_days: [1, 4], depth_ppm: [250, 5000]}", "completeness.bins=1"
+    )
+    out = tmp_path / "out"
+    totals = exobeam.completeness(data_dir=curves, stellar=stellar, output_dir=out, config=config).manifest
+    rows, alarms, own, stars, pooled, by_star = (
+        csv_rows(out / f"{name}.csv")
+        for name in (
+            "injections",
+            "false_alarms",
+            "detections",
+            "stars",
+            "completeness",
+            "completeness_by_star",
+        )
+    )
+    found = [x for x in rows if x["outcome"] == "recovered"]
+    assert all(0 <= float(x["score"]) <= 1 for x in (*found, *alarms, *own))
+    # Around the giant, a deep transit is too large for a planet.
+    too_large = [x for x in found if float(x["radius_earth"]) > 30]
+    assert too_large and all("radius_earth" in x["reasons"] for x in too_large)
+    passed = [x["star_id"] for x in found if x["verdict"] == "planet_candidate"]
+    assert 10 <= len(passed) == totals.passed < totals.recovered == len(found)
+    assert [float(x["vetted_completeness"]) for x in stars] == [passed.count(x) / 4 for x in "1234"]
+    assert [x["verdict"] for x in (*own, *alarms)] == ["planet_candidate"] * 2
+    assert (totals.candidates, totals.false_candidates, totals.reliability) == (1, 1, 0.0)
+    for size in ("depth_ppm", "radius_earth"):
+        (cell,) = (x for x in pooled if x["size"] == size)
+        assert (
+            int(cell["passed"]) == sum(int(x["passed"]) for x in by_star if x["size"] == size) == len(passed)
+        )
+    assert [pooled[0][x] for x in ("candidates", "false_candidates", "reliability")] == ["1", "1", "0.0"]
+
+
+def test_the_reliabilitys_interval_holds_the_truth():
+    random = np.random.default_rng(0)
+    intervals = [reliability_with_interval(random.poisson(60), random.poisson(12))[1:] for _ in range(400)]
+    assert 0.92 < np.mean([low < 0.8 < high for low, high in intervals]) < 0.98
 
 
 def test_planets_are_drawn_by_radius_where_the_star_is_known(real, tmp_path):

@@ -1,5 +1,6 @@
 """Scores examples with an exported model, which each worker loads once."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -11,7 +12,7 @@ from exobeam import storage
 from exobeam.configs.model_card import ModelCard
 from exobeam.configs.model_layout import BUILT_IN, is_built_in
 from exobeam.configs.plug_ins import changed_plug_ins
-from exobeam.configs.preprocessing_check import check_preparation
+from exobeam.configs.preprocessing_check import REFINEMENTS, check_preparation
 from exobeam.configs.settings import differences
 from exobeam.errors import InputError
 from exobeam.transforms.beam.lineage import Lineage, lineage_of
@@ -29,6 +30,8 @@ from exobeam.transforms.jobs.scoring.model import (
     warn_of_user_steps,
 )
 from exobeam.transforms.jobs.scoring.rows import BATCH_SIZE, ScoredEvent, StoredExample, score_records
+
+_log = logging.getLogger(__name__)
 
 _PREPROCESSING_REMEDY = (
     "Score its events from their light curves, with --events and --data-dir, or pass --any-preprocessing to "
@@ -111,6 +114,9 @@ class ScoreExamples(beam.PTransform):
         """Raises unless the earlier steps prepare stars as the model's training data were prepared."""
         if settings := lineage.settings:
             changes = differences(settings_for_card(card, settings).preprocessing(), settings.preprocessing())
+            for change in [change for change in changes if change.startswith(REFINEMENTS)]:
+                _log.warning("Stars are not measured quite as in this model's training (%s).", change)
+                changes.remove(change)
             if changes or settings.sets:
                 first_difference = changes[0] if changes else "there are sets"
                 raise InputError(

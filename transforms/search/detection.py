@@ -258,9 +258,9 @@ class StarSearch:
         singles = tuple(single.ephemeris for single in self.singles)
         for signal in [signal for signal in self.remainder.signals if signal.is_event]:
             signals, first = self.remainder.signals, signal.measured.ephemeris
-            rest = replace(
-                self.remainder, signals=tuple(x for x in signals if x is not signal), lone_dips=singles
-            )
+            # Its secondary eclipse stays in, since a gap there would allow half of the period.
+            others = tuple(x for x in signals if not _share_an_orbit(x.measured.ephemeris, first))
+            rest = replace(self.remainder, signals=others, lone_dips=singles)
             filtered = rest.masked(first)
             core = replace(first, duration_days=_GRID_LOSS * first.duration_days)
             masked, measured = self._measure(rest, filtered, refine(filtered.dips(core.duration_days), core))
@@ -310,8 +310,7 @@ class StarSearch:
         is_prominent = not options.min_sde or sde >= options.min_sde or measured.snr >= 2 * options.min_snr
         if not (measured.shape and measured.snr >= options.min_snr and is_prominent):
             return _TOO_WEAK
-        # No two planets share an orbit, so this is the other's secondary eclipse, which vetting measures.
-        if any(relate(measured.ephemeris, other, tolerance=0.01).holds for other in others):
+        if any(_share_an_orbit(measured.ephemeris, other) for other in others):
             return _REPEAT
         # Most of a two-sided transit may have been cut out with another planet's.
         if np.count_nonzero(transits.covered | transits.two_sided) < self._fewest_transits:
@@ -345,3 +344,8 @@ class StarSearch:
             other_periods_days=other_periods(signal.filtered, measured, self.period_days[0]),
             times=measured.times,
         )
+
+
+def _share_an_orbit(one: Ephemeris, other: Ephemeris) -> bool:
+    """No two planets do, so one is the other's secondary eclipse, which vetting measures."""
+    return relate(one, other, tolerance=0.01).holds

@@ -105,6 +105,44 @@ def test_two_planets_near_a_resonance_are_both_found(outer):
     assert periods_in(piece) == pytest.approx([4.2, outer], rel=2e-3)
 
 
+def test_planets_with_few_transits_each_are_not_each_others_noise():
+    piece = noise(16, (0, 27))
+    for period, epoch, depth_ppm in ((5.9, 1.9, 350), (8.7, 4.4, 390), (12.3, 6.1, 380), (16.9, 0.8, 560)):
+        piece = inject(piece, planet(period, epoch, depth=depth_ppm * 1e-6))
+    assert periods_in(piece) == pytest.approx([5.9, 8.7, 12.3, 16.9], rel=5e-3)
+
+
+def test_two_clear_transits_of_unequal_depth_are_one_event():
+    piece = inject(inject(noise(17, (0, 27)), planet(60.0, 4.0)), planet(60.0, 22.0, depth=1.6e-3))
+    search = searched(piece)
+    assert [x.ephemeris.period_days for x in search.detections] == pytest.approx([18.0], rel=2e-3)
+    assert search.singles == []
+
+
+def test_a_high_threshold_still_finds_a_brief_transit():
+    brief = replace(planet(5.0, depth=9e-4), orbit_radii=45.0)
+    piece = inject(noise(18, (0, 27), minutes=2), brief)
+    assert periods_in(piece, settings=["search.min_snr=12"]) == pytest.approx([5.0], rel=1e-3)
+
+
+def test_steady_transits_get_no_timing_variations():
+    for seed in range(6):
+        piece = inject(noise(seed, (0, 80), minutes=10), planet(4.1, depth=3e-4))
+        piece.flux[:] += np.convolve(
+            np.random.default_rng(seed).normal(0, 1e-5, piece.time.size), np.ones(12), "same"
+        )
+        search = searched(piece)
+        assert [x.times for x in search.detections] == [None] and search.singles == []
+
+
+def test_transits_that_fill_much_of_a_short_night_keep_their_depth():
+    clear = np.flatnonzero(np.random.default_rng(0).random(100) < 0.6)
+    piece = inject(noise(19, *((night, night + 0.2) for night in clear), minutes=5), planet(2.73, depth=1e-3))
+    (found,) = searched(piece).detections
+    assert found.ephemeris.period_days == pytest.approx(2.73, rel=1e-3)
+    assert found.depth == pytest.approx(1e-3, rel=0.1)
+
+
 @pytest.mark.parametrize("stitched", [False, True])
 def test_one_fast_sector_among_slow_ones(stitched):
     sectors = [

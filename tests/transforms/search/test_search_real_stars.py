@@ -4,26 +4,29 @@ import numpy as np
 import pytest
 
 import exobeam
-from exobeam.transforms.lightcurves.invert_and_scramble import finite_pieces
-from exobeam.transforms.search.detection import StarSearch
+from exobeam.transforms.jobs.elements import Star, StarTask
+from exobeam.transforms.jobs.vet_star import find_in_star
 from support.tools import configured, csv_rows, curve_of
 
 
-def periods_of(folder, star):
+def periods_of(folder, star, *, verdict=None):
+    """Returns the periods of the star's events, in the order of finding, or of those with one verdict."""
     curve = curve_of(folder, star, configured())
-    search = StarSearch(finite_pieces(curve, configured().light_curves), curve.stellar, configured()).run()
-    return np.array([x.ephemeris.period_days for x in search.detections])
+    events = find_in_star(Star(StarTask(curve.star, ()), curve), configured(), None).candidates
+    return [x.parameters.period_days for x in events if verdict in (None, x.verdict)]
 
 
 @pytest.mark.parametrize("star", [11442793, 6541920, 6850504, 757450, 2985767])
-def test_each_confirmed_kepler_planet_and_nothing_else(real, star):
+def test_each_confirmed_kepler_planet_and_nothing_else_passes(real, star):
     kois = [
         float(x["koi_period"])
         for x in csv_rows(real / "tables/koi_cumulative.csv")
         if x["kepid"] == str(star)
     ]
     kepler_90_i = [14.44912] * (star == 11442793)
-    assert sorted(periods_of(real / "kepler", star)) == pytest.approx(sorted(kois + kepler_90_i), rel=1e-3)
+    assert sorted(periods_of(real / "kepler", star, verdict="planet_candidate")) == pytest.approx(
+        sorted(kois + kepler_90_i), rel=1e-3
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,20 @@
 """Known signals are named, and one signal on two stars is traced to its source."""
 
 import gzip
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+import exobeam
 from exobeam.transforms.ephemeris import Ephemeris
 from exobeam.transforms.events.known import CataloguedSignal, read_known
+from exobeam.transforms.simulation.signals import inject
 from exobeam.transforms.star_ids import StarId
-from exobeam.transforms.vetting.matching import contaminations, ephemerides_match, known_as
-from support.tools import configured
+from exobeam.transforms.vetting.contamination import contaminations, ephemerides_match
+from exobeam.transforms.vetting.matching import known_as
+from support.tools import configured, csv_rows
+from support.vetting import PLANET, noise
 
 
 def share_matching(pairs):
@@ -52,7 +57,76 @@ def test_the_deeper_of_two_near_stars_is_the_source():
     ]
     ((at, found),) = contaminations(events, [binary]).items()
     assert (at, found.other) == (0, binary)
-    assert (found.times_deeper, found.separation_arcsec) == pytest.approx((1000, 12))
+    assert (found.times_more_light, found.separation_arcsec) == pytest.approx((1000, 12))
+
+
+def test_a_deeper_dip_on_a_much_fainter_star_is_not_the_source():
+    bright, faint = replace(signal(1, 3.0, depth=4e3, arcsec=0), magnitude=9.0), signal(2, 3.0, 10, 2e4, 30)
+    found = contaminations([bright, faint], [bright, faint])
+    assert [found[x].times_more_light for x in (0, 1)] == pytest.approx([0.05, 20])
+
+
+def test_a_loose_match_between_neighbours_in_a_crowd_is_chance():
+    event, neighbour = signal(1, 3.0, arcsec=0), signal(2, 3.005, 10.2, 1e5, 40)
+    crowd = [signal(x, 7 + x / 17.3, arcsec=x) for x in range(3, 30)]
+    assert contaminations([event], [neighbour]) and not contaminations([event], [neighbour, *crowd])
+
+
+def test_the_toi_and_koi_tables_reject_their_false_positives_and_hardly_any_confirmed_planet(real):
+    tables = (str(real / f"tables/{name}.csv") for name in ("koi_cumulative", "toi_archive"))
+    known = [x for table in tables for x in read_known(table, configured()) if x.can_be_folded]
+    limit = configured().vetting.limits.contamination
+    rejected = [
+        known[at].label for at, x in contaminations(known, known).items() if x.times_more_light > limit
+    ]
+    assert sum(label in ("CONFIRMED", "CP", "KP") for label in rejected) <= 2
+    assert rejected.count("FALSE POSITIVE") > 800
+
+
+@pytest.mark.parametrize(
+    ("other", "own_position_in", "verdict", "name"),
+    [
+        ("kepler,290.0,45.001,2600", "events", "planet_candidate", "Other"),
+        ("kepler,290.0,45.001,9000", "stellar", "planet_candidate", "Other"),
+        ("tess,290.0,45.01,2600", "events", "planet_candidate", ""),
+        ("tess,290.0,45.01,9000", "events", "off_target", ""),
+        ("tess,110.0,-40.0,9000", "nothing", "off_target", ""),
+        ("tess,110.0,-40.0,9000", "stellar", "planet_candidate", ""),
+        ("tess,110.0,-40.0,9000", "known", "planet_candidate", ""),
+    ],
+    ids=[
+        "own KIC id",
+        "own KIC id, deeper",
+        "like neighbour",
+        "deep neighbour",
+        "unplaced",
+        "far",
+        "far too",
+    ],
+)
+def test_the_test_contamination_uses_any_position_that_is_given(
+    tmp_path, other, own_position_in, verdict, name
+):
+    piece = inject(noise(days=27), PLANET)
+    (tmp_path / "curves").mkdir()
+    columns = np.transpose([piece.time + 2459000, piece.flux])
+    np.savetxt(tmp_path / "curves/TIC 1.csv", columns, delimiter=",", header="bjd,flux", comments="")
+    place = {x: "19:20:00,+45:00:00" if x == own_position_in else "," for x in ("events", "stellar", "known")}
+    header, ephemeris = "star_id,period_days,epoch_bjd,duration_hours,mission,ra,dec", "3.7,2459001.3,2.7"
+    tables = {
+        "events": f"{header}\n1,{ephemeris},tess,{place['events']}\n",
+        "stellar": f"star_id,radius_solar,ra,dec\nTIC 1,1.0,{place['stellar']}\n",
+        "known": f"{header},depth_ppm,name\n777,{ephemeris},{other},Other\n"
+        f"1,50.1,2459030,3,tess,{place['known']},100,Outer\n",
+    }
+    for table, text in tables.items():
+        (tmp_path / f"{table}.csv").write_text(text)
+    paths = {table: tmp_path / f"{table}.csv" for table in tables}
+    config = configured("vetting.score=false")
+    exobeam.vet(data_dir=tmp_path / "curves", output_dir=tmp_path / "out", config=config, workers=1, **paths)
+    (row,) = csv_rows(tmp_path / "out/candidates.csv")
+    assert (row["verdict"], row["known_as"]) == (verdict, name)
+    assert row["reasons"].startswith("contamination ") == (verdict == "off_target")
 
 
 def test_few_of_35000_unrelated_events_match_20000_by_chance():
@@ -72,7 +146,7 @@ def test_few_of_35000_unrelated_events_match_20000_by_chance():
             for x in stars
         ]
 
-    assert len(contaminations(draw(range(35_000)), draw(range(50_000, 70_000)))) < 70
+    assert len(contaminations(draw(range(35_000)), draw(range(50_000, 70_000)))) < 40
 
 
 def test_coughlins_pairs_match_and_no_longer_do_one_percent_off(real):

@@ -1,4 +1,4 @@
-"""Each kind of impostor gets its verdict and its reason, and a planet gets its parameters.
+"""A planet passes and gets its parameters, whatever else is in its light curve.
 
 Signals are simulated.
 """
@@ -10,40 +10,11 @@ import pytest
 
 import exobeam
 from exobeam.errors import InputError
-from exobeam.transforms.lightcurves.curve import Piece, StellarParameters
-from exobeam.transforms.measure.evidence import Observations
-from exobeam.transforms.measure.star import StarEvents
+from exobeam.transforms.lightcurves.curve import StellarParameters
 from exobeam.transforms.simulation.signals import Signal, inject, with_depth
 from exobeam.transforms.vetting.checks import judge
 from support.tools import configured
-
-SUN = StellarParameters(teff_k=5772.0, logg=4.438, radius_solar=1.0)
-PLANET = with_depth(Signal("planet", 3.7, 1.3, 0.04, 10.07, 0.4, depth=0.0), 2e-3)
-
-
-def noise(seed=0, days=60, centroids=False):
-    random, time = np.random.default_rng(seed), np.arange(0, days, 10 / 1440)
-    flux = 1 + random.normal(0, 3e-4, time.size) + 1e-3 * np.sin(time)
-    motion = random.normal(0, 1e-3, (2, time.size)) if centroids else None
-    return Piece("", "csv", None, None, time, flux, "flux", centroids=motion)
-
-
-def evidence_of(piece, *events, stellar=SUN, mission="kepler", settings=()):
-    config = configured(*settings)
-    on_star = StarEvents(
-        Observations(mission, [piece]), events, config.processing, config.vetting.period_drift
-    )
-    return on_star.evidence(0, stellar)
-
-
-def vetted(piece, *events, stellar=SUN, settings=()):
-    return judge(
-        evidence_of(piece, *events, stellar=stellar, settings=settings), configured(*settings).vetting
-    )
-
-
-def failed(event):
-    return {x.name for x in event.findings if x.failed}
+from support.vetting import PLANET, evidence_of, failed, noise, vetted
 
 
 def test_a_planet_passes_and_is_measured():
@@ -68,35 +39,8 @@ def test_what_cannot_be_tested_is_not_passed():
         settings=["vetting.limits.sine=null"],
     )
     not_made = {x.name for x in event.findings if not x.is_made}
-    assert not_made == {"centroid_pixels", "radius_earth", "duration", "sine", "contamination"}
+    assert not_made == {"centroid_pixels", "duration", "sine", "contamination"}
     assert event.parameters.radius_earth is None
-
-
-@pytest.mark.parametrize(
-    ("changes", "verdict", "test"),
-    [
-        ({"secondary_ratio": 0.3}, "eclipsing_binary", "secondary"),
-        (
-            {"kind": "twin", "period_days": 7.4, "orbit_radii": 16.0, "secondary_ratio": 0.7},
-            "eclipsing_binary",
-            "odd_even_depth",
-        ),
-        ({"radius_ratio": 0.3, "depth": 0.1}, "eclipsing_binary", "radius_earth"),
-        ({"radius_ratio": 0.8, "impact": 1.2, "depth": 0.15}, "eclipsing_binary", "v_shape"),
-        ({"offset_x_pixels": 2.0}, "off_target", "centroid_pixels"),
-        ({"depth": 4e-5}, "false_alarm", "snr"),
-    ],
-)
-def test_impostors(changes, verdict, test):
-    signal = replace(PLANET, **changes)
-    event = vetted(inject(noise(centroids=True), signal), signal.ephemeris)
-    assert event.verdict == verdict and test in failed(event) and f"{test} " in event.reasons
-
-
-def test_an_eccentric_binary_with_equal_eclipses_fails_on_timing():
-    first = replace(PLANET, period_days=7.4, orbit_radii=20.0)
-    piece = inject(inject(noise(), first), replace(first, epoch=first.epoch + 3.7 + 0.02))
-    assert failed(vetted(piece, PLANET.ephemeris)) == {"odd_even_timing"}
 
 
 def test_a_hot_jupiters_occultation_is_no_secondary_eclipse():
