@@ -86,7 +86,7 @@ bench-vetting: $(INSTALLED)
 		leo-vetter==1.2.0 lmfit asteval uncertainties dill
 	PYTHONPATH=build/leo-vetter $(BIN)/python benchmarks/vetting.py "$(DATA)"
 
-## Set vetting's limits on the survey's open part, and measure each test's cost. It takes a quarter of an hour.
+## Set vetting's limits on the survey's open part, and measure each test's cost. It takes about ten minutes.
 bench-limits: $(INSTALLED)
 	$(BIN)/python benchmarks/vetting_limits.py "$(DATA)"
 

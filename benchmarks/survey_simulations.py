@@ -123,6 +123,24 @@ def inject_system(kind: str, curve: LightCurve, draw: int = 0) -> list[Planet]:
     ]
 
 
+def inject_diluted_binary(curve: LightCurve) -> list[Found]:
+    """Injects a binary that a brighter star dilutes to a planet's depth, and returns the star's events."""
+    pieces = finite_pieces(curve, SETTINGS.light_curves)
+    clean = FilteredCurve(prepare_samples(bin_pieces(pieces), (), SETTINGS.processing))
+    random = np.random.default_rng(curve.star.id)
+    binary = simulation.draw_signal(
+        random,
+        binary=True,
+        period_days=(SHORTEST_PERIOD_DAYS, clean.samples.span_days / 3),
+        depth_ppm=(1000, 1000),
+        start=float(clean.samples.time[0]),
+        kinds=("binary", "twin"),
+    )
+    scale = simulation.log_uniform(random, *SNR_RANGE) / max(expected_snr(binary, clean), 1e-9)
+    binary = simulation.with_depth(binary, min(scale * binary.depth, DEEPEST))
+    return find(curve, [simulation.inject(piece, binary) for piece in pieces])
+
+
 def scrambled(piece: Piece) -> Piece:
     """Puts the parts between a sector's gaps in reverse order. Each keeps its own edges and their ramps."""
     parts = np.split(np.arange(piece.time.size), np.flatnonzero(np.diff(piece.time) > GAP_DAYS) + 1)[::-1]

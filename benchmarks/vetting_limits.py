@@ -15,7 +15,14 @@ import common  # First: it limits BLAS to one thread.
 # isort: split
 import numpy as np
 from search_speed import SETTINGS, read_curves
-from survey_simulations import false_alarms, find, flattened_planets, injected_planets, open_stars
+from survey_simulations import (
+    false_alarms,
+    find,
+    flattened_planets,
+    inject_diluted_binary,
+    injected_planets,
+    open_stars,
+)
 from survey_tables import Found, Planet, Row, at_period, print_table, read_rows, unpack
 
 from exobeam.configs import Settings, load_settings
@@ -46,16 +53,17 @@ TRIALS = {
     "v_shape": (2.0, 3.0, 4.0, 6.0),
     "radius_earth": (23.0, 25.0, 30.0, 35.0),
 }
-# Each population's mistakes are weighed against the share of them that can be borne. The three populations of
-# planets share one allowance.
+# Each population's mistakes are weighed against the share of them that can be borne. The planets share one
+# allowance. Many diluted binaries are too weak to show what they are, so theirs is wide.
 BEARABLE = {
     "real planets": 3 * 0.04,
     "injected planets": 3 * 0.04,
     "flattened planets": 3 * 0.04,
-    "binaries": 0.12,
+    "real binaries": 0.12,
+    "diluted binaries": 0.5,
     "noise": 0.005,
 }
-# A limit moves only for a gain of this much, which is about one real planet or a third of a binary.
+# A limit moves only for a gain of this much, which is about one real planet or one false alarm.
 LEAST_GAIN = 0.04
 
 
@@ -117,13 +125,16 @@ def populations(data: Path, folder: Path) -> dict[str, Population]:
     with ProcessPoolExecutor() as pool:
         noise = list(pool.map(as_it_is, others, chunksize=10))
         noise += [x for changed in pool.map(false_alarms, others, chunksize=10) for x in changed.values()]
-        # Years of TGLC data on spotted M dwarfs give false alarms that one sector does not.
-        noise += [x["inverted"] for x in pool.map(false_alarms, read_curves(data / "tglc_survey"))]
+        # Years of data give false alarms that one sector does not.
+        for name in ("tglc_survey", "kepler_survey"):
+            noise += [x["inverted"] for x in pool.map(false_alarms, read_curves(data / name))]
+        diluted = pool.map(inject_diluted_binary, others, chunksize=10)
         return {
             "real planets": Population(real_planets(pool, data, folder, answers), should_pass=True),
             "injected planets": Population(found(injected_planets(pool, single)), should_pass=True),
             "flattened planets": Population(found(flattened_planets(pool, single)), should_pass=True),
-            "binaries": Population(list(filter(None, pool.map(as_it_is, binaries))), should_pass=False),
+            "real binaries": Population(list(filter(None, pool.map(as_it_is, binaries))), should_pass=False),
+            "diluted binaries": Population(list(filter(None, diluted)), should_pass=False),
             "noise": Population(noise, should_pass=False),
         }
 
@@ -155,7 +166,8 @@ def print_costs(groups: Mapping[str, Population], limits: Limits) -> None:
         f"{(x.passes({}) & ~x.passes(limits)).sum()} of {x.passes({}).sum()}" for x in groups.values()
     )
     print_table(("test", "limit", *groups), [*rows, ("all", "", *rejected)])
-    print(f"\nThe noise is that of {groups['noise'].size} light curves. Injected planets are SIMULATED.")
+    print(f"\nThe noise is that of {groups['noise'].size} light curves.")
+    print("Injected and flattened planets and diluted binaries are SIMULATED.")
 
 
 def main() -> None:

@@ -12,6 +12,7 @@ for star in "$data"/kepler/*/*; do
   [ "${star##*/}" = 011442793 ] || ln -sfn "$star" kepler/
 done
 cp "$here"/*.yaml .
+[ -f survey/answers.csv ] || python data/survey/unpack.py open survey
 
 # What is found in these stars is cut out of them before anything is injected.
 for mission in kepler data/k2; do
@@ -19,9 +20,14 @@ for mission in kepler data/k2; do
   [ -f "$found/manifest.json" ] || exobeam search --data-dir "$mission" --output-dir "$found"
 done
 awk -F, '$3 == "nothing found" {print "KIC", $1}' kepler_search/stars.csv > quiet_stars.txt
+
+# The low threshold gives more of what variable stars and noise look like to the search.
+[ -f field_search/manifest.json ] || exobeam search --data-dir survey/field --output-dir field_search \
+  --set search.min_snr=6 --set search.max_detections=4
+python "$here/label_field.py"
 [ -f dataset/combined/manifest.json ] || exobeam prepare --config training_set.yaml --output-dir dataset
 
-for survey in kepler data/tess_sector1 data/tglc_survey; do
+for survey in kepler data/tess_sector1 data/tglc_survey survey/field; do
   found="${survey##*/}_inverted"
   [ -f "$found/manifest.json" ] || exobeam search --data-dir "$survey" --output-dir "$found" \
     --set light_curves.invert_light_curves=true --set search.min_snr=6 --set search.max_detections=4

@@ -7,3 +7,4 @@ sets:
   kepler: {events: kepler_inverted/events.csv, data_dir: kepler}
   sector1: {events: tess_sector1_inverted/events.csv, data_dir: data/tess_sector1}
   tglc: {events: tglc_survey_inverted/events.csv, data_dir: data/tglc_survey}
+  field: {events: field_inverted/events.csv, data_dir: survey/field}

@@ -58,7 +58,17 @@ def auc(rows: list[Row]) -> float:
     return float(roc_auc_score(truth, [float(x["score"]) for x in rows])) if len(set(truth)) > 1 else np.nan
 
 
-def figures() -> str:
+def hosts_scores(model: Path) -> list[Row]:
+    """The finished model's scores for the confirmed planets that show in the survey's `hosts`."""
+    config = exobeam.load_settings(None, ["events.skip_missing=true"])
+    output = Path("hosts_scores.csv")
+    events = "data/tables/toi_archive.csv"
+    exobeam.predict(model_dir=model, events=events, data_dir="survey/hosts", output=output, config=config)
+    rows = csv.DictReader(output.read_text().splitlines())
+    return [x for x in rows if x["label"] in ("KP", "CP") and float(x["snr"] or 0) >= 7.1]
+
+
+def figures(model: Path) -> str:
     files, inverted, records = map(held_out_scores, DATASETS)
     detected = [x for x in inverted if x["mission"] == "tess" and float(x["snr"]) >= 7.1]
 
@@ -76,10 +86,10 @@ def figures() -> str:
             "tess", "KP", "CP", least_snr=12
         ),
         "TESS: all confirmed planets whose transits show": chosen("tess", "KP", "CP"),
-        "TESS: the search's detections in inverted curves": detected,
-        "TESS: any peaks of inverted curves with a signal-to-noise of 7.1 or more": chosen(
-            "tess", "INV", least_snr=7.1
-        ),
+        "TESS: confirmed planets in flattened light curves, by the finished model": hosts_scores(model),
+        "TESS: the search's detections of real binaries": chosen("tess", "EB", least_snr=7.1),
+        "TESS: its other detections on stars without a known planet": chosen("tess", "NTP", least_snr=7.1),
+        "TESS: its detections in inverted curves": detected,
         "TESS: simulated binaries": chosen("tess", "INJ_BINARY"),
         "TESS: simulated planets with a signal-to-noise of 12 or more": chosen(
             "tess", "INJ_PLANET", least_snr=12
@@ -131,7 +141,7 @@ def main() -> None:
     )
     card = json.loads((target / CARD).read_text())
     template = Path(__file__).with_name("card.md").read_text()
-    filled = template.format(figures=figures(), kepler_90_i=kepler_90_i.score, **card)
+    filled = template.format(figures=figures(target), kepler_90_i=kepler_90_i.score, **card)
     (target / "README.md").write_text(filled)
     print(filled)
 

@@ -11,11 +11,17 @@ injection:
 model: {calibrate: true}
 # Real signals and real noise are few, and have what no simulation has thought of.
 training:
-  class_weights: {KP: 3, CP: 3, INV: 6}
+  class_weights: {KP: 3, CP: 3, EB: 3, INV: 3}
 sets:
   kepler: {events: data/tables/dr24_tce.csv, data_dir: kepler}
   sector1: {events: data/tables/toi_archive.csv, data_dir: data/tess_sector1}
   tglc: {events: data/tables/toi_archive.csv, data_dir: data/tglc_survey}
+  field: {events: field_events.csv, data_dir: survey/field}
+  field_simulated:
+    events: field_stars.txt
+    data_dir: survey/field
+    settings:
+      injection: {per_star: 2, period_days: [0.3, 13], depth_ppm: [300, 25000], binary_fraction: 0.25}
   kepler_simulated:
     events: kepler_search/events.csv
     data_dir: kepler

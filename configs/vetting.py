@@ -17,7 +17,7 @@ class VettingLimits(Section):
     the test off."""
     transits: float | None = 2
     """An event is a false alarm if fewer whole transits than this have data."""
-    robust_snr: float | None = 5.5
+    robust_snr: float | None = 4.5
     """An event is a false alarm if a cautious signal-to-noise is below this. That leaves out transits that
     look like glitches, allows for the star's other dips, and is then reduced by 45% divided by the number of
     transits."""
@@ -33,7 +33,7 @@ class VettingLimits(Section):
     sine: float | None = 0.3
     """An event is a false alarm if a sine wave at half, once or twice its period explains more than this
     fraction of its depth."""
-    asymmetry: float | None = 5.0
+    asymmetry: float | None = 10.0
     """An event is a false alarm if the first and second halves of its dip differ by more than this many
     sigma."""
     duty_cycle: float | None = 0.22
@@ -44,14 +44,15 @@ class VettingLimits(Section):
     by a gap in the data."""
     near_gaps: float | None = 0.6
     """An event is a false alarm if more than this fraction of its signal comes from weak transits within two
-    durations of a gap in the data."""
+    durations of a gap in the data. The test is not made on light curves from the ground."""
     odd_even_depth: float | None = 3.0
     """An event is an eclipsing binary if the depths of its odd and even transits differ by more than this
-    many sigma."""
+    many sigma. Each depth is allowed a natural scatter of 30% divided by the number of transits, and of at
+    least 2%."""
     odd_even_timing: float | None = 5.0
     """An event is an eclipsing binary if the timing of its odd and even transits differs by more than this
     many sigma."""
-    secondary: float | None = 1.0
+    secondary: float | None = 1.1
     """An event is an eclipsing binary if it has a secondary eclipse that is both real and too deep for a
     planet. At 1, the eclipse must be stronger than any that noise gives by chance, and two sigma deeper than
     a planet's could be. At 2, both thresholds are doubled."""
@@ -63,8 +64,7 @@ class VettingLimits(Section):
     by more than this many sigma."""
     radius_earth: float | None = 25.0
     """An event is an eclipsing binary if the fitted radius, minus its error, is more than this many Earth
-    radii. If the star's radius is unknown, half the Sun's is assumed, and only a body of about half the
-    star's size or more is judged."""
+    radii. If the star's radius is unknown, it is estimated from the density that the transit implies."""
     duration: float | None = 3.0
     """An event is an eclipsing binary if it lasts more than this many times as long as a central transit of
     its star would."""

@@ -118,6 +118,15 @@ def test_data_that_were_prepared_otherwise_are_refused_with_the_remedy(dataset, 
         exobeam.train(data=dataset, model_dir=tmp_path, start_from="built-in")
 
 
+def test_a_dataset_of_release_2_can_fine_tune_it(tmp_path):
+    data, config = (
+        ROOT / "tests/formats/v2/built_in_dataset",
+        configured("training.num_steps=1", preset="built-in"),
+    )
+    result = exobeam.train(data=data, model_dir=tmp_path, start_from="built-in", config=config)
+    assert result.metrics["auc"] == 1
+
+
 def test_a_model_of_release_1_can_be_fine_tuned_for_another_task(tmp_path):
     old = ROOT / "tests/formats/v1"
     config = exobeam.load_settings(

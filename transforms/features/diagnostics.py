@@ -170,7 +170,7 @@ class Diagnostics:
             per_transit = np.bincount(transit_index, offsets * residuals)
             noise_variance = self._red_noise_sigma**2 * np.sum(offsets**2)
             variance += max(noise_variance, per_transit @ per_transit) / total**2
-        return float(abs(middles[0] - middles[1]) / np.sqrt(variance))
+        return float(abs(middles[0] - middles[1]) / np.sqrt(variance)) if variance else np.nan
 
     @cached_property
     def secondary(self) -> tuple[float, float, float]:

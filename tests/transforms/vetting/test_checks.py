@@ -33,18 +33,19 @@ def among_many_like_dips():
     return with_dips(noise(), [1.3, 36.3, *middles], 6e-4), replace(EVENT, period_days=35.0)
 
 
-def two_glitches():
-    return with_dips(noise(), [1.3, 8.7], 0.01), EVENT
+def one_glitch():
+    return with_dips(noise(), 21.3, 0.01), replace(EVENT, period_days=20.0)
 
 
 def as_bright_as_it_is_faint():
-    piece = inject(noise(), PLANET)
-    return with_dips(piece, 2.5 + 3.7 * np.arange(16), -2.2e-3), EVENT
+    piece = inject(noise(), with_depth(PLANET, 3e-4))
+    return with_dips(piece, 2.5 + 3.7 * np.arange(16), -3e-4), EVENT
 
 
 def in_a_ragged_fold():
     piece = inject(noise(), with_depth(PLANET, 3e-4))
-    steps = np.random.default_rng(0).normal(0, 1e-4, 33)
+    steps = np.random.default_rng(0).normal(0, 1.5e-4, 33)
+    steps[10:14] = 0  # The transit is here.
     return replace(piece, flux=piece.flux + steps[(piece.time % 3.7 / 3.7 * 33).astype(int)]), EVENT
 
 
@@ -75,7 +76,7 @@ IMPOSTORS = {
     "snr": lambda: changed(depth=4e-5),
     "transits": lambda: changed(period_days=70.0, orbit_radii=70.0),
     "robust_snr": among_many_like_dips,
-    "consistency": two_glitches,
+    "consistency": one_glitch,
     "uniqueness": as_bright_as_it_is_faint,
     "folded_snr": in_a_ragged_fold,
     "sine": lambda: (wave(0.8, 2e-3, noise()), Ephemeris(0.8, EVENT.epoch, 0.15)),
