@@ -50,7 +50,8 @@ def test_vet_gives_the_scores_that_the_model_gave_in_release_2_and_a_custom_test
         "def test(evidence):\n    evidence.phase_days[:] = 9\n    return 0\n"
     )
     custom = "vetting.custom.mine={function: 'meddler:test', limit: 1}"
-    config = configured(f"paths.code_dir={tmp_path}", custom)
+    as_the_model = "processing={other_events: cut, join_nights: false}"
+    config = configured(f"paths.code_dir={tmp_path}", custom, as_the_model)
     inputs = {"events": V2 / "events.csv", "data_dir": CURVES, "model_dir": V2 / "model"}
     result = exobeam.vet(**inputs, config=config, output_dir=tmp_path / "out")
     now, then = (

@@ -313,7 +313,7 @@ class StarSearch:
         if any(_share_an_orbit(measured.ephemeris, other) for other in others):
             return _REPEAT
         # Most of a two-sided transit may have been cut out with another planet's.
-        if np.count_nonzero(transits.covered | transits.two_sided) < self._fewest_transits:
+        if np.count_nonzero(transits.covered | (transits.two_sided & bool(others))) < self._fewest_transits:
             return _TOO_FEW
         return DETECTED
 
