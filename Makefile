@@ -70,9 +70,8 @@ bench: $(INSTALLED)
 bench-scale: $(INSTALLED)
 	$(BIN)/python benchmarks/scale.py "$(DATA)"
 
-## Simulated signals in the real stars: what the search recovers, and what the diagnostics add.
+## Simulated signals in the real stars: what the diagnostic views add.
 bench-science: $(INSTALLED)
-	$(BIN)/python benchmarks/search_recovery.py "$(DATA)"
 	$(BIN)/python benchmarks/diagnostic_views.py "$(DATA)"
 
 ## `find` against the survey's answers. PART=sealed gives totals to publish: change nothing because of them.
@@ -90,7 +89,7 @@ bench-vetting: $(INSTALLED)
 bench-limits: $(INSTALLED)
 	$(BIN)/python benchmarks/vetting_limits.py "$(DATA)"
 
-## Rebuild the built-in model and its card, in about half an hour.
+## Rebuild the built-in model and its card, in about twenty minutes.
 model: $(INSTALLED)
 	PATH="$(abspath $(BIN)):$$PATH" built_in_model/build.sh "$(DATA)" build/model
 

@@ -43,7 +43,7 @@ class SearchSettings(Section):
     """The most periodic events that are reported for one star."""
     min_snr: NonNegativeFloat = 7.1
     """The lowest signal-to-noise of a periodic detection, measured against the star's own noise at the
-    transit's duration."""
+    transit's duration. Raising it only leaves out events: weaker ones are still found and taken out."""
     min_sde: NonNegativeFloat = 0.0
     """The lowest signal detection efficiency of a detection: the height of its peak above the periodogram's
     local level, in units of the local scatter. A signal with twice `search.min_snr` is exempt. A signal with

@@ -50,9 +50,13 @@ def _draw_map(axes: Axes, cells: Sequence[RecoveryBin], title: str) -> None:
         axes.fill_between(
             periods, cell.min_size, cell.max_size, color=SECOND_ACCENT, alpha=alpha, linewidth=0
         )
+        middle = np.sqrt(np.prod(periods)), np.sqrt(cell.min_size * cell.max_size)
         if share is not None and len(cells) <= 49:
-            middle = np.sqrt(np.prod(periods)), np.sqrt(cell.min_size * cell.max_size)
             axes.text(*middle, f"{share:.0%}\nof {total}", ha="center", va="center", fontsize=7)
+        elif _MAPS[title][0] == "reliability" and cell.false_candidates and len(cells) <= 49:
+            axes.text(
+                *middle, f"none, but\n{cell.false_candidates} inverted", ha="center", va="center", fontsize=7
+            )
     axes.set(xscale="log", yscale="log", xmargin=0, ymargin=0)
     axes.minorticks_off()
     period_edges = {edge for cell in cells for edge in (cell.min_period_days, cell.max_period_days)}

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
 
 from exobeam.configs import Settings
+from exobeam.configs.search import SearchSettings
 from exobeam.errors import LightCurveError
 from exobeam.transforms.detrending.detrend import Detrended, process_light_curve
 from exobeam.transforms.detrending.masks import in_transits
@@ -121,7 +122,9 @@ class StarSearch:
         if sum(piece.time.size for piece in self.pieces) < _FEWEST_POINTS:
             raise LightCurveError(f"it has fewer than the {_FEWEST_POINTS} points that a search needs")
         self.remainder = Remainder(bin_pieces(self.pieces), self.settings.processing)
-        self._options, self._round = self.settings.search, 0
+        # Planets under a raised threshold are still taken out, or they would hide those above it.
+        min_snr = min(self.settings.search.min_snr, SearchSettings().min_snr)
+        self._options, self._round = self.settings.search.model_copy(update={"min_snr": min_snr}), 0
         self._edges = gap_edges(np.concatenate([piece.time for piece in self.pieces]))
         self._density = Density.of(self.stellar, self._options)
         samples = self.remainder.filtered.samples
@@ -140,12 +143,16 @@ class StarSearch:
                 power = self._search(np.maximum(power, short_power), 0.0, long_box_power, short_box_power)
             had_lone_dips = bool(self.remainder.lone_dips)
             self._pair_dips(Periodogram(self.period_days, power))
-            self.singles = single_transits(
+            singles = single_transits(
                 self.remainder.filtered, self._edges, options.min_single_snr, options.min_period_days
             )
+            # A model fits deep eclipses badly, and what it leaves of them is no new transit.
+            is_left_over = in_transits(np.array([x.epoch for x in singles]), self.remainder.events, 1.0)
+            self.singles = list(compress(singles, ~is_left_over))
             if had_lone_dips or len(self.remainder.signals) > 1:
                 self._measure_together()
-        self.detections = [self._detection(signal) for signal in self.remainder.signals if signal.is_event]
+        strong = (x for x in self.remainder.signals if x.measured.snr >= self.settings.search.min_snr)
+        self.detections = [self._detection(signal) for signal in strong if signal.is_event]
         self.peaks = [self._final(peak) for peak in self.peaks]
         return self
 
@@ -263,7 +270,8 @@ class StarSearch:
             rest = replace(self.remainder, signals=others, lone_dips=singles)
             filtered = rest.masked(first)
             core = replace(first, duration_days=_GRID_LOSS * first.duration_days)
-            masked, measured = self._measure(rest, filtered, refine(filtered.dips(core.duration_days), core))
+            settled = self._settle(rest, filtered, refine(filtered.dips(core.duration_days), core))
+            masked, measured = self._measure(rest, settled)
             verdict = self._verdict(measured, signal.sde, rest.events)
             if verdict == DETECTED:
                 again = replace(signal, measured=measured, filtered=masked)
@@ -275,12 +283,14 @@ class StarSearch:
 
     def _take(self, filtered: FilteredCurve, box: Box, periodogram: Periodogram) -> bool:
         """Measures a box, takes it out if it is a signal or a wave, and returns whether it was."""
-        if is_wave(filtered.dips(box.ephemeris.duration_days), box.ephemeris):
+        settled = self._settle(self.remainder, filtered, box)
+        # At a multiple of its period, a train of wide eclipses would pass for a wave too.
+        if all(is_wave(filtered.dips(x.duration_days), x) for x in (box.ephemeris, settled.ephemeris)):
             self._note(box, periodogram, _WAVE)
             wave = Pattern.of(self.remainder.filtered, box.ephemeris.period_days)
             self.remainder = replace(self.remainder, waves=(*self.remainder.waves, wave))
             return True
-        masked, measured = self._measure(self.remainder, filtered, box)
+        masked, measured = self._measure(self.remainder, settled)
         sde = periodogram.sde_at(box.ephemeris.period_days)
         verdict = self._verdict(measured, sde, self.remainder.events)
         self.peaks.append(Peak(self._round, Box(measured.ephemeris, measured.snr), sde, verdict))
@@ -289,13 +299,13 @@ class StarSearch:
             self.remainder = replace(self.remainder, signals=(*self.remainder.signals, signal))
         return is_signal
 
-    def _measure(
-        self, rest: Remainder, filtered: FilteredCurve, box: Box
-    ) -> tuple[FilteredCurve, MeasuredEvent]:
-        """Settles a box's period, fits the trend again with its transits masked, and fits their shape."""
+    def _settle(self, rest: Remainder, filtered: FilteredCurve, box: Box) -> MeasuredEvent:
         prior = PeriodPrior(self._options.stellar_density or self.stellar.density_solar, rest.events)
         shortest, longest = self.period_days[[0, -1]]
-        measured = with_true_period(filtered, box, self._edges, shortest, longest, prior)
+        return with_true_period(filtered, box, self._edges, shortest, longest, prior)
+
+    def _measure(self, rest: Remainder, measured: MeasuredEvent) -> tuple[FilteredCurve, MeasuredEvent]:
+        """Fits the trend again with an event's transits masked, and fits their shape."""
         event = measured.ephemeris
         timing_range = 2 * np.abs(measured.times.delays_days).max() if measured.times else 0.0
         mask_days = min(1.2 * event.duration_days, 0.3 * event.period_days) + timing_range
@@ -324,13 +334,16 @@ class StarSearch:
         self.peaks.append(Peak(self._round, box, periodogram.sde_at(box.ephemeris.period_days), verdict))
 
     def _final(self, peak: Peak) -> Peak:
-        """Withdraws a peak's detection if pairing or the joint measurement has dropped it."""
+        """Withdraws a peak's detection if pairing, the joint measurement or the threshold has dropped it."""
         events = (
-            relate(peak.box.ephemeris, event, tolerance=0.01, highest_multiple=3)
-            for event in self.remainder.events
+            relate(peak.box.ephemeris, found.ephemeris, tolerance=0.01, highest_multiple=3)
+            for found in self.detections
         )
-        is_dropped = peak.verdict == DETECTED and not any(relation.holds for relation in events)
-        return replace(peak, verdict=_SUPERSEDED) if is_dropped else peak
+        if peak.verdict != DETECTED or any(relation.holds for relation in events):
+            return peak
+        return replace(
+            peak, verdict=_TOO_WEAK if peak.box.snr < self.settings.search.min_snr else _SUPERSEDED
+        )
 
     def _detection(self, signal: Signal) -> Detection:
         measured = signal.measured

@@ -56,7 +56,10 @@ def is_wave(dips: Dips, event: Ephemeris) -> bool:
     """Whether one sine wave, at the event's period or a harmonic of it, fits the fold better than its box.
 
     A transit spreads its power over many harmonics. Even one that fills a third of its orbit is no wave.
+    A signal with too few orbits to be subtracted is left for vetting to judge.
     """
+    if dips.time[-1] - dips.time[0] <= _FEWEST_ORBITS * event.period_days:
+        return False
     phase, bins = fold(dips.time, event.period_days, event.epoch), 64
     bin_of_point = np.minimum(((phase / event.period_days + 0.5) * bins).astype(np.int64), bins - 1)
     weighted_dips = dips.weight * (dips.dip - np.average(dips.dip, weights=dips.weight))

@@ -110,6 +110,10 @@ def test_planets_with_few_transits_each_are_not_each_others_noise():
     for period, epoch, depth_ppm in ((5.9, 1.9, 350), (8.7, 4.4, 390), (12.3, 6.1, 380), (16.9, 0.8, 560)):
         piece = inject(piece, planet(period, epoch, depth=depth_ppm * 1e-6))
     assert periods_in(piece) == pytest.approx([5.9, 8.7, 12.3, 16.9], rel=5e-3)
+    # A raised threshold leaves out the weaker ones, and changes nothing else.
+    found = sorted(searched(piece).detections, key=lambda x: x.snr)
+    raised = searched(piece, settings=[f"search.min_snr={(found[1].snr + found[2].snr) / 2}"])
+    assert {x.ephemeris for x in raised.detections} == {x.ephemeris for x in found[2:]}
 
 
 def test_two_clear_transits_of_unequal_depth_are_one_event():

@@ -1,11 +1,15 @@
 """The search on real stars, with default settings, against the catalogues."""
 
+import runpy
+
 import numpy as np
 import pytest
 
 import exobeam
 from exobeam.transforms.jobs.elements import Star, StarTask
 from exobeam.transforms.jobs.vet_star import find_in_star
+from exobeam.transforms.lightcurves.invert_and_scramble import finite_pieces
+from exobeam.transforms.search.detection import StarSearch
 from support.tools import configured, csv_rows, curve_of
 
 
@@ -60,3 +64,19 @@ def test_a_folder_of_tess_stars_without_a_list(real, tmp_path):
     assert len(once) >= 3 and len(once - {x["star_id"] for x in singles}) <= 1
     assert len(stars) == 75 and all(25 < float(x["max_period_days"]) < 28 for x in stars)
     assert all(x["rejected_reason"] and x["rejected_snr"] for x in stars if x["result"] == "nothing found")
+
+
+def test_deep_wide_eclipses_are_an_event_and_neither_a_wave_nor_single_transits(real, tmp_path):
+    periods = {270616815: 3.0447, 172422394: 2.4044, 138971570: 1.5019}
+    unpack = runpy.run_path(str(real / "survey/unpack.py"))["unpack"]
+    write = unpack.__globals__["write_star"]
+    unpack.__globals__["write_star"] = lambda path, *star: (
+        path.stem in map(str, periods) and write(path, *star)
+    )
+    unpack("open", tmp_path)
+    settings = configured()
+    for star, period in periods.items():
+        curve = curve_of(tmp_path / "field", star, settings)
+        search = StarSearch(finite_pieces(curve, settings.light_curves), curve.stellar, settings).run()
+        assert search.detections[0].ephemeris.period_days == pytest.approx(period, rel=1e-3)
+        assert search.singles == []

@@ -47,7 +47,7 @@ def _add_known_signals(plan: Plan, paths: Sequence[str]) -> None:
         signals = read_known(path, plan.settings)
         plan.known += signals
         if plan.tasks and not any(signal.star.mission in missions for signal in signals):
-            _log.warning("%s lists no star of these stars' mission, so it can name nothing.", path)
+            _log.warning("%s lists no star of these stars' mission, so it matches only by position.", path)
     signals_by_star = defaultdict(list)
     for signal in plan.known:
         signals_by_star[signal.star.id].append(signal)
