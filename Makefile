@@ -14,7 +14,7 @@ INSTALLED := build/.installed-$(FILES)
 PREPARE = $(BIN)/exobeam prepare --config "$(CONFIG)" --events "$(EVENTS)" \
 	--data-dir "$(DATA_DIR)" --output-dir "$(OUT)" $(FLAGS)
 
-.PHONY: run test test-fast test-lowest test-cluster lint bench bench-scale bench-science bench-survey bench-limits bench-vetting bench-fine-tuning model local dataflow job docs install pin
+.PHONY: run test test-fast test-lowest test-cluster lint bench bench-scale bench-science bench-stars bench-survey bench-limits bench-vetting bench-fine-tuning model local dataflow vertex job docs install pin
 
 ## Simulate a survey, prepare it, train, export, evaluate, score and report.
 run: $(INSTALLED)
@@ -49,7 +49,7 @@ test-lowest: | $(BIN)/uv
 		pyproject.toml -o build/lowest/requirements.txt
 	$(MAKE) test VENV=build/lowest/venv REQUIREMENTS=build/lowest/requirements.txt
 
-## The jobs on a real Flink cluster, in a network of its own. Linux only; under ten minutes.
+## The jobs on a real Flink cluster, and a training on several processes, in a network of their own. Linux only.
 test-cluster: $(INSTALLED)
 	EXOBEAM_TEST_DATA="$(DATA)" tests/cluster/run $(BIN)/pytest tests/cluster $(PYTEST_ARGS)
 
@@ -70,9 +70,14 @@ bench: $(INSTALLED)
 bench-scale: $(INSTALLED)
 	$(BIN)/python benchmarks/scale.py "$(DATA)"
 
-## Simulated signals in the real stars: what the diagnostic views add.
+## Simulated signals in the real stars: what the diagnostic views add, and what embeddings do.
 bench-science: $(INSTALLED)
 	$(BIN)/python benchmarks/diagnostic_views.py "$(DATA)"
+	$(BIN)/python benchmarks/embeddings.py "$(DATA)"
+
+## The preset star-classes on the survey's field stars. PART=sealed gives the figure to publish.
+bench-stars: $(INSTALLED)
+	$(BIN)/python benchmarks/star_classes.py "$(DATA)" $(PART)
 
 ## `find` against the survey's answers. PART=sealed gives totals to publish: change nothing because of them.
 bench-survey: $(INSTALLED)
@@ -104,6 +109,10 @@ local: $(INSTALLED)
 dataflow: $(INSTALLED)
 	$(PREPARE) --runner DataflowRunner --project "$(PROJECT)" --region "$(REGION)" \
 		--temp_location "gs://$(BUCKET)/temp"
+
+## Train on Vertex AI, into OUT/model: make vertex PROJECT=... REGION=... IMAGE=... OUT=gs://... FLAGS="--data gs://..."
+vertex:
+	$(PYTHON) deploy/vertex_job.py --project "$(PROJECT)" --region "$(REGION)" --image "$(IMAGE)" --output "$(OUT)" $(FLAGS)
 
 ## The batch job: make job JOB=deploy/job.yaml
 job: $(INSTALLED)

@@ -95,7 +95,8 @@ K2_CANDIDATES = LabelScheme(
     positive=("CONFIRMED",), negative=("FALSE POSITIVE", "REFUTED"), ignored=("CANDIDATE",)
 )
 DATTILO_2019 = LabelScheme(positive=("C",), negative=("E", "J"))
-YU_2019 = LabelScheme(positive=("PC",), negative=("EB", "J", "O", "IS", "V"))
+# Rao et al. 2021 added the TOI table's dispositions to Yu et al.'s.
+YU_2019 = LabelScheme(positive=("PC", "KP", "CP"), negative=("EB", "J", "O", "IS", "V", "FP", "FA"))
 GENERIC = LabelScheme(
     positive=(*AUTOVETTER.positive, "CONFIRMED", "PLANET", "1", "TRUE"),
     negative=(*AUTOVETTER.negative, "FALSE POSITIVE", "FP", "EB", "0", "FALSE"),

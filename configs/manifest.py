@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from exobeam import storage
 from exobeam.configs.labels import LabelScheme
 from exobeam.configs.model_card import FeatureType
-from exobeam.configs.plug_ins import SourceRecord
+from exobeam.configs.source_record import SourceRecord
 from exobeam.configs.tasks import DatasetKind
 from exobeam.errors import DatasetError
 
@@ -141,6 +141,7 @@ class Manifest(BaseModel, frozen=True):
         foreign: whether it was converted from another tool's records. If so, its config.json does not say how
             they were prepared.
         features: the type and shape of each feature, by name.
+        star_columns: for whole light curves, the features that are columns of the table of stars.
         labels: which labels are positive, negative and ignored.
         splits: the counts and the shards of `train`, `val` and `test`.
         counts: what became of every row of the input.
@@ -157,6 +158,7 @@ class Manifest(BaseModel, frozen=True):
     simulated: bool
     foreign: bool = False
     features: dict[str, FeatureSpec]
+    star_columns: tuple[str, ...] = ()
     labels: LabelScheme
     splits: dict[str, Split]
     counts: RunTotals

@@ -1,9 +1,10 @@
 """Settings for what a model predicts, and for its networks and trees."""
 
 import re
+from collections.abc import Container
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from exobeam.configs.fields import (
     AnyCase,
@@ -27,13 +28,16 @@ DropoutRate = Annotated[NonNegativeFloat, Field(lt=1)]
 _LEAKS_THE_LABEL = re.compile(
     r"av_.*|koi_fpflag.*|.*disposition|.*_disp|.*label|tce_nkoi|tce_ntoi|tce_ioflag|koi_score"
     r"|kepler_name|kepoi_name|(full_)?toi(_id)?|(loc_)?row_?id|star_id|event_id|kepid|kepler_id"
-    r"|injected_.*|simulated.*|set|epic_?id|tic(_?id)?|tid|tceid"
+    r"|injected_.*|simulated.*|set|(epic|kic|tic)(_?id)?|tid|tceid"
 )
 
 
-def features_in(name: str) -> list[str]:
-    """Returns the features in a model input: `a/b` is a ratio of scalars, and `a+b` a stack of views."""
-    return [part.strip() for part in re.split("[/+]", name)]
+def features_in(name: str, features: Container[str] = ()) -> list[str]:
+    """Returns the features in a model input: `a/b` is a ratio of scalars, and `a+b` a stack of views.
+
+    A name that is itself one of the records' `features`, such as `Rp/Rs`, stands for that feature.
+    """
+    return [name] if name in features else [part.strip() for part in re.split("[/+]", name)]
 
 
 class TaskSettings(Section):
@@ -197,18 +201,15 @@ class ModelSettings(Section):
     calibrate: bool = False
     """Calibrate the final export's probabilities on the validation split. The metrics on that split are then
     too optimistic."""
+    equal_priors: bool = False
+    """Divide each class's probability by its share of the training examples, as if all classes were equally
+    common. That gives the best balanced accuracy, where a model that fits closely undoes class weights."""
 
     @field_validator("views", "scalars")
     @classmethod
-    def _check_input_names(cls, inputs: Any, info: ValidationInfo) -> Any:
+    def _check_input_names(cls, inputs: Any) -> Any:
         for name in inputs:
-            parts = features_in(name)
-            wrong_sign = "+" if info.field_name == "scalars" else "/"
-            if name.count("/") > 1 or wrong_sign in name or not all(parts):
-                raise ValueError(
-                    f"expected a feature, a ratio a/b of scalars or a stack a+b of views, got {name!r}"
-                )
-            for part in parts:
+            for part in features_in(name):
                 if _LEAKS_THE_LABEL.fullmatch(re.sub(r"\W+", "_", part.lower())):
                     raise ValueError(f"{part} is an id or gives the answer away: not an input")
         return inputs
@@ -217,6 +218,8 @@ class ModelSettings(Section):
     def _check_inputs(self) -> Self:
         if not self.columns and not self.scalars and self.architecture != "wavenet":
             raise ValueError("the model needs at least one view or scalar")
+        if self.calibrate and self.equal_priors:
+            raise ValueError("calibrate fits the classes' real shares, which equal_priors replaces: set one")
         return self
 
     @property

@@ -3,6 +3,7 @@
 It is stored in the model's folder and in each export.
 """
 
+import os
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ValidationError
@@ -11,16 +12,15 @@ from exobeam import storage
 from exobeam.configs.earlier_releases import with_earlier_defaults
 from exobeam.configs.fields import one_of
 from exobeam.configs.labels import LabelScheme
-from exobeam.configs.plug_ins import SourceRecord
+from exobeam.configs.source_record import SourceRecord
 from exobeam.configs.tasks import TASKS, Task
+from exobeam.configs.views import EMBEDDING_MODEL
 from exobeam.errors import InputError
 
 FORMAT_VERSION = 2
 CARD = "model.json"
 CARD_IN_EXPORT = "assets.extra/exobeam.json"
 
-# The features that may hold the star's id, in our records and in those of other tools.
-STAR_FEATURES = ("star_id", "kepid", "tic_id", "kepler_id", "epicid", "ticid")
 # The names that two of our features have in AstroNet's and AstroNet-Triage's records, in the same unit.
 FEATURE_ALIASES = {"period_days": ("tce_period", "Period"), "duration_days": ("tce_duration", "Duration")}
 
@@ -39,6 +39,8 @@ class Schema(BaseModel, frozen=True):
         scheme: which labels are positive, negative and ignored.
         classes: for each of the network's outputs, the labels that it stands for.
         positive: the indices of the outputs whose probabilities add up to `score`.
+        of_stars: whether its views and scalars describe a whole light curve, and not an event.
+        spellings: for such a model, each label as the user's table spells it.
     """
 
     task: Annotated[str, one_of(*TASKS)]
@@ -48,10 +50,19 @@ class Schema(BaseModel, frozen=True):
     scheme: LabelScheme = LabelScheme()
     classes: tuple[tuple[str, ...], ...] = ()
     positive: tuple[int, ...] = ()
+    of_stars: bool = False
+    spellings: dict[str, str] = {}
 
     @property
     def kind(self) -> Task:
         return TASKS[self.task]
+
+    @property
+    def names_of_classes(self) -> list[str]:
+        return [self.spelled(labels[0]) for labels in self.classes]
+
+    def spelled(self, label: str) -> str:
+        return self.spellings.get(label, label)
 
     def class_of(self, label: str) -> int:
         """Returns the index of the output that a canonical label belongs to, or -1 if there is none."""
@@ -70,8 +81,12 @@ class ModelCard(BaseModel, frozen=True):
         user_steps: the steps of a user's own pipeline that the training data passed through.
         model_code: the hash of the source of a user's own network.
         label_feature: the feature that the labels were read from.
+        star_feature: the feature that the stars' ids were read from, if it was named.
         simulated: whether any of the training data were simulated.
         datasets: the folders of the training data.
+        train_files: the globs of the train split, if it was not a dataset's.
+        eval_files: the globs of the val split, if it was not a dataset's.
+        skipped_records: how many bad records of train and val were left out.
         data_checksum: a hash of those data, by which resuming on other data is refused.
         train_examples: the number of training examples.
         missions: the missions in the training data.
@@ -89,8 +104,12 @@ class ModelCard(BaseModel, frozen=True):
     user_steps: tuple[str, ...] = ()
     model_code: str | None = None
     label_feature: str | None
+    star_feature: str | None = None
     simulated: bool
     datasets: tuple[str, ...]
+    train_files: tuple[str, ...] = ()
+    eval_files: tuple[str, ...] = ()
+    skipped_records: int = 0
     data_checksum: str
     train_examples: int
     missions: tuple[str, ...] = ()
@@ -110,4 +129,7 @@ def read_card(path: str) -> ModelCard:
         ) from None
     if card.format_version > FORMAT_VERSION:
         raise InputError(f"{path} has format version {card.format_version}: upgrade exobeam")
+    embedding = card.preprocessing.get("views", {}).get("embedding", {})
+    if embedding.get("model_dir"):
+        embedding["model_dir"] = storage.join(os.path.dirname(path), EMBEDDING_MODEL)
     return card

@@ -15,9 +15,12 @@ LOGS = "logs"
 METRICS = "metrics"
 TRAINING_LOG = "train.jsonl"
 TRAIN_STARS = "train_stars.txt"
+# These two are in the folder of a cross-validation.
+CROSS_VALIDATION, SUSPECT_LABELS = "cross_validation.json", "suspect_labels.csv"
 # This file is in a batch job's folder of models, and names the model in use.
 CURRENT = "current.json"
 GRAPH_FILES = ("saved_model.pb", "saved_model.pbtxt")
+ONNX_FILE = "model.onnx"
 # Wherever a model's folder is asked for, this name stands for the model that ships with exobeam.
 BUILT_IN = "built-in"
 

@@ -3,29 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import BaseModel
-
+from exobeam.configs.embedding_model import EmbeddingModel
 from exobeam.configs.loading import settings_of_set
 from exobeam.configs.model import BUILT_IN_ARCHITECTURES
 from exobeam.configs.settings import Settings
+from exobeam.configs.source_record import SourceRecord
 from exobeam.errors import InputError, SettingsError
 from exobeam.user_code import UserCode, load_object
-
-
-class SourceRecord(BaseModel, frozen=True):
-    """What a dataset or a model records of the source code behind a `module:name`.
-
-    Attributes:
-        sha256: the hash of the module's source, and of the user's other modules that it imports.
-        folder: the folder in which the module was found.
-    """
-
-    sha256: str
-    folder: str
-
-    @classmethod
-    def of(cls, code: UserCode) -> "SourceRecord":
-        return cls(sha256=code.sha256, folder=code.folder)
 
 
 def plug_in_names(settings: Settings) -> list[str]:
@@ -40,8 +24,10 @@ def plug_in_names(settings: Settings) -> list[str]:
 
 def load_plug_ins(
     settings: Settings, trained_with: Mapping[str, SourceRecord] | None = None
-) -> list[UserCode]:
+) -> list[UserCode | EmbeddingModel]:
     """Imports the plug-ins that the settings name, vetting tests included, and returns their source.
+
+    The WaveNet of `views.embedding` counts as one.
 
     Args:
         settings: the settings that name them.
@@ -51,7 +37,7 @@ def load_plug_ins(
         InputError: a plug-in cannot be found or imported, or is not what the model was trained with.
     """
     vetting_tests = sorted(test.function for test in settings.vetting.custom.values())
-    loaded = []
+    loaded: list[UserCode | EmbeddingModel] = []
     for name in (*plug_in_names(settings), *vetting_tests):
         record = (trained_with or {}).get(name)
         code = UserCode.find(name, _code_folders(settings))
@@ -69,6 +55,12 @@ def load_plug_ins(
         code.install()
         load_object(name, f"the plug-in {name}", SettingsError)
         loaded.append(code)
+    if settings.views.embedding.model_dir:
+        loaded.append(wavenet := EmbeddingModel.read(settings.views.embedding))
+        record = (trained_with or {}).get(wavenet.import_path)
+        if record and record.sha256 != wavenet.sha256:
+            raise InputError(f"{wavenet.path} is not the WaveNet that the model's data were prepared with")
+        wavenet.install()
     return loaded
 
 
@@ -77,9 +69,9 @@ def plug_in_records(settings: Settings) -> dict[str, SourceRecord]:
 
     Vetting tests are left out, so that editing one does not make a model out of date.
     """
-    names = plug_in_names(settings)
-    loaded = load_plug_ins(settings)
-    return {code.import_path: SourceRecord.of(code) for code in loaded if code.import_path in names}
+    names = *plug_in_names(settings), EmbeddingModel.import_path
+    loaded = (code for code in load_plug_ins(settings) if code.import_path in names)
+    return {code.import_path: SourceRecord(sha256=code.sha256, folder=code.folder) for code in loaded}
 
 
 def changed_plug_ins(old: Mapping[str, SourceRecord], new: Mapping[str, SourceRecord]) -> list[str]:

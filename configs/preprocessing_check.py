@@ -6,6 +6,7 @@ from exobeam.configs.loading import load_settings
 from exobeam.configs.model_card import ModelCard
 from exobeam.configs.settings import differences
 from exobeam.configs.shard_sets import ShardSet
+from exobeam.configs.views import EMBEDDING_VIEWS
 from exobeam.errors import InputError
 from exobeam.text import first_few
 
@@ -22,6 +23,7 @@ _FEATURES_BINNED_BY = {
     "half_period": ("half_period_view",),
     "double_period": ("double_period_view",),
     "single_transits": ("single_transit_views",),
+    "embedding": EMBEDDING_VIEWS,
 }
 # These change an example only on a star with several events, or in nightly data, and leave its meaning as it
 # is. So a dataset that was prepared before they existed still serves.
@@ -39,7 +41,7 @@ def check_preparation(shards: ShardSet, card: ModelCard, *, remedy: str = "") ->
     if settings is None or card.inputs.kind.reads != "events":
         return
     model_inputs = (*card.inputs.views, *card.inputs.scalars)
-    serious_keys = ["processing."]
+    serious_keys = ["sequences.max_frequency" if card.inputs.of_stars else "processing."]
     for subsection, features in _FEATURES_BINNED_BY.items():
         if any(name.startswith(features) for name in model_inputs):
             serious_keys.append(f"views.{subsection}.")

@@ -100,7 +100,7 @@ class ProcessingSettings(Section):
 
 
 class SequenceSettings(Section):
-    """How `exobeam sequences` clips and scales each whole light curve."""
+    """How `exobeam sequences` clips, scales and describes each whole light curve."""
 
     upward_outlier_clipping: PositiveFloat | None = None
     """Clip the flux at this many robust standard deviations above its median. If not set, it is not
@@ -112,3 +112,9 @@ class SequenceSettings(Section):
     """Raise this many of each star's lowest flux values to the next lowest value."""
     normalize_stddev: bool = True
     """Divide each star's flux by its robust standard deviation."""
+    variability: bool = False
+    """Also write what a classifier of variable stars reads: the amplitude spectrum, the folds at the
+    strongest period and at twice that, and statistics of the flux. They come before any clipping."""
+    max_frequency_per_day: Annotated[PositiveFloat, Field(ge=1, le=2160)] = 24.0
+    """The highest frequency of that spectrum, in cycles a day. 24 is the Nyquist frequency of a 30-minute
+    cadence."""

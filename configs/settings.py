@@ -14,17 +14,18 @@ from exobeam.configs.inputs import DownloadSettings, LightCurveSettings, Limits,
 from exobeam.configs.labels import LabelSettings
 from exobeam.configs.model import ModelSettings, TaskSettings, features_in
 from exobeam.configs.processing import ProcessingSettings, SequenceSettings
+from exobeam.configs.records import RecordSettings
 from exobeam.configs.search import CompletenessSettings, ReportSettings, SearchSettings
 from exobeam.configs.simulation import InjectionSettings, SimulationSettings
 from exobeam.configs.tasks import TASKS
 from exobeam.configs.training import EvaluationSettings, ExporterSettings, TrainingSettings
 from exobeam.configs.tuning import TuningSettings
 from exobeam.configs.vetting import VettingSettings
-from exobeam.configs.views import ViewSettings
+from exobeam.configs.views import EMBEDDING_MODEL, ViewSettings
 
 # The folder that holds the examples of all `sets` together.
 COMBINED = "combined"
-TRAINER_SECTIONS = {"labels", "task", "model", "training", "evaluation", "exporters"}
+TRAINER_SECTIONS = {"records", "labels", "task", "model", "training", "evaluation", "exporters"}
 
 
 class Settings(Section):
@@ -45,10 +46,11 @@ class Settings(Section):
         output: how the output is sharded, and when it counts as complete.
         sets: several datasets to prepare together, by name.
         injection: the simulated signals that are injected into real light curves.
-        sequences: how whole light curves are clipped and scaled.
+        sequences: how whole light curves are clipped, scaled and described.
         search: the transit search's periods and thresholds.
         completeness: how the search's completeness is measured.
         vetting: the vetting tests and their limits.
+        records: how the trainer reads records.
         task: what the model predicts.
         model: the model's inputs and architecture.
         training: the length of training, the optimiser and the checkpoints.
@@ -85,6 +87,7 @@ class Settings(Section):
     search: SearchSettings = SearchSettings()
     completeness: CompletenessSettings = CompletenessSettings()
     vetting: VettingSettings = VettingSettings()
+    records: RecordSettings = RecordSettings()
     task: TaskSettings = TaskSettings()
     model: ModelSettings = ModelSettings()
     training: TrainingSettings = TrainingSettings()
@@ -160,9 +163,12 @@ class Settings(Section):
         Those that only select, describe or simulate the data at hand are left out.
         """
         left_out = {"segments", "injected_group", "scramble_type", "invert_light_curves", "csv_flux_unit"}
-        return self.model_dump(
-            mode="json", include={"light_curves", "processing", "views"}, exclude={"light_curves": left_out}
-        )
+        sections = {"light_curves", "processing", "views", "sequences"}
+        values = self.model_dump(mode="json", include=sections, exclude={"light_curves": left_out})
+        # A WaveNet is known by its hash, wherever it lay, and a model keeps a copy beside its card.
+        if self.views.embedding.model_dir:
+            values["views"]["embedding"]["model_dir"] = EMBEDDING_MODEL
+        return values
 
     def for_exobeam_tables(self) -> "Settings":
         """Returns settings for reading a table that exobeam itself wrote.

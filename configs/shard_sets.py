@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from exobeam import journal, storage
 from exobeam.configs.fields import SPLITS
@@ -14,7 +14,7 @@ from exobeam.configs.settings import COMBINED, Settings
 from exobeam.configs.tasks import TASKS
 from exobeam.errors import DatasetError, InputError
 
-DataArgument = storage.PathLike | Sequence[storage.PathLike]
+Patterns = storage.PathLike | Sequence[storage.PathLike]
 
 
 @dataclass(frozen=True)
@@ -22,14 +22,16 @@ class ShardSet:
     """The shards of one dataset.
 
     Attributes:
-        folder: the dataset's folder.
+        folder: the dataset's folder or, for files that were chosen by glob, their patterns.
         manifest: its manifest, or None for shards from another tool.
         paths: the paths of its shards, by split.
+        patterns: the globs that chose them, by split. It is empty for a folder.
     """
 
     folder: str
     manifest: Manifest | None
     paths: dict[str, list[str]]
+    patterns: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     def settings(self) -> Settings | None:
         """Returns the settings that the dataset was prepared with, or None if exobeam did not prepare it."""
@@ -50,6 +52,9 @@ class ShardSet:
                 raise DatasetError(f"{path} is corrupt or was altered: its checksum is not the manifest's")
             total.update(digest.encode())
         return total.hexdigest()
+
+
+DataArgument = storage.PathLike | ShardSet | Sequence[storage.PathLike | ShardSet]
 
 
 def check_split(split: str) -> None:
@@ -83,7 +88,10 @@ def open_shard_set(path: storage.PathLike) -> ShardSet:
         if extra := present - expected:
             raise DatasetError(f"{storage.join(folder, min(extra))} is not in the dataset's manifest")
     elif not matches:
-        raise DatasetError(f"{folder} has no shards: expected files named like train-00000-of-00008")
+        raise DatasetError(
+            f"{folder} has no shards: expected files named like train-00000-of-00008. "
+            "Files of other names can be chosen by glob, in `train --train-files` and `evaluate --files`"
+        )
     else:
         expected = _implied_shard_names(folder, matches)
     if missing := expected - present:
@@ -108,11 +116,36 @@ def _implied_shard_names(folder: str, matches: Sequence[re.Match[str]]) -> set[s
 
 def shard_sets(data: DataArgument) -> list[ShardSet]:
     """Opens one dataset or several. A dataset that is named twice is returned once."""
-    folders = [data] if isinstance(data, str | os.PathLike) else list(data)
-    if not folders:
+    given = [data] if isinstance(data, str | os.PathLike | ShardSet) else list(data)
+    if not given:
         raise InputError("no dataset was given")
-    by_folder = {dataset.folder: dataset for dataset in map(open_shard_set, folders)}
-    return list(by_folder.values())
+    opened = (dataset if isinstance(dataset, ShardSet) else open_shard_set(dataset) for dataset in given)
+    return list({dataset.folder: dataset for dataset in opened}.values())
+
+
+def folders_or_files(data: DataArgument | None, flags: str, **globs: Patterns | None) -> list[ShardSet]:
+    """Opens the datasets `data`, or else the files that each split's globs match, which `flags` give."""
+    if data and not any(globs.values()):
+        return shard_sets(data)
+    if data or not all(globs.values()):
+        raise InputError(f"give either --data, or {flags}")
+    patterns = {
+        split: tuple(map(storage.canonical, [given] if isinstance(given, str | os.PathLike) else given or ()))
+        for split, given in globs.items()
+    }
+    paths = {
+        split: sorted({x for glob in of_split for x in _files(glob)}) for split, of_split in patterns.items()
+    }
+    if in_both := set(paths.get("train", ())).intersection(paths.get("val", ())):
+        raise InputError(f"{min(in_both)} is among both the training files and the evaluation files")
+    description = " and ".join(glob for of_split in patterns.values() for glob in of_split)
+    return [ShardSet(description, None, paths, patterns)]
+
+
+def _files(glob: str) -> list[str]:
+    if not (paths := storage.matching(glob)):
+        raise DatasetError(f"no file matches {glob}. For all the files under a folder, give 'FOLDER/**'")
+    return paths
 
 
 def default_training_config(data: DataArgument) -> Config:
@@ -121,7 +154,8 @@ def default_training_config(data: DataArgument) -> Config:
     stored = dataset.settings()
     if stored is None or dataset.manifest is None:
         return "fast"
-    if TASKS[stored.task.type].reads != dataset.manifest.kind:
+    has_views = dataset.manifest.kind == "sequences" and stored.sequences.variability
+    if TASKS[stored.task.type].reads != dataset.manifest.kind and not has_views:
         # The stored task cannot read this kind of dataset, so use the preset of a task that can.
         for task in TASKS.values():
             if task.reads == dataset.manifest.kind and task.architecture:

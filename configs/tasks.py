@@ -28,7 +28,7 @@ _CLASS_METRICS = ("loss", "auc", "average_precision", "accuracy", "calibration_e
 
 TASKS = {
     "binary": Task(_CLASS_METRICS, has_classes=True),
-    "multiclass": Task(_CLASS_METRICS, has_classes=True),
+    "multiclass": Task((*_CLASS_METRICS, "balanced_accuracy"), has_classes=True),
     "regression": Task(("loss", "mse", "rmse", "mae")),
     "sequence": Task(("loss",), reads="sequences", architecture="wavenet"),
 }

@@ -8,6 +8,7 @@ from exobeam.configs.fields import (
     AnyCase,
     Fraction,
     Hours,
+    Names,
     NonNegativeFloat,
     NonNegativeInt,
     Path,
@@ -20,7 +21,17 @@ from exobeam.configs.fields import (
     one_of,
 )
 
-Metric = Literal["loss", "auc", "average_precision", "accuracy", "calibration_error", "mse", "rmse", "mae"]
+Metric = Literal[
+    "loss",
+    "auc",
+    "average_precision",
+    "accuracy",
+    "balanced_accuracy",
+    "calibration_error",
+    "mse",
+    "rmse",
+    "mae",
+]
 LOWER_IS_BETTER = frozenset({"loss", "calibration_error", "mse", "rmse", "mae"})
 UnlimitedAsNone = BeforeValidator(lambda value: None if value == "unlimited" else value)
 
@@ -83,9 +94,16 @@ class TrainingSettings(Section):
     """With `training.start_from`, the learning rate is multiplied by this, so that the model keeps what it
     has learned."""
     batch_size: PositiveInt = 64
-    """The number of examples in each training step, for each network of the ensemble."""
+    """The number of examples in each training step, for each network of the ensemble. Several devices or
+    machines divide it among them."""
     seed: Seed = 0
     """The random seed for the initial weights, the order of the examples and the augmentation."""
+    precision: Annotated[Literal["float32", "mixed_float16", "mixed_bfloat16"], AnyCase] = "float32"
+    """The precision in which the networks compute while they train. A mixed one is meant for GPUs. The
+    weights, the evaluations and the exports stay in float32."""
+    devices: Names | None = None
+    """The devices of this machine that share each step, such as `[GPU:0, GPU:1]`. If not set, they are all
+    its GPUs, or else its CPU."""
     optimizer: Optimizer = Optimizer()
     class_weights: Literal["balanced"] | dict[str, PositiveFloat] | None = None
     """The weights of the examples in the loss. `balanced` gives every class the same total weight. Or give a
@@ -138,15 +156,24 @@ class EvaluationSettings(Section):
     bootstrap_samples: NonNegativeInt = 1000
     """How many times `exobeam evaluate` resamples the stars to get its confidence intervals. With 0, it gives
     no intervals."""
+    slice_by: Names | None = None
+    """The features by which `evaluate` and `cross-validate` slice their metrics, and which the file of scores
+    carries. If not set, they are the signal-to-noise, the period and the magnitude, where the records have
+    them."""
+    slices: Annotated[PositiveInt, Field(ge=2, le=100)] = 4
+    """How many slices, of equal numbers of examples, a numeric feature gives. Text, or a number with no more
+    values than this, gives a slice for each value."""
+    slice_edges: dict[str, tuple[float, ...]] = Field(default_factory=dict)
+    """The values between the slices of some features, by name, as in `{transit_snr: [7, 10, 20]}`."""
 
 
 class ExporterSettings(Section):
     """One exporter, which may save the model after each evaluation."""
 
-    type: Annotated[str, one_of("final", "latest", "best", or_import_path=True)]
+    type: Annotated[str, one_of("final", "latest", "best", "onnx", or_import_path=True)]
     """When the model is exported: `final` at the end of training, `latest` at every evaluation, or `best`
-    whenever the metric improves. Or name your own class as `module:name`. If left out, it is the exporter's
-    name."""
+    whenever the metric improves. `onnx` is as `final`, and adds the file model.onnx. Or name your own class
+    as `module:name`. If left out, it is the exporter's name."""
     exports_to_keep: Annotated[PositiveInt | None, UnlimitedAsNone] = 5
     """For the types `latest` and `best`: how many exports are kept. `unlimited` keeps all."""
     only_the_final_export: bool = False

@@ -16,7 +16,7 @@ _FOR_INJECTED_PLANETS = (
     "injection.depth_ppm",
     "injection.seed",
 )
-PREPROCESSING = ("light_curves", "processing", "views")
+PREPROCESSING = ("light_curves", "processing", "views", "sequences")
 
 # The sections and dotted keys that each command reads. A command that is not here, such as `run`, reads any.
 _READ_BY = {
@@ -48,7 +48,7 @@ _READ_BY = {
     "train": _FOR_TRAINING,
     "cross-validate": (*_FOR_TRAINING, "split.seed"),
     "tune": (*_FOR_TRAINING, "tuning"),
-    "evaluate": ("labels", "evaluation"),
+    "evaluate": ("records", "labels", "evaluation"),
     "status": ("job",),
 }
 

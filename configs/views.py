@@ -4,8 +4,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from exobeam.configs.fields import ImportPath, PositiveFloat, PositiveInt, Section
+from exobeam.configs.fields import ImportPath, Path, PositiveFloat, PositiveInt, Section
 
+EMBEDDING_VIEWS = ("global_embedding_view", "local_embedding_view")
+# Datasets and models keep their own copy of the WaveNet under this name.
+EMBEDDING_MODEL = "embedding_model.zip"
 _MAX_BINS = 100_000
 Bins = Annotated[PositiveInt, Field(ge=2, le=_MAX_BINS)]
 
@@ -64,6 +67,20 @@ class SingleTransitViews(TransitView):
         return self
 
 
+class EmbeddingViews(LocalView):
+    """A WaveNet's embedding of each cadence, folded and binned, with a row for each of its channels."""
+
+    model_dir: Path | None = None
+    """The folder of a model that was trained with the preset `wavenet`. If it is set, the examples get the
+    features `global_embedding_view` and `local_embedding_view`."""
+    channels: PositiveInt = 16
+    """The size of that model's embeddings, which is its `model.wavenet.channels`."""
+    bins: Annotated[Bins, Field(le=2001)] = 61
+    """The number of bins in the local view of the embeddings."""
+    global_bins: Annotated[Bins, Field(le=2001)] = 101
+    """The number of bins in their global view."""
+
+
 class CustomScalar(Section):
     function: ImportPath
     """Your function that computes the feature from a `FoldedEvent`, as `module:function`."""
@@ -74,6 +91,9 @@ class CustomScalar(Section):
 class CustomView(CustomScalar):
     bins: Bins = 61
     """The number of bins in your view. Your function is given it, and must return that many values."""
+    channels: Annotated[PositiveInt, Field(le=1000)] | None = None
+    """If set, your function returns an array of bins by this many channels. The example stores a row for each
+    channel."""
 
 
 class ViewSettings(Section):
@@ -87,6 +107,7 @@ class ViewSettings(Section):
     half_period: TransitView = TransitView()
     double_period: DoublePeriodView = DoublePeriodView()
     single_transits: SingleTransitViews = SingleTransitViews()
+    embedding: EmbeddingViews = EmbeddingViews()
     scatter: bool = True
     """For the global and the local view, also write each bin's scatter, and a mask that says which bins have
     data."""

@@ -1,4 +1,4 @@
-"""`exobeam predict`: scores for a table of events, or for existing shards."""
+"""`exobeam predict`: scores for a table of events or of stars, or for existing shards."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from exobeam.pipelines.running.launcher import Launcher
 from exobeam.pipelines.running.results import PipelineResult
 from exobeam.transforms.beam import (
     GenerateExamples,
+    GenerateSequences,
     ProcessLightCurves,
     ReadExamples,
     ReadLightCurves,
@@ -46,6 +47,7 @@ def predict(
     output: storage.PathLike,
     model_dir: storage.PathLike | None = None,
     events: storage.PathLike | None = None,
+    stars: storage.PathLike | None = None,
     data_dir: storage.PathLike | None = None,
     data: DataArgument | None = None,
     split: str | None = None,
@@ -67,6 +69,8 @@ def predict(
         output: the CSV file to write.
         events: a table of events, which are prepared with the settings stored in the model; the setting
             `paths.events` by default.
+        stars: for a model that classifies stars, a list or table of them; the setting `paths.stars` by
+            default, or else every star in `data_dir`.
         data: one or more folders of shards to score, instead of `events` and `data_dir`.
         split: with `data`, the one split to score (train, val or test); all of them by default.
         config: a preset's name, a config file or `Settings`. It says how to read the table and where to
@@ -84,22 +88,31 @@ def predict(
         >>> exobeam.predict(events="tces.csv", data_dir="kepler", output="scores.csv")
     """
     score = ScoreExamples(model_dir, exporter=exporter, any_preprocessing=any_preprocessing)
-    flags = {"paths.events": events, "paths.data_dir": data_dir, "events.skip_missing": skip_missing}
-    settings = load_with_arguments(config, flags)
-    path = storage.canonical(output)
-    if data and (events or data_dir):
-        raise InputError("give --events and --data-dir, or --data, not both")
-    if not data and not settings.paths.events:
+    flags = {"paths.events": events, "paths.stars": stars, "paths.data_dir": data_dir}
+    settings = load_with_arguments(config, flags | {"events.skip_missing": skip_missing})
+    path, of_stars = storage.canonical(output), score.dofn.card.inputs.of_stars
+    if data and (events or stars or data_dir):
+        raise InputError("give --events (or --stars) and --data-dir, or --data, not both")
+    if events if of_stars else stars:
+        raise InputError(
+            "this model classifies stars: give --stars"
+            if of_stars
+            else "this model scores events: give --events"
+        )
+    if not (data or of_stars or settings.paths.events):
         raise InputError("give --events and --data-dir, or --data, or one event's --star-id and ephemeris")
     launcher = Launcher("predict", settings, WorkFolder.beside(path), beam_args, workers, scores=True)
     with launcher.pipeline() as pipeline:
         if data:
             examples = pipeline | ReadExamples(data, split=split)
         else:
+            steps = [GenerateSequences()] if of_stars else [ProcessLightCurves(), GenerateExamples()]
             examples = (
                 pipeline
-                | ReadStars(config=model_settings(model_dir, settings, exporter=exporter))
-                | launcher.for_each_star(ReadLightCurves(), ProcessLightCurves(), GenerateExamples())
+                | ReadStars(
+                    config=model_settings(model_dir, settings, exporter=exporter), every_star=of_stars
+                )
+                | launcher.for_each_star(ReadLightCurves(), *steps)
             )
         examples | score | WriteScores(path)
     scored, failed = count_scores(path) if launcher.finished else (None, None)

@@ -30,7 +30,7 @@ def sequences(
         output_dir: the dataset's folder. An earlier dataset there is replaced only once this one is
             complete.
         stars: a file that lists star ids, or any table with a column of them; the setting `paths.stars` by
-            default.
+            default. The table's column `label`, and its other columns, are stored in the examples.
 
     Returns:
         The dataset's folder and its manifest.

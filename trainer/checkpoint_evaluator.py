@@ -60,7 +60,7 @@ class CheckpointEvaluator:
         record = self.read_record(checkpoint) or self._measure(checkpoint, final)
         metrics = {name: math.nan if value is None else value for name, value in record["metrics"].items()}
         card = self.session.card.model_copy(update={"evaluation": record["metrics"]})
-        model = Exportable(self.session.learner, card, self.folder.scratch)
+        model = Exportable(self.session.learner, card, self.folder.scratch, self.session.beside_card)
         for name, (exporter, user_exporter) in self.exporters.items():
             if name not in record["exporters_done"]:
                 export_path = os.path.join(self.folder / layout.EXPORTS, name)

@@ -2,10 +2,11 @@
 
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 from exobeam import locks, storage
-from exobeam.configs.shard_sets import DataArgument, shard_sets
-from exobeam.errors import ExobeamError, InputError
+from exobeam.configs.shard_sets import DataArgument, Patterns, folders_or_files
+from exobeam.errors import BusyError, ExobeamError, InputError
 from exobeam.trainer import checkpoints
 from exobeam.trainer.checkpoint_evaluator import CheckpointEvaluator
 from exobeam.trainer.data.records import local_data
@@ -15,10 +16,16 @@ from exobeam.trainer.session import data_checksum, open_session
 from exobeam.trainer.variable_names import model_variables
 
 _POLL_SECONDS = 1.0
+_LOCK = ".evaluator.lock"
 
 
 def follow_checkpoints(
-    *, data: DataArgument, model_dir: storage.PathLike, timeout_secs: float | None = None
+    *,
+    data: DataArgument | None = None,
+    model_dir: storage.PathLike,
+    timeout_secs: float | None = None,
+    train_files: Patterns | None = None,
+    eval_files: Patterns | None = None,
 ) -> TrainingResult:
     """Evaluates and exports the checkpoints that `train(evaluate=False)` writes in another process.
 
@@ -29,6 +36,8 @@ def follow_checkpoints(
         data: The folder of shards that the trainer was given, or the list of such folders.
         model_dir: The folder that the trainer writes to, local or on gs://.
         timeout_secs: How long to wait for a new checkpoint, in seconds. The default is to wait forever.
+        train_files: Instead of `data`, the globs that the trainer was given for training.
+        eval_files: With `train_files`, those that it was given for evaluation.
 
     Returns:
         A `TrainingResult` with the path of the final export and its metrics on the val split.
@@ -45,10 +54,10 @@ def follow_checkpoints(
         >>> result = exobeam.follow_checkpoints(data="dataset", model_dir="model", timeout_secs=3600)
     """
     path = storage.canonical(model_dir)
-    datasets = shard_sets(data)
+    datasets = folders_or_files(data, "--train-files and --files", train=train_files, val=eval_files)
     with (
         local_data(datasets, ("train", "val")) as shards,
-        locks.exclusive(storage.join(path, ".evaluator.lock"), "another evaluator"),
+        locks.exclusive(storage.join(path, _LOCK), "another evaluator"),
         open_model_folder(path) as folder,
     ):
         first_status = folder.status()
@@ -79,6 +88,19 @@ def follow_checkpoints(
             if timeout_secs is not None and time.monotonic() - last_seen_at > timeout_secs:
                 raise ExobeamError(f"no new checkpoint has appeared in {path} for {timeout_secs:g} s")
             time.sleep(_POLL_SECONDS)
+
+
+def is_followed(path: str) -> bool:
+    return locks.is_held(storage.join(path, _LOCK))
+
+
+def follow_when_free(data: DataArgument, path: str) -> TrainingResult:
+    """Waits for any other evaluator to end, does what that has left undone, and returns the result."""
+    while True:
+        with suppress(BusyError):
+            if not is_followed(path):
+                return replace(follow_checkpoints(data=data, model_dir=path), already_done=False)
+        time.sleep(_POLL_SECONDS)
 
 
 def _evaluate_if_due(evaluator: CheckpointEvaluator, checkpoint: str) -> bool:

@@ -12,6 +12,7 @@ from exobeam.configs.model_layout import export_versions
 from exobeam.configs.plug_ins import load_training_code
 from exobeam.configs.training import ExporterSettings, improvement
 from exobeam.errors import ModelError, SettingsError
+from exobeam.trainer.onnx_export import check_convertible
 from exobeam.trainer.saved_model import Exportable
 from exobeam.user_code import report_user_errors
 
@@ -80,7 +81,13 @@ class _BuiltInExporter:
     ) -> None:
         if self.should_export(export_path, eval_result, is_the_final_export):
             folder = os.path.join(export_path, str(int(eval_result["step"])))
-            model.save(folder, assets_extra=self.settings.assets_extra, as_text=self.settings.as_text)
+            options = self.settings
+            model.save(
+                folder,
+                assets_extra=options.assets_extra,
+                as_text=options.as_text,
+                with_onnx=options.type == "onnx",
+            )
         if keep := self.settings.exports_to_keep:
             for old in export_versions(export_path)[:-keep]:
                 model.discard(old)
@@ -107,7 +114,7 @@ class BestExporter(_BuiltInExporter):
         return math.isfinite(value) and (best is None or improvement(metric, value, best) > 0)
 
 
-_BUILT_IN = {"final": FinalExporter, "latest": LatestExporter, "best": BestExporter}
+_BUILT_IN = {"final": FinalExporter, "latest": LatestExporter, "best": BestExporter, "onnx": FinalExporter}
 
 
 def make_exporters(settings: Settings) -> dict[str, tuple[Exporter, str | None]]:
@@ -122,6 +129,8 @@ def make_exporters(settings: Settings) -> dict[str, tuple[Exporter, str | None]]
         for path in options.assets_extra.values():
             if not storage.exists(path):
                 raise SettingsError(f"exporters.{name}.assets_extra: {path} is not a file")
+        if options.type == "onnx":
+            check_convertible(settings, name)
         if options.type in _BUILT_IN:
             exporters[name] = _BUILT_IN[options.type](options), None
             continue

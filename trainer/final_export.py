@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from exobeam import storage
 from exobeam.configs import model_layout as layout
 from exobeam.configs.model_card import CARD_IN_EXPORT, read_card
-from exobeam.errors import StorageError, Terminated
+from exobeam.errors import MachineLostError, StorageError, Terminated
 from exobeam.trainer import checkpoints
 from exobeam.trainer.checkpoint_evaluator import CheckpointEvaluator
-from exobeam.trainer.model_folder import ModelFolder
+from exobeam.trainer.model_folder import ModelFolder, State
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class TrainingResult:
 
     Attributes:
         model_dir: The model's folder.
-        export: The path of the final SavedModel, or None if a separate evaluator has yet to write it.
+        export: The path of the final SavedModel, or None if that is left to another process.
         step: The number of training steps that were run.
         metrics: The final export's metrics on the val split, by name. A metric that is undefined is None.
             It is empty if there is no final export yet.
@@ -75,8 +75,8 @@ def reporting_failure(folder: ModelFolder) -> Iterator[None]:
         yield
     except BaseException as error:
         interrupted = isinstance(error, KeyboardInterrupt | Terminated)
+        # An evaluator gives up on a failed training, but must wait for one whose machines are restarting.
+        state: State = "pending" if isinstance(error, MachineLostError) else "failed"
         with suppress(StorageError):
-            folder.set_status(
-                "failed", "interrupted; the same command resumes" if interrupted else str(error)
-            )
+            folder.set_status(state, "interrupted; the same command resumes" if interrupted else str(error))
         raise

@@ -76,9 +76,8 @@ class StartingModel:
         inputs = self.card.inputs
         if absent := [name for name, spellings in inputs.scalars.items() if not sample.present(spellings)]:
             _log.warning("%s lacks %s, which will count as missing.", sample.data, ", ".join(absent))
-        return Schema(
-            task=settings.task.type, views=inputs.views, scalars=inputs.scalars, target=settings.task.target
-        )
+        kept = inputs.model_dump(include={"views", "scalars", "of_stars"})
+        return Schema(task=settings.task.type, target=settings.task.target, **kept)
 
     def train_stars(self) -> list[str]:
         return read_train_stars(self.folder)

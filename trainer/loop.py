@@ -13,16 +13,15 @@ import tensorflow as tf
 
 from exobeam.configs import model_layout as layout
 from exobeam.configs.training import improvement
-from exobeam.errors import ExobeamError, Terminated
+from exobeam.errors import ExobeamError, MachineLostError, Terminated
 from exobeam.progress import progress
 from exobeam.trainer import checkpoints
 from exobeam.trainer.checkpoints import DamagedCheckpointError, TrainingProgress
+from exobeam.trainer.descent import Descent
 from exobeam.trainer.model_folder import ModelFolder
 from exobeam.trainer.networks.events import EventLearner
-from exobeam.trainer.optimizers import make_optimizer
+from exobeam.trainer.replicas import Replicas
 from exobeam.trainer.session import TrainingSession
-from exobeam.trainer.variable_names import model_variables, optimizer_variables
-from exobeam.user_code import report_user_errors
 
 _log = logging.getLogger(__name__)
 # Steps run inside TensorFlow in chunks that take about this long. Python looks at the clock between chunks.
@@ -32,27 +31,18 @@ _CHUNK_SECONDS = 0.5
 class TrainingLoop:
     """Runs gradient descent on a session's model, and saves checkpoints from which it can resume."""
 
-    def __init__(self, session: TrainingSession, folder: ModelFolder) -> None:
+    def __init__(self, session: TrainingSession, folder: ModelFolder, replicas: Replicas) -> None:
         self.session = session
         self.folder = folder
         self.learner = session.learner
         self.options = session.settings.training
         self.step_limit = session.card.total_steps
-        rate = self.options.optimizer.learning_rate
-        if session.starting_model:
-            rate *= self.options.fine_tuning_rate_factor
-        self.optimizer = make_optimizer(
-            self.options.optimizer.model_copy(update={"learning_rate": rate}), self.step_limit
-        )
-        self.optimizer.build(self.learner.trainable_weights)
-        self._model_variables = model_variables(self.learner)
-        self._optimizer_variables = optimizer_variables(
-            self.optimizer, self.learner.trainable_weights, self._model_variables
-        )
+        self.descent = Descent(session, replicas)
+        self.optimizer = self.descent.optimizer
+        self._model_variables = self.descent.model_variables
         self.progress = TrainingProgress(last_kept_at=time.time())
         self.checkpoint: str | None = None
         self._best_weights: dict[str, Any] = {}
-        self._run_steps = tf.function(self._steps, autograph=False)
 
     def restore(self) -> bool:
         """Loads the newest checkpoint that can be read, and returns whether there was one."""
@@ -64,7 +54,7 @@ class TrainingLoop:
                 os.replace(path, f"{path}.damaged")
                 continue
             checkpoints.assign(self._model_variables, arrays["model"], path)
-            checkpoints.assign(self._optimizer_variables, arrays["optimizer"], path)
+            checkpoints.assign(self.descent.optimizer_variables, arrays["optimizer"], path)
             self.checkpoint = path
             best = arrays["best"]
             self._best_weights = (
@@ -77,24 +67,6 @@ class TrainingLoop:
     def _at_limit(self) -> bool:
         return self.step_limit is not None and self.progress.step >= self.step_limit
 
-    def _steps(self, batches: Any, count: tf.Tensor) -> tf.Tensor:
-        """Runs `count` training steps, and returns the sum of their losses."""
-        weights = self.learner.trainable_weights
-        _, total = tf.while_loop(
-            lambda done, _: done < count,
-            lambda done, total: (done + 1, total + self._step(next(batches), weights)),
-            (0, 0.0),
-        )
-        return total
-
-    def _step(self, batch: Any, weights: list[Any]) -> tf.Tensor:
-        with tf.GradientTape() as tape:
-            loss = self.learner.training_loss(batch)
-            # The loss is the members' mean. Their sum gives each the gradient that it would have alone.
-            summed = loss * self.session.settings.model.ensemble_size
-        self.optimizer.apply(tape.gradient(summed, weights, unconnected_gradients="zero"), weights)
-        return loss
-
     def run(self, on_checkpoint: Callable[[str], None], before_final_checkpoint: Callable[[], None]) -> None:
         """Trains until the step limit or an early stop. An interruption saves a checkpoint first.
 
@@ -105,8 +77,9 @@ class TrainingLoop:
                 "Training", self.step_limit, done=self.progress.step, quiet_without_terminal=True
             ) as advance:
                 self._train_to_end(on_checkpoint, advance)
-        except (KeyboardInterrupt, Terminated):
-            self.progress.step = int(self.optimizer.iterations.numpy())
+        except (KeyboardInterrupt, Terminated, MachineLostError):
+            # The optimiser has counted the steps of an unfinished chunk, but none that overflowed in float16.
+            self.progress.step = max(self.progress.step, int(self.optimizer.iterations.numpy()))
             is_new = self.checkpoint is None or self.progress.step > checkpoints.step_of(self.checkpoint)
             # The last step's checkpoint must hold the finished model, so it is not saved here.
             has_ended = self._at_limit() or self.progress.stopped_early
@@ -126,8 +99,6 @@ class TrainingLoop:
         # Something is due at each multiple of these numbers of steps, so a chunk must end there.
         every = options.save_summary_steps, options.log_every_steps, options.save_checkpoints_steps
         periods = [steps for steps in (*every, check_every, self.step_limit) if steps]
-        # A resumed run shuffles with a new seed, which saves reading the data up to where it stopped.
-        batches = iter(self.learner.batches(self.session.training_data, options.seed + state.step))
         summaries = tf.summary.create_file_writer(os.path.join(self.folder / layout.LOGS, "train"))
         chunk_steps = 1
         last_saved = time.monotonic()
@@ -135,8 +106,7 @@ class TrainingLoop:
         while True:
             count = min(chunk_steps, *(period - state.step % period for period in periods))
             began = time.monotonic()
-            with report_user_errors(self.session.user_model):
-                loss = float(self._run_steps(batches, tf.constant(count))) / count
+            loss = self.descent.lead(state.step, count)
             chunk_steps = max(int(_CHUNK_SECONDS * count / (time.monotonic() - began)), 1)
             state.step += count
             advance(count)
@@ -203,7 +173,7 @@ class TrainingLoop:
     def _save_checkpoint(self) -> str:
         arrays = {
             "model": self._model_variables,
-            "optimizer": self._optimizer_variables,
+            "optimizer": self.descent.optimizer_variables,
             "best": self._best_weights,
         }
         self.checkpoint = checkpoints.save_checkpoint(

@@ -2,18 +2,20 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import confusion_matrix, precision_recall_curve, roc_curve
+from sklearn.metrics import confusion_matrix
 
 from exobeam.configs.model_card import Schema
 
 Array = NDArray[Any]
 Metrics = dict[str, float]
+Intervals = dict[str, tuple[float, float]]
 _CALIBRATION_BINS = 10
+FEWEST_STARS = 10
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,11 @@ class ScoredSplit:
     truth: Array  # Class numbers, or regression targets.
     labels: Array
     stars: Array
+    rows: Array  # Each example's index among all the split's records.
+
+    def select(self, keep: Array) -> "ScoredSplit":
+        arrays = {name: getattr(self, name)[keep] for name in ("truth", "labels", "stars", "rows")}
+        return replace(self, outputs={name: values[keep] for name, values in self.outputs.items()}, **arrays)
 
     def metrics(self, weights: Array | None = None) -> Metrics:
         """Returns the task's metrics. `weights` says how often each example counts; the default is once."""
@@ -39,28 +46,33 @@ class ScoredSplit:
             metrics = by_task[self.schema.task](self, weights)
             return {name: float(value) for name, value in metrics.items()}
 
-    def intervals(self, samples: int, seed: int = 0) -> dict[str, tuple[float, float]]:
-        """Returns each metric's 95% confidence interval, from `samples` bootstrap resamplings.
+    def draws(self, samples: int) -> list[Metrics]:
+        """Returns the metrics of `samples` bootstrap resamplings, which depend only on the examples' stars.
 
         A star's events are not independent, so stars are resampled, not events.
         """
         # An example without a star id counts as a star of its own.
         row_names = np.char.add("row", np.arange(len(self.stars)).astype(str))
-        star_names = np.where(self.stars == "", row_names, self.stars)
-        stars, star_index = np.unique(star_names, return_inverse=True)
-        if samples < 1 or stars.size < 2:
-            return {}
-        random = np.random.default_rng(seed)
-        draws = []
-        for _ in range(samples):
-            times_drawn = np.bincount(random.integers(0, stars.size, stars.size), minlength=stars.size)
-            draws.append(self.metrics(times_drawn[star_index]))
-        intervals = {}
-        with warnings.catch_warnings(action="ignore"):
-            for name in draws[0]:
-                low, high = np.nanpercentile([draw[name] for draw in draws], [2.5, 97.5])
-                intervals[name] = float(low), float(high)
-        return intervals
+        stars, star_index = np.unique(np.where(self.stars == "", row_names, self.stars), return_inverse=True)
+        random = np.random.default_rng(0)
+        drawn = (random.integers(0, stars.size, stars.size) for _ in range(samples * (stars.size > 1)))
+        return [self.metrics(np.bincount(x, minlength=stars.size)[star_index]) for x in drawn]
+
+    def intervals(self, samples: int) -> Intervals:
+        return intervals_of(self.draws(samples))
+
+    @property
+    def star_count(self) -> int:
+        return len(set(self.stars) - {""})
+
+    def warning_of_few_stars(self) -> str:
+        """Returns a sentence that says so if the stars are too few for a bootstrap, and otherwise ""."""
+        count = self.star_count + np.count_nonzero(self.stars == "")
+        return (
+            f"The intervals rest on only {count} stars, so they are too narrow."
+            if count < FEWEST_STARS
+            else ""
+        )
 
     def decisions(self) -> tuple[list[str], Array, Array]:
         """Returns the names of the classes, and each example's true and predicted class number."""
@@ -68,8 +80,7 @@ class ScoredSplit:
             truth = np.isin(self.truth, self.schema.positive).astype(int)
             predicted = (self.outputs["score"] >= 0.5).astype(int)
             return ["negative", "positive"], truth, predicted
-        names = [labels[0] for labels in self.schema.classes]
-        return names, self.truth, self.outputs["probabilities"].argmax(axis=1)
+        return self.schema.names_of_classes, self.truth, self.outputs["probabilities"].argmax(axis=1)
 
     def confusion(self) -> dict[str, dict[str, int]]:
         """Returns counts of examples by true class, then by predicted class."""
@@ -81,7 +92,19 @@ class ScoredSplit:
         """Returns, for each label in the data, the fraction of its examples put in the right class."""
         _, truth, predicted = self.decisions()
         correct = truth == predicted
-        return {str(label): float(np.mean(correct[self.labels == label])) for label in np.unique(self.labels)}
+        labels = map(str, np.unique(self.labels))
+        return {self.schema.spelled(x): float(np.mean(correct[self.labels == x])) for x in labels}
+
+
+def intervals_of(draws: Sequence[Metrics]) -> Intervals:
+    """Returns each metric's 95% confidence interval from its bootstrap draws."""
+    with warnings.catch_warnings(action="ignore"):
+        ends = (
+            {name: np.nanpercentile([x[name] for x in draws], [2.5, 97.5]) for name in draws[0]}
+            if draws
+            else {}
+        )
+    return {name: (float(low), float(high)) for name, (low, high) in ends.items()}
 
 
 def _ranking_metrics(
@@ -94,14 +117,14 @@ def _ranking_metrics(
     names = ["auc", "average_precision", *(f"recall_at_precision_{level}" for level in precisions)]
     if not (weights[positive].any() and weights[~positive].any()):
         return dict.fromkeys(names, np.nan)
-    drawn = weights > 0
-    positive = positive[drawn]
-    score = score[drawn]
-    weights = weights[drawn]
-    precision, recall, _ = precision_recall_curve(positive, score, sample_weight=weights)
-    false_rate, true_rate, _ = roc_curve(positive, score, sample_weight=weights)
-    auc = np.trapezoid(true_rate, false_rate)
-    average_precision = -np.diff(recall) @ precision[:-1]
+    # scikit-learn's checks of its arguments would take most of a bootstrap's time.
+    drawn = np.flatnonzero(weights > 0)
+    order = drawn[np.argsort(-score[drawn])]
+    thresholds = np.r_[np.flatnonzero(np.diff(score[order])), order.size - 1]
+    true, false = (np.r_[0, np.cumsum((weights * kind)[order])[thresholds]] for kind in (positive, ~positive))
+    recall, precision = true / true[-1], np.r_[1, true[1:] / (true + false)[1:]]
+    auc = np.trapezoid(recall, false / false[-1])
+    average_precision = np.diff(recall) @ precision[1:]
     recalls = [recall[precision >= level].max() for level in precisions]
     return dict(zip(names, [auc, average_precision, *recalls], strict=True))
 
@@ -137,6 +160,9 @@ def _multiclass_metrics(scored: ScoredSplit, weights: Array) -> Metrics:
     return {
         **{name: np.nanmean([metrics[name] for metrics in by_class]) for name in by_class[0]},
         "accuracy": np.average(truth == predicted, weights=weights),
+        "balanced_accuracy": np.nanmean(
+            np.bincount(truth, weights * (truth == predicted)) / np.bincount(truth, weights)
+        ),
         "calibration_error": _calibration_error(probabilities.max(axis=1), truth == predicted, weights),
         "loss": _log_loss(probabilities[np.arange(len(truth)), truth], weights),
     }

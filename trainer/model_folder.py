@@ -21,7 +21,7 @@ State = Literal["pending", "running", "succeeded", "failed"]
 _SCRATCH = ".partial"
 _OUR_FOLDERS = (layout.EXPORTS, layout.CHECKPOINTS, layout.EVALUATIONS, layout.METRICS, layout.LOGS, _SCRATCH)
 # A resumed training may change these: they affect nothing that is learned or kept, and may differ by machine.
-_FREE_TO_CHANGE = {"training": {"log_level", "log_every_steps", "code_dir"}}
+_FREE_TO_CHANGE = {"training": {"log_level", "log_every_steps", "code_dir", "devices"}}
 
 
 class ModelFolder:
@@ -82,8 +82,9 @@ class ModelFolder:
 
     def _check_same_training(self, settings: Settings, data_checksum: str) -> None:
         """Raises if the settings, the data or the model's code differ from those of the training here."""
-        old = self.settings().model_dump(mode="json", include=TRAINER_SECTIONS, exclude=_FREE_TO_CHANGE)
-        new = settings.model_dump(mode="json", include=TRAINER_SECTIONS, exclude=_FREE_TO_CHANGE)
+        old, new = learning_settings(self.settings()), learning_settings(settings)
+        # An exporter may be added, even to a finished training.
+        new["exporters"] = {name: new["exporters"].get(name) for name in old["exporters"]}
         changes = differences(old, new)
         card = self.card()
         if card.data_checksum != data_checksum:
@@ -107,6 +108,11 @@ class ModelFolder:
     def push(self) -> None:
         if self._mirror:
             self._mirror.push()
+
+
+def learning_settings(settings: Settings) -> dict[str, Any]:
+    """Returns the settings that decide what a training learns and keeps."""
+    return settings.model_dump(mode="json", include=TRAINER_SECTIONS, exclude=_FREE_TO_CHANGE)
 
 
 def read_train_stars(model_dir: str) -> list[str]:

@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import keras
 import tensorflow as tf
@@ -13,8 +13,10 @@ from tensorflow.core.protobuf import saved_model_pb2
 
 from exobeam import storage, text
 from exobeam.configs.model_card import CARD_IN_EXPORT, ModelCard
+from exobeam.configs.model_layout import ONNX_FILE
 from exobeam.errors import StorageError
 from exobeam.trainer.networks.learner import Learner
+from exobeam.trainer.onnx_export import to_onnx
 
 
 @dataclass(frozen=True)
@@ -26,14 +28,21 @@ class Exportable:
         card: The description of the model that is written into each export: its inputs, its preprocessing
             and its metrics on the val split.
         scratch: A local folder in which an export is built before it is moved into place.
+        beside_card: The contents of the files that the card refers to, by name.
     """
 
     learner: Learner
     card: ModelCard
     scratch: str
+    beside_card: Mapping[str, bytes] = field(default_factory=dict)
 
     def save(
-        self, folder: str, *, assets_extra: Mapping[str, str] | None = None, as_text: bool = False
+        self,
+        folder: str,
+        *,
+        assets_extra: Mapping[str, str] | None = None,
+        as_text: bool = False,
+        with_onnx: bool = False,
     ) -> str:
         """Writes the model as a TensorFlow SavedModel, which appears whole or not at all.
 
@@ -45,6 +54,7 @@ class Exportable:
             assets_extra: Files to copy into the export's `assets.extra/`, as a mapping from each one's name
                 there to its path. The default is none.
             as_text: Whether to write the graph as `saved_model.pbtxt` instead of `saved_model.pb`.
+            with_onnx: Whether to write `model.onnx` into the folder too, which needs the extra `onnx`.
 
         Returns:
             The path `folder`.
@@ -71,6 +81,10 @@ class Exportable:
             storage.write_bytes(os.path.join(partial, CARD_IN_EXPORT), text.to_json(self.card))
             for name, source in (assets_extra or {}).items():
                 storage.copy(source, os.path.join(partial, "assets.extra", name))
+            for name, content in self.beside_card.items():
+                storage.write_bytes(os.path.join(partial, "assets.extra", name), content)
+            if with_onnx:
+                storage.write_bytes(os.path.join(partial, ONNX_FILE), to_onnx(self.learner, self.card))
             if as_text:
                 binary = os.path.join(partial, "saved_model.pb")
                 graph = saved_model_pb2.SavedModel.FromString(storage.read_bytes(binary))

@@ -2,10 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from exobeam import text
 from exobeam.configs.model_card import Schema
 from exobeam.errors import ExobeamError
 from exobeam.trainer.data.inputs import INPUTS
@@ -49,5 +53,52 @@ def pair_with_truth(outputs: dict[str, Array], scan: SplitScan, schema: Schema) 
     truth = scan.targets if schema.target else scan.classes(schema)
     kept = {name: values[usable] for name, values in outputs.items()}
     return ScoredSplit(
-        schema, kept, truth[usable], np.array(scan.labels)[usable], np.array(scan.stars)[usable]
+        schema, kept, truth[usable], np.array(scan.labels)[usable], np.array(scan.stars)[usable], usable
     )
+
+
+@dataclass(frozen=True)
+class SplitScores:
+    """A model's `outputs` for every record of a split, labelled or not. `schema` says what the truth is."""
+
+    data: LocalDatasets
+    scan: SplitScan
+    outputs: dict[str, Array]
+    schema: Schema
+    slice_by: list[str]
+
+    @cached_property
+    def labelled(self) -> ScoredSplit:
+        return pair_with_truth(self.outputs, self.scan, self.schema)
+
+    def columns(self) -> dict[str, list[Any]]:
+        """Returns the columns of a file of scores, with an entry for each record."""
+        scan, schema, outputs = self.scan, self.schema, self.outputs
+        truth: list[Any]
+        if schema.target:
+            truth = scan.targets.tolist()
+        else:
+            truth = ["" if index < 0 else int(index in schema.positive) for index in scan.classes(schema)]
+        labels = [schema.spelled(label) for label in scan.labels]
+        columns = {"star_id": scan.stars, "event_id": scan.event_ids, "label": labels, "truth": truth}
+        columns |= {name: outputs[name].tolist() for name in ("score", "spread") if name in outputs}
+        if schema.task == "multiclass":
+            names, probabilities = schema.names_of_classes, outputs["probabilities"]
+            columns |= {
+                f"probability_{name}": x.tolist() for name, x in zip(names, probabilities.T, strict=True)
+            }
+            columns["predicted_label"] = [names[index] for index in probabilities.argmax(axis=1)]
+        columns["record"] = scan.places
+        for name, values in scan.columns.items():
+            # A 32-bit float is written as the shortest decimal that rounds to it.
+            cells = (
+                values.tolist()
+                if values.dtype.kind == "U"
+                else [float(str(x)) if x == x else "" for x in values]
+            )
+            columns[f"table_{name}" if name in (*columns, "simulated") else name] = cells
+        return columns
+
+    def to_csv(self, *, simulated: bool) -> bytes:
+        columns = self.columns() | {"simulated": [int(simulated)] * len(self.scan)}
+        return text.to_csv(list(columns), zip(*columns.values(), strict=True))

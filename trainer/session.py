@@ -12,19 +12,21 @@ import keras
 import tensorflow as tf
 
 from exobeam.configs import Settings
+from exobeam.configs.embedding_model import EmbeddingModel
 from exobeam.configs.model import BUILT_IN_ARCHITECTURES
 from exobeam.configs.model_card import ModelCard, Schema
-from exobeam.configs.plug_ins import SourceRecord, changed_plug_ins, model_code_hash, plug_in_records
+from exobeam.configs.plug_ins import model_code_hash
 from exobeam.configs.tasks import TASKS
-from exobeam.errors import DatasetError
-from exobeam.text import plural
+from exobeam.configs.views import EMBEDDING_MODEL
 from exobeam.trainer.data import feature_discovery
+from exobeam.trainer.data.bad_records import without_bad_records
 from exobeam.trainer.data.batches import TrainingData
 from exobeam.trainer.data.classes import find_scheme, with_classes
 from exobeam.trainer.data.inputs import INPUTS
 from exobeam.trainer.data.parsing import Annotations
+from exobeam.trainer.data.preparation import plug_ins_of, preprocessing_of, wavenet_of
 from exobeam.trainer.data.records import LocalDatasets
-from exobeam.trainer.data.scan import SplitScan, check_labels, scan_split
+from exobeam.trainer.data.scan import SplitScan, check_labels, leakage, scan_split
 from exobeam.trainer.fine_tuning import StartingModel
 from exobeam.trainer.metrics import ScoredSplit
 from exobeam.trainer.networks.events import EventLearner
@@ -49,6 +51,7 @@ class TrainingSession:
     learner: Learner
     card: ModelCard
     starting_model: StartingModel | None  # None unless this is a fine-tuning.
+    beside_card: dict[str, bytes]  # These files go wherever the card does.
 
     @property
     def steps_per_epoch(self) -> int:
@@ -82,30 +85,34 @@ def data_checksum(data: LocalDatasets) -> str:
 
 
 def check_data(
-    settings: Settings, data: LocalDatasets, splits: Sequence[str]
-) -> tuple[Schema, Annotations, list[SplitScan]]:
-    """Checks every record of `splits`, and returns the schema, the annotations and a scan of each split.
+    settings: Settings, data: LocalDatasets, splits: Sequence[str], *, with_columns: bool = False
+) -> tuple[LocalDatasets, Schema, Annotations, list[SplitScan]]:
+    """Checks every record of `splits`. The first split is the one to be trained on, so it decides the schema.
 
-    The first split is the one to be trained on, so it decides the schema.
+    Returns the data without any records that are skipped, the schema, the annotations and each split's scan.
     """
     sample = feature_discovery.FeatureSample(data, splits[0])
     if starting_model := StartingModel.from_settings(settings):
         schema = starting_model.schema_for(sample, settings)
     else:
         schema = INPUTS[TASKS[settings.task.type].reads].find_schema(sample, settings)
-    annotations = feature_discovery.find_annotations(sample, settings.labels.feature, schema)
+    annotations = feature_discovery.find_annotations(sample, settings, schema)
+    if with_columns:
+        annotations = feature_discovery.with_columns(annotations, sample, settings)
+    if settings.records.skip_bad:
+        data = without_bad_records(data, splits, schema)
     scans = [scan_split(data, split, schema, annotations) for split in splits]
     if schema.kind.has_classes:
         scheme = find_scheme(sample, annotations, settings)
-        schema = with_classes(schema, scheme, scans[0].labels, settings)
+        schema = with_classes(schema, scheme, scans[0], settings)
     for scan in scans:
         check_labels(scan, data, schema, annotations, both_classes=True)
-    return schema, annotations, scans
+    return data, schema, annotations, scans
 
 
 def open_session(settings: Settings, data: LocalDatasets, checksum: str) -> TrainingSession:
     """Checks the train and val splits, and builds the model with fresh weights."""
-    schema, annotations, (train, val) = check_data(settings, data, ("train", "val"))
+    data, schema, annotations, (train, val) = check_data(settings, data, ("train", "val"))
     starting_model = StartingModel.from_settings(settings)
     train_stars = set(train.stars)
     missions, ranges, simulated = train.missions, train.ranges, data.simulated
@@ -115,7 +122,10 @@ def open_session(settings: Settings, data: LocalDatasets, checksum: str) -> Trai
         missions = missions.union(starting_model.card.missions)
         ranges = _merge_ranges(ranges, starting_model.card.ranges)
         simulated = simulated or starting_model.card.simulated
-    if warn_of_shared_stars(val, train_stars) and starting_model:
+    shared, warning = leakage(val, train_stars)
+    if warning:
+        _log.warning("%s", warning)
+    if shared and starting_model:
         _log.warning("The stars that %s was trained on count as train too.", starting_model.folder)
     training_data = TrainingData(data, schema, annotations, train, settings)
 
@@ -123,15 +133,24 @@ def open_session(settings: Settings, data: LocalDatasets, checksum: str) -> Trai
     learner = _LEARNERS[schema.kind.reads](settings, schema)
     options = settings.training
     steps_per_epoch = math.ceil(training_data.examples / options.batch_size)
+    preprocessing, plug_ins = preprocessing_of(data, settings), plug_ins_of(data, settings)
+    wavenet = wavenet_of(data, schema)
+    if not wavenet:  # Scoring then need not compute embeddings.
+        preprocessing["views"]["embedding"]["model_dir"] = None
+        plug_ins.pop(EmbeddingModel.import_path, None)
     card = ModelCard(
         inputs=schema,
-        preprocessing=preprocessing_of(data, settings),
-        plug_ins=_plug_ins_of(data, settings),
+        preprocessing=preprocessing,
+        plug_ins=plug_ins,
         user_steps=data.user_steps,
         model_code=model_code_hash(settings),
         label_feature=settings.labels.feature,
+        star_feature=settings.records.star_feature,
         simulated=simulated,
         datasets=tuple(dataset.folder for dataset in data.sets),
+        train_files=tuple(glob for dataset in data.sets for glob in dataset.patterns.get("train", ())),
+        eval_files=tuple(glob for dataset in data.sets for glob in dataset.patterns.get("val", ())),
+        skipped_records=data.skipped_count("train", "val"),
         data_checksum=checksum,
         train_examples=training_data.examples,
         missions=tuple(sorted(missions)),
@@ -140,7 +159,16 @@ def open_session(settings: Settings, data: LocalDatasets, checksum: str) -> Trai
         parameters=sum(math.prod(weight.shape) for weight in learner.trainable_weights),
         versions=versions("tensorflow", "keras", "scikit-learn"),
     )
-    return TrainingSession(settings, data, training_data, val, learner, card, starting_model)
+    return TrainingSession(
+        settings,
+        data,
+        training_data,
+        val,
+        learner,
+        card,
+        starting_model,
+        {EMBEDDING_MODEL: wavenet.archive} if wavenet else {},
+    )
 
 
 def _merge_ranges(
@@ -152,52 +180,3 @@ def _merge_ranges(
         first_low, first_high = first.get(name, (low, high))
         merged[name] = min(first_low, low), max(first_high, high)
     return merged
-
-
-def warn_of_shared_stars(scan: SplitScan, train_stars: set[str]) -> int:
-    """Warns if examples of a split are on stars that the model trains on, and returns how many are."""
-    shared = [star for star in scan.stars if star and star in train_stars]
-    if shared:
-        _log.warning(
-            "%d of the %d %s examples share a star with train (%s), so their metrics may be too good.",
-            len(shared),
-            len(scan),
-            scan.split,
-            plural(len(set(shared)), "star"),
-        )
-    return len(shared)
-
-
-def preprocessing_of(data: LocalDatasets, settings: Settings) -> dict[str, Any]:
-    """Returns the preprocessing settings of the first dataset that exobeam prepared.
-
-    If it prepared none of them, they are taken from `settings`. Datasets whose global or local views
-    differ are refused, and any other difference is logged as a warning.
-    """
-    prepared = []
-    for dataset in data.sets:
-        if dataset_settings := dataset.settings():
-            prepared.append((dataset.folder, dataset_settings.preprocessing()))
-    if not prepared:
-        return settings.preprocessing()
-    first_folder, first = prepared[0]
-    for folder, other in prepared[1:]:
-        if other == first:
-            continue
-        if any(other["views"][view] != first["views"][view] for view in ("global_view", "local_view")):
-            raise DatasetError(f"{folder} and {first_folder} were prepared with different views")
-        _log.warning(
-            "%s was prepared differently from %s, whose settings the export keeps.", folder, first_folder
-        )
-    return first
-
-
-def _plug_ins_of(data: LocalDatasets, settings: Settings) -> dict[str, SourceRecord]:
-    """Returns the plug-ins' source records from when the data were prepared, even if it has changed since."""
-    manifests = [dataset.manifest for dataset in data.sets if dataset.manifest and dataset.settings()]
-    records: dict[str, SourceRecord] = {}
-    for manifest in manifests:
-        if changed := changed_plug_ins(records, manifest.plug_ins):
-            raise DatasetError(f"{data} were prepared with different source for the plug-in {changed[0]}")
-        records |= manifest.plug_ins
-    return records if manifests else plug_in_records(settings)

@@ -39,6 +39,7 @@ training:
 | `fast` | the default data, and a small network on the two main views |
 | `built-in` | the built-in model's preprocessing and design, to fine-tune it |
 | `tess` | the same, with a sound training set made from a TOI table |
+| `star-classes` | classes of whole light curves, for `sequences` and `train` |
 | `kepler-dr24`, `tess-triage`, `tess-vetting` | three [public sets of records](benchmarks.md#models) |
 | `wavenet` | a [model of whole light curves](../how-to/train-a-model.md#model-whole-light-curves) |
 """

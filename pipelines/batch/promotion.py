@@ -13,7 +13,8 @@ from exobeam import locks, storage, text
 from exobeam.configs import Settings, load_settings
 from exobeam.configs.model_card import CARD, read_card
 from exobeam.configs.model_layout import CURRENT, model_config, read_current_model
-from exobeam.configs.plug_ins import SourceRecord, changed_plug_ins
+from exobeam.configs.plug_ins import changed_plug_ins
+from exobeam.configs.source_record import SourceRecord
 from exobeam.configs.training import improvement
 from exobeam.errors import InputError
 from exobeam.pipelines.batch.output_checks import is_usable_model

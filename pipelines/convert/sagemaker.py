@@ -9,13 +9,13 @@ import numpy as np
 from exobeam import storage
 from exobeam.configs.fields import SPLITS
 from exobeam.configs.manifest import Manifest
-from exobeam.configs.model_card import STAR_FEATURES
+from exobeam.configs.records import star_features
 from exobeam.errors import InputError
 from exobeam.pipelines.convert.shuffling import ShuffledRecords
 from exobeam.transforms.jobs.outputs.columns import target_of
 from exobeam.transforms.records import recordio
 from exobeam.transforms.records.contents import Example
-from exobeam.transforms.records.example import Value, decode_example, encode_example, first_value
+from exobeam.transforms.records.example import Value, decode_example, encode_example, first_value, star_of
 
 _DEFAULT_FEATURES = ("global_view", "local_view")
 
@@ -43,7 +43,7 @@ def write_recordio(
     names = [
         name
         for name in features or ()
-        if manifest.features[name].type != "bytes" and name not in STAR_FEATURES
+        if manifest.features[name].type != "bytes" and not star_features([name])
     ]
     if not names:
         names = ["values"] if "values" in manifest.features and not features else list(_DEFAULT_FEATURES)
@@ -64,7 +64,7 @@ def _as_record(example: Example, names: Sequence[str], target: int | None) -> re
     row = recordio.Tensor(np.concatenate([example[name] for name in names]).astype(np.float32))
     label = {} if target is None else {"values": recordio.Tensor(np.array([target], np.float32))}
     lengths = {name: example[name].size for name in names}
-    layout = json.dumps({"exobeam": lengths, "star_id": first_value(example, *STAR_FEATURES)})
+    layout = json.dumps({"exobeam": lengths, "star_id": star_of(example)})
     return recordio.Record({"values": row}, label, str(first_value(example, "event_id")), layout)
 
 

@@ -7,7 +7,7 @@ from exobeam import storage
 from exobeam.configs import Config, Settings, load_settings
 from exobeam.errors import InputError
 from exobeam.pipelines.inspect.files import light_curve_summary, table_summary
-from exobeam.pipelines.inspect.folders import folder_summary
+from exobeam.pipelines.inspect.folders import folder_summary, holds_records, records_summary
 from exobeam.pipelines.inspect.light_curves import light_curves_summary
 from exobeam.transforms.files import read_start
 from exobeam.transforms.lightcurves.csv_piece import NoTimeColumnError
@@ -19,8 +19,8 @@ def inspect(path: storage.PathLike, *, config: Config = None) -> dict[str, Any]:
     """Summarise an event table, light curves, a dataset, a model or another output of exobeam's.
 
     Args:
-        path: a table, a light-curve file, a folder of light curves, a folder of shards, a model's folder,
-            or the output folder of `search`, `vet`, `find` or `completeness`.
+        path: a table, a light-curve file, a folder of light curves, a TFRecord file or a folder of them,
+            a model's folder, or the output folder of `search`, `vet`, `find` or `completeness`.
         config: a preset's name, a config file or `Settings`, which says how tables and light curves are
             read; the default settings if omitted.
 
@@ -38,6 +38,8 @@ def inspect(path: storage.PathLike, *, config: Config = None) -> dict[str, Any]:
     settings = load_settings(config)
     full_path = storage.canonical(path)
     if storage.exists(full_path) or _is_broken_link(full_path):
+        if holds_records(full_path):
+            return records_summary({os.path.basename(full_path): [full_path]})
         return _file_summary(full_path, settings)
     return folder_summary(full_path) or light_curves_summary(full_path, settings)
 

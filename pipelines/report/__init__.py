@@ -1,6 +1,7 @@
 """`exobeam report`: one self-contained HTML file on a dataset, a model, candidates, or all three."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +20,7 @@ class Report:
 
     Attributes:
         output: the path of the HTML file.
-        sections: the sections that it has, out of candidates, model and dataset.
+        sections: the sections that it has, out of candidates, comparison, model and dataset.
         sheets: how many vetting sheets it has.
     """
 
@@ -32,7 +33,7 @@ def report(
     *,
     output: storage.PathLike,
     data: storage.PathLike | None = None,
-    model_dir: storage.PathLike | None = None,
+    model_dir: storage.PathLike | Sequence[storage.PathLike] | None = None,
     candidates: storage.PathLike | None = None,
     data_dir: storage.PathLike | None = None,
     previous: storage.PathLike | None = None,
@@ -48,7 +49,8 @@ def report(
         data: a dataset's folder. With `model_dir`, the model's evaluation on this dataset is preferred, and
             supplies the views of its worst mistakes.
         model_dir: a model's folder. Its curves come from the last `evaluate` of the test split, or else
-            from the val split, which is evaluated now if need be.
+            from the val split, which is evaluated now if need be. Or the folder of a cross-validation.
+            Several are compared with the first, on its split.
         candidates: the CSV file from `vet`, `find`, `predict` or `search`, or any event table. The sheets
             of a run's own table follow the config.json beside it.
         data_dir: the folder of the candidates' light curves; the setting `paths.data_dir` by default. With
@@ -71,6 +73,7 @@ def report(
     from exobeam.pipelines.report.candidates import candidates_section
     from exobeam.pipelines.report.dataset import dataset_section
     from exobeam.pipelines.report.model import model_section
+    from exobeam.pipelines.report.saved_scores import preferred_scores
 
     settings = load_with_arguments(config, {"paths.data_dir": data_dir})
     path = storage.canonical(output)
@@ -88,7 +91,14 @@ def report(
             storage.canonical(candidates), previous_path, settings, workers, {}
         )
     if model_dir:
-        sections["model"] = model_section(storage.canonical(model_dir), data, settings.report.samples)
+        folders = [model_dir] if isinstance(model_dir, str | os.PathLike) else model_dir
+        first, *others = map(storage.canonical, folders)
+        scores = preferred_scores(first, data)
+        if others:
+            from exobeam.pipelines.report.comparison import comparison_section  # It loads TensorFlow.
+
+            sections["comparison"] = comparison_section(scores, others)
+        sections["model"] = model_section(scores, settings.report.samples)
     if data:
         sections["dataset"] = dataset_section(data, settings.report.samples)
     return write_page(path, sections)

@@ -9,12 +9,11 @@ from typing import Any
 from exobeam import storage
 from exobeam.configs.labels import SCHEMES_BY_FEATURE
 from exobeam.configs.manifest import FAILURES
-from exobeam.configs.model_card import STAR_FEATURES
 from exobeam.configs.shard_sets import open_shard_set
 from exobeam.pipelines.inspect import inspect
 from exobeam.pipelines.report import figures
 from exobeam.transforms.records.contents import read_examples
-from exobeam.transforms.records.example import first_value
+from exobeam.transforms.records.example import first_value, star_of
 
 _FAILURES_SHOWN = 100
 _RECORDS_SAMPLED = 300
@@ -36,7 +35,7 @@ def dataset_section(data: storage.PathLike, samples: int) -> dict[str, Any]:
     records_to_read = _RECORDS_SAMPLED if not shards.manifest or shards.manifest.kind == "events" else samples
     for example in islice(read_examples(chain(*shards.paths.values())), records_to_read):
         label = str(first_value(example, *SCHEMES_BY_FEATURE))
-        title = f"{first_value(example, 'event_id', *STAR_FEATURES)} {label}"
+        title = f"{first_value(example, 'event_id') or star_of(example)} {label}"
         by_label[label].append((title, example))
     # The labels take turns, so that a rare one is shown too.
     turns = zip_longest(*(by_label[label] for label in sorted(by_label)))

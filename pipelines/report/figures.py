@@ -57,6 +57,10 @@ def examples_figure(examples: Sequence[tuple[str, Features]]) -> str | None:
         for name in ("global_view", "local_view", "flux")
         if all(name in features for _, features in examples)
     ]
+    if examples and "global_view" not in names:
+        # These are examples of stars, or another tool's. Their views say more than the flux does.
+        views = (x for x in examples[0][1] if "view" in x.lower() and all(x in own for _, own in examples))
+        names = sorted(views, key=lambda name: -examples[0][1][name].size)[:2] or names
     if not examples or not names:
         return None
     figure, axes = grid(len(examples) * len(names), 2 * len(names), 1.9)

@@ -1,7 +1,6 @@
 """The report's section on a model."""
 
 import json
-import re
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,10 @@ from sklearn import calibration, metrics
 
 from exobeam import storage
 from exobeam.configs import model_layout as layout
-from exobeam.configs.model_card import CARD, ModelCard, read_card
-from exobeam.configs.shard_sets import open_shard_set
-from exobeam.errors import InputError
+from exobeam.configs.labels import canonical_label
+from exobeam.configs.model_card import ModelCard
 from exobeam.pipelines.report import figures
-from exobeam.pipelines.report.dataset import read_csv
+from exobeam.pipelines.report.saved_scores import Row, SavedScores
 from exobeam.transforms.pictures.style import (
     ACCENT,
     FAINT,
@@ -25,101 +23,49 @@ from exobeam.transforms.pictures.style import (
     style,
     to_data_url,
 )
-from exobeam.transforms.records.contents import read_examples
 
 
-def model_section(model_dir: str, data: storage.PathLike | None, samples: int) -> dict[str, Any]:
+def model_section(scores: SavedScores, samples: int) -> dict[str, Any]:
     """Return the values that the page's template needs for a model, with its `samples` worst mistakes."""
-    folder = layout.model_in_use(model_dir)
-    layout.find_export(folder)  # It raises if the folder holds no finished model.
-    card = read_card(storage.join(folder, CARD))
-    evaluation, rows = _load_evaluation(folder, data, card)
-    labelled = [(position, row) for position, row in enumerate(rows) if row["truth"] not in ("", "nan")]
-    truth = np.array([float(row["truth"]) for _, row in labelled])
-    score = np.array([float(row["score"]) for _, row in labelled])
-    is_classifier = card.inputs.task in ("binary", "multiclass")
-    has_both_classes = is_classifier and np.unique(truth).size == 2
+    card = scores.card
+    truth, score = (np.array([row[name] for row in scores.rows], float) for name in ("truth", "score"))
+    has_both_classes = card.inputs.kind.has_classes and np.unique(truth).size == 2
     if has_both_classes:
         figure, axes = grid(4, 4, 2.9)
     else:
         figure, axes = grid(2 if card.inputs.target else 1, 2, 2.9)
-    _draw_learning_curves(axes[0], folder)
+    _draw_learning_curves(axes[0], scores.model)
     if has_both_classes:
         _draw_classifier_curves(axes[1:], truth, score)
     elif card.inputs.target:
         axes[1].plot(truth, score, ".", color=INK, markersize=3)
         style(axes[1], card.inputs.target, "true", "predicted")
 
-    errors = np.abs(truth - score)
-    # A classifier's score on the right side of 0.5 is never listed, however few mistakes there are.
-    tolerance = 0.5 if is_classifier else 0.0
-    largest_errors = np.argsort(-errors, kind="stable")[:samples]
-    worst = [labelled[index] for index in largest_errors if errors[index] > tolerance]
+    worst = sorted(filter(None, (_mistake(row, card) for row in scores.rows)), key=lambda x: -x[0])[:samples]
+    mistakes = [row for _, row in worst]
+    titles = (f"{row['name']} {row['label']}: {row['predicted']}" for row in mistakes)
     return {
-        "folder": folder,
-        "simulated": evaluation["simulated"],
+        "folder": scores.folder,
+        "is_cross_validation": scores.folder != scores.model,
+        "simulated": scores.evaluation["simulated"],
         "card": card,
-        "evaluation": evaluation,
+        "evaluation": scores.evaluation,
         "curves": to_data_url(figure),
-        "mistakes": [row | {"score": f"{float(row['score']):.3f}"} for _, row in worst],
-        "mistake_views": _mistakes_figure(dict(worst), evaluation, len(rows)),
+        "mistakes": mistakes,
+        "mistake_views": figures.examples_figure(list(zip(titles, scores.examples(mistakes), strict=False))),
     }
 
 
-def _load_evaluation(
-    folder: str, data: storage.PathLike | None, card: ModelCard
-) -> tuple[dict[str, Any], list[dict[str, str]]]:
-    """Return a saved evaluation of the model, and the rows of its file of scores.
-
-    An evaluation on `data` is preferred to any other, and then one of test to one of val. If none is saved,
-    the model is evaluated on val now.
-    """
-    metrics_folder = storage.join(folder, layout.METRICS)
-
-    def saved() -> dict[str, dict[str, Any]]:
-        """Return the evaluations by their paths without `.json`. Sorting puts test before val."""
-        prefixes = sorted(
-            storage.join(metrics_folder, name.removesuffix(".json"))
-            for name in storage.list_folder(metrics_folder).files
-            if re.fullmatch(r"(test|val)(-\w+)?\.json", name)
-        )
-        return {
-            prefix: storage.read_json(f"{prefix}.json", metrics=dict, intervals=dict, data=str, split=str)
-            for prefix in prefixes
-        }
-
-    if not saved():
-        from exobeam.trainer.evaluation import evaluate
-
-        if not evaluate(model_dir=folder, data=data or card.datasets, split="val").scores_file:
-            raise InputError(f"{folder} has not been evaluated, and is read-only: copy it first")
-    wanted = open_shard_set(data).folder if data else None
-    prefix, evaluation = min(saved().items(), key=lambda item: item[1]["data"] != wanted)
-    return evaluation, read_csv(f"{prefix}_scores.csv")
-
-
-def _mistakes_figure(rows: dict[int, dict[str, str]], evaluation: dict[str, Any], total: int) -> str | None:
-    """Draw the views of some scored examples, as a data URL. Return None if they cannot be found.
-
-    Scores are saved in the shards' order, so the keys of `rows`, their positions in the file of scores,
-    also find their records. That holds only if the shards still have `total` records.
-    """
-    try:
-        paths = open_shard_set(evaluation["data"]).paths[evaluation["split"]]
-    except (InputError, KeyError):  # The data have moved, or were several datasets.
-        return None
-    examples = {}
-    count = 0
-    for position, example in enumerate(read_examples(paths)):
-        count += 1
-        if position in rows:
-            examples[position] = example
-    titled = [
-        (f"{row['event_id'] or row['star_id']} {row['label']}: {float(row['score']):.2f}", examples[position])
-        for position, row in rows.items()
-        if position in examples
-    ]
-    return figures.examples_figure(titled) if count == total else None
+def _mistake(row: Row, card: ModelCard) -> tuple[float, Row] | None:
+    """Return how wrong a prediction is, and its row with a `name` and what was `predicted`; or None."""
+    error, predicted = abs(float(row["truth"]) - float(row["score"])), f"{float(row['score']):.3f}"
+    is_wrong = error > (0.5 if card.inputs.kind.has_classes else 0)
+    if likeliest := row.get("predicted_label"):
+        own = card.inputs.names_of_classes[card.inputs.class_of(canonical_label(row["label"]))]
+        error, is_wrong = 1 - float(row[f"probability_{own}"]), likeliest != own
+        predicted = f"{likeliest} {float(row[f'probability_{likeliest}']):.3f}"
+    name = row["event_id"] or row["star_id"] or row.get("record", "")
+    return (error, row | {"name": name, "predicted": predicted}) if is_wrong else None
 
 
 def _draw_learning_curves(axes: Axes, folder: str) -> None:

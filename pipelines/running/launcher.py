@@ -41,7 +41,8 @@ class Launcher:
         work: the output's work folder.
         beam_args: Beam's own flags.
         workers: the number of local processes, the most Dataflow workers, or Flink's parallelism.
-        scores: whether the job scores events, so that remote workers need TensorFlow.
+        scores: whether the job scores events, so that remote workers need TensorFlow. They also need
+            it for embeddings.
 
     Attributes:
         workers: how many local processes to use.
@@ -63,7 +64,7 @@ class Launcher:
         if workers is not None and workers < 1:
             raise InputError(f"workers must be at least 1, got {workers}")
         self.work = work
-        self._scores = scores
+        self._scores = scores or bool(settings.views.embedding.model_dir)
         self._wait = settings.dataflow.wait
         self.finished = False
         self.counters: dict[str, int] = {}

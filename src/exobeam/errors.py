@@ -53,6 +53,12 @@ class BusyError(ExobeamError):
     exit_status = 75
 
 
+class MachineLostError(ExobeamError):
+    """A training lost one of its machines, and resumes when all start again. The exit status is 75."""
+
+    exit_status = 75
+
+
 class IncompleteDatasetError(ExobeamError):
     """Too many stars failed. The output is kept, but no manifest marks it as complete."""
 

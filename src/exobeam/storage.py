@@ -1,5 +1,7 @@
 """One set of file functions for both local and gs:// paths. Every write is atomic."""
 
+import fnmatch
+import glob
 import json
 import os
 import re
@@ -284,6 +286,19 @@ def walk(folder: str) -> dict[str, str]:
         for path, stamp in walk(join(folder, subfolder)).items():
             stamps[f"{subfolder}/{path}"] = stamp
     return stamps
+
+
+def matching(pattern: str) -> list[str]:
+    """Returns the files that a glob pattern matches, in order. `**` stands for any number of folders."""
+    if exists(pattern):
+        return [pattern]
+    if not is_remote(pattern):
+        return sorted(filter(os.path.isfile, glob.glob(pattern, recursive=True)))
+    folder = re.split(r"[*?[]", pattern)[0].rpartition("/")[0]
+    paths = (join(folder, name) for name in walk(folder))
+    # In fnmatch, a star also crosses folders.
+    at_depth = (path for path in paths if "**" in pattern or path.count("/") == pattern.count("/"))
+    return sorted(path for path in at_depth if fnmatch.fnmatchcase(path, pattern.replace("**/", "*")))
 
 
 def walk_if_cheaper(folder: str, lookups: int) -> dict[str, str] | None:

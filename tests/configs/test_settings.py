@@ -61,11 +61,6 @@ def test_inputs_that_give_the_answer_away_are_refused(name):
         configured(f"model.scalars=[{name}]")
 
 
-def test_a_sum_of_scalars_is_not_taken_for_their_ratio():
-    with pytest.raises(SettingsError, match="a ratio a/b of scalars"):
-        configured("model.scalars=[period_days+duration_days]")
-
-
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_config_saved_on_windows(encoding, tmp_path):
     text = (

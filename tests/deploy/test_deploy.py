@@ -120,3 +120,33 @@ def test_the_flex_template_launcher_writes_a_job(survey, bucket, tmp_path):
     assert b"exobeam-prepare" in storage.read_bytes(f"{bucket}/job.json")
     beam_version = re.search(r"_sdk:(\S+)", (ROOT / "deploy/Dockerfile").read_text())[1]
     assert f"apache-beam=={beam_version}" in (ROOT / "requirements.txt").read_text()
+
+
+def test_make_vertex_submits_a_job_that_train_understands(tmp_path):
+    (gcloud := tmp_path / "gcloud").write_text('#!/bin/bash\necho "$*"\ncat "${7#--config=}"\n')
+    gcloud.chmod(0o755)
+    flags = "--workers 2 --evaluators 1 --gpus 1 --train-files 'gs://b/a b*' --eval-files gs://b/v"
+    printed = run(
+        *(
+            "make",
+            "--silent",
+            "vertex",
+            "PROJECT=p",
+            "REGION=r",
+            "IMAGE=i",
+            "OUT=gs://b/run",
+            f"FLAGS={flags}",
+        ),
+        env={"PATH": f"{tmp_path}:{os.environ['PATH']}", "PYTHON": sys.executable},
+        cwd=ROOT,
+    )
+    call, spec = printed.splitlines()[0], json.loads(printed.splitlines()[1])
+    assert call.startswith("ai custom-jobs create") and "--region=r" in call
+    chief, workers, servers, evaluator = spec["workerPoolSpecs"]
+    assert [x.get("replicaCount") for x in (chief, workers, servers, evaluator)] == [1, 2, None, 1]
+    assert (
+        workers["machineSpec"]["acceleratorCount"] == 1 and "acceleratorCount" not in evaluator["machineSpec"]
+    )
+    assert spec["baseOutputDirectory"] == {"outputUriPrefix": "gs://b/run"}
+    assert chief["containerSpec"]["args"][:2] == ["--train-files", "gs://b/a b*"]
+    assert_parses(["train", "--model-dir", "m", *chief["containerSpec"]["args"]])

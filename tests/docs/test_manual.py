@@ -50,7 +50,7 @@ def test_every_command_and_setting_that_the_manual_names_exists():
         for line in re.findall(r"(?m)^exobeam (.*)", shell):
             assert_parses(shlex.split(line, comments=True))
         for key in re.findall(rf"`((?:{sections})\.[a-z_.]+)[`=]", page.read_text()):
-            is_file = re.search(r"\.(csv|json|yaml|html|png)$", key)
+            is_file = re.search(r"\.(csv|json|yaml|html|png|onnx)$", key)
             assert is_file or any(f"{known}.".startswith(f"{key}.") for known in keys), (page, key)
 
 

@@ -3,6 +3,9 @@
 import re
 import shlex
 
+import pytest
+
+import exobeam
 from support.archive import Archive, served
 from support.tools import ROOT, code_blocks, command, csv_rows, run
 
@@ -53,3 +56,32 @@ def test_the_kepler_tutorial_trains_a_model_and_scores_with_it(real, tmp_path):
     assert float(re.search(r"(?m)^  auc +([\d.]+)", printed)[1]) > 0.6
     assert "11442793" not in (tmp_path / "model/train_stars.txt").read_text()
     assert "KIC 11442793: score" in printed and (tmp_path / "views.png").exists()
+
+
+def test_the_star_classes_tutorial_classifies_simulated_stars(tmp_path, monkeypatch):
+    page = "docs/tutorials/star-classes.md"
+    monkeypatch.chdir(tmp_path)
+    exec(code_blocks(page, "python")[0], {})
+    printed = run_commands(code_blocks(page, "sh"), Archive({}, table=b"", page_size=1), tmp_path)
+
+    assert float(re.search(r"(?m)^  balanced_accuracy +([\d.]+)", printed)[1]) > 0.9
+    assert "by magnitude:" in printed and "SIMULATED" in printed
+    predicted = {row["star_id"]: row for row in csv_rows(tmp_path / "classes.csv")}
+    assert len(predicted) == 150
+    assert sum(row["predicted_label"] == row["label"] for row in predicted.values()) > 140
+    # From files, each star gets the probabilities that its stored example got, and keeps its other columns.
+    for row in csv_rows(tmp_path / "model/metrics/test_scores.csv"):
+        for column in ("probability_binary", "probability_quiet", "magnitude"):
+            assert float(predicted[row["star_id"]][column]) == pytest.approx(float(row[column]), abs=1e-5)
+
+    # A mistyped label is named, and so is a table without labels.
+    stars = [f"{star},{row['label']}" for star, row in predicted.items()][::10]
+    for header, message in (
+        ("star_id,label", "label qiuet is too rare"),
+        ("star_id,kind", "column named label"),
+    ):
+        (tmp_path / "few.csv").write_text("\n".join([header, *stars, f"{list(predicted)[1]},qiuet"]))
+        config = exobeam.load_settings("star-classes", ["split={train: 1, val: 0, test: 0}"])
+        exobeam.sequences(stars="few.csv", data_dir="curves", output_dir="few", config=config, workers=1)
+        with pytest.raises(exobeam.errors.InputError, match=message):
+            exobeam.cross_validate(data="few", model_dir="folds", folds=2)

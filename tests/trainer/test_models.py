@@ -80,6 +80,21 @@ def test_multiclass_with_trees_weights_and_calibration(tmp_path):
     assert calibrated.metrics["loss"] < plain.metrics["loss"] / 2
 
 
+def test_equal_priors_divide_each_probability_by_its_class_s_share(tmp_path):
+    train = [x for at, x in enumerate(make_examples(240, 0)) if x["av_training_set"] != "PC" or at % 4 == 0]
+    data = write_shards(tmp_path / "data", train=train)
+    probabilities = []
+    for equal in (False, True):
+        settings = tiny("task.type=multiclass", "training.num_steps=2", f"model.equal_priors={equal}")
+        evaluated(data, tmp_path / str(equal), settings)
+        rows = csv_rows(next((tmp_path / str(equal)).rglob("*scores*.csv")))
+        probabilities.append([[float(row[f"probability_{x}"]) for x in ("AFP", "NTP", "PC")] for row in rows])
+    divided = np.array(probabilities[0]) / [
+        sum(x["av_training_set"] == y for x in train) for y in ("AFP", "NTP", "PC")
+    ]
+    assert probabilities[1] == pytest.approx(divided / divided.sum(axis=1, keepdims=True), abs=1e-4)
+
+
 def test_regression_on_a_scalar_that_is_sometimes_missing_streamed(tmp_path):
     train = [
         {name: x for name, x in example.items() if name != "size" or at % 10}
@@ -176,7 +191,12 @@ def test_metrics_against_scikit_learn():
     score = np.clip(0.3 * truth + random.uniform(0, 0.7, 400), 0, 1).round(2)
     schema = Schema(task="binary", classes=(("NTP",), ("PC",)), positive=(1,))
     scored = ScoredSplit(
-        schema, {"score": score}, truth, np.where(truth, "PC", "NTP"), np.arange(400).astype(str)
+        schema,
+        {"score": score},
+        truth,
+        np.where(truth, "PC", "NTP"),
+        np.arange(400).astype(str),
+        np.arange(400),
     )
     found = scored.metrics()
     assert found["auc"] == pytest.approx(metrics.roc_auc_score(truth, score))
@@ -191,6 +211,7 @@ def test_metrics_against_scikit_learn():
         truth.repeat(10),
         scored.labels.repeat(10),
         scored.stars.repeat(10),
+        np.arange(4000),
     )
     assert copies.intervals(50)["auc"] == pytest.approx(scored.intervals(50)["auc"])
 

@@ -41,6 +41,9 @@ class TrainingData:
         self.chances = self._by_label(settings.training.label_sampling, "label_sampling", counts)
         self.weights = self._class_weights(counts)
         self.class_chances = np.array([self._class_chance(labels, counts) for labels in schema.classes])
+        self.class_totals = np.array(
+            [sum(counts[label] * self.weights.get(label, 1) for label in labels) for labels in schema.classes]
+        )
 
     def _class_chance(self, labels: tuple[str, ...], counts: Counter[str]) -> float:
         """Returns the fraction of a class's examples that `training.label_sampling` keeps."""

@@ -1,6 +1,7 @@
 """Decides which labels are positive, negative or ignored, and groups them into a network's classes."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from exobeam.configs import Settings
 from exobeam.configs.labels import GENERIC, SCHEMES_BY_FEATURE, LabelScheme
@@ -8,6 +9,7 @@ from exobeam.configs.model_card import Schema
 from exobeam.errors import DatasetError
 from exobeam.trainer.data.feature_discovery import FeatureSample
 from exobeam.trainer.data.parsing import Annotations
+from exobeam.trainer.data.scan import SplitScan
 
 # With `task.learn_labels_apart`, a label needs this many training examples to become a class of its own.
 _MIN_EXAMPLES_PER_CLASS = 20
@@ -48,16 +50,19 @@ def find_scheme(
     return LabelScheme(**labels_by_group)
 
 
-def with_classes(
-    schema: Schema, scheme: LabelScheme, train_labels: Sequence[str], settings: Settings
-) -> Schema:
-    """Returns `schema` with the network's output classes set, given the label of every training example."""
-    task, seen = settings.task, set(train_labels)
+def with_classes(schema: Schema, scheme: LabelScheme, train: SplitScan, settings: Settings) -> Schema:
+    """Returns `schema` with the network's output classes set, from the labels of the training examples."""
+    task, train_labels, seen = settings.task, train.labels, set(train.labels)
     classes: tuple[tuple[str, ...], ...]
     if task.type == "multiclass":
         # Passing task.classes through the label settings puts the labels in canonical form.
         named = settings.labels.model_copy(update={"positive": task.classes}).over(LabelScheme()).positive
-        classes = tuple((label,) for label in (named or sorted(filter(scheme.has_class, seen))))
+        usual = filter(scheme.has_class, seen)
+        if schema.of_stars:  # No catalogue's scheme knows the kinds of star, so every label is a class.
+            usual = filter(None, seen.difference(scheme.ignored))
+            left_out = seen.difference(named, scheme.ignored, [""]) if named else ()
+            scheme = scheme.model_copy(update={"ignored": (*scheme.ignored, *sorted(left_out))})
+        classes = tuple((label,) for label in (named or sorted(usual)))
     elif task.type == "binary" and task.learn_labels_apart:
         classes = (
             *_class_per_label(scheme.negative, train_labels),
@@ -68,7 +73,12 @@ def with_classes(
     else:
         return schema
     positive = tuple(index for index, labels in enumerate(classes) if set(labels) & set(scheme.positive))
-    return schema.model_copy(update={"scheme": scheme, "classes": classes, "positive": positive or (0,)})
+    changes: dict[str, Any] = {"scheme": scheme, "classes": classes, "positive": positive or (0,)}
+    if schema.of_stars:
+        # Of a label's spellings, the one in lower case is taken if there is one.
+        spellings = sorted(train.spellings.items())
+        changes["spellings"] = {x: raw.decode(errors="replace").strip() for raw, x in spellings}
+    return schema.model_copy(update=changes)
 
 
 def _class_per_label(labels: tuple[str, ...], train_labels: Sequence[str]) -> list[tuple[str, ...]]:

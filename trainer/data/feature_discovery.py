@@ -1,17 +1,27 @@
 """Finds out from a dataset's first records which features it has, and which hold its labels and ids."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
+from exobeam.configs import Settings
 from exobeam.configs.labels import SCHEMES_BY_FEATURE
-from exobeam.configs.model_card import FEATURE_ALIASES, STAR_FEATURES, FeatureType, Schema
+from exobeam.configs.model_card import FEATURE_ALIASES, FeatureType, Schema
+from exobeam.configs.records import star_features
 from exobeam.errors import DatasetError, did_you_mean
 from exobeam.trainer.data.parsing import Annotations
 from exobeam.trainer.data.records import LocalDatasets, features_of, record_batches
 
 _EVENT_NUMBER_FEATURES = ("event_id", "tce_plnt_num", "row_id")
 _RECORDS_SAMPLED = 32
+# Unless the settings say otherwise, metrics are sliced by the first of each of these that the records have.
+_USUAL_SLICES = (
+    ("vet_snr", "transit_snr", "snr", "tce_model_snr", "koi_model_snr", "sn"),
+    ("period_days", "tce_period", "period"),
+    ("star_magnitude", "tmag", "kepmag", "koi_kepmag"),
+)
 
 
 class FeatureSample:
@@ -19,7 +29,7 @@ class FeatureSample:
 
     Attributes:
         data: The datasets.
-        by_dataset: For each dataset, the type and the length of each feature.
+        by_dataset: For each dataset, the type and the usual length of each feature.
         features: The same for all datasets together. Where they disagree, the first one counts.
         file: The first shard that was read, which error messages name.
     """
@@ -29,14 +39,14 @@ class FeatureSample:
         self.by_dataset: list[dict[str, tuple[Any, int]]] = []
         first_file = ""
         for dataset in data.sets:
-            features: dict[str, tuple[Any, int]] = {}
-            records = record_batches(LocalDatasets((dataset,), data.shown_as), split, 1)
+            seen: dict[str, Counter[tuple[Any, int]]] = defaultdict(Counter)
+            records = record_batches(replace(data, sets=(dataset,)), split, 1)
             for file, position, batch in islice(records, _RECORDS_SAMPLED):
                 first_file = first_file or file
                 record = features_of(batch[0].numpy(), f"{file}, record {position + 1},")
                 for name, (kind, values) in record.items():
-                    features.setdefault(name, (kind, len(values)))
-            self.by_dataset.append(features)
+                    seen[name][kind, len(values)] += len(values) > 0
+            self.by_dataset.append({name: forms.most_common(1)[0][0] for name, forms in seen.items()})
         self.file = first_file or str(data)
         self.features: dict[str, tuple[Any, int]] = {}
         for features in reversed(self.by_dataset):
@@ -83,8 +93,9 @@ class FeatureSample:
         return aliases
 
 
-def find_annotations(sample: FeatureSample, label_feature: str | None, schema: Schema) -> Annotations:
+def find_annotations(sample: FeatureSample, settings: Settings, schema: Schema) -> Annotations:
     """Returns the features that hold the label, the star's id, the event's number and the target."""
+    label_feature, star_feature = settings.labels.feature, settings.records.star_feature
     if not schema.kind.has_classes:
         label = sample.present([label_feature] if label_feature else SCHEMES_BY_FEATURE)
     elif label_feature and (label_feature in sample.features or "label" not in sample.features):
@@ -102,4 +113,30 @@ def find_annotations(sample: FeatureSample, label_feature: str | None, schema: S
                 "the labels with labels.feature"
             )
     target = sample.require_number(schema.target, "task.target") if schema.target else {}
-    return Annotations(label, sample.present(STAR_FEATURES), sample.present(_EVENT_NUMBER_FEATURES), target)
+    usual_stars = sample.present(star_features(sample.features))
+    is_named = star_feature and (star_feature in sample.features or "star_id" not in sample.features)
+    star = sample.require(str(star_feature), "records.star_feature") if is_named else usual_stars
+    return Annotations(label, star, sample.present(_EVENT_NUMBER_FEATURES), target)
+
+
+def slice_features(sample: FeatureSample, settings: Settings) -> list[str]:
+    """Returns the features by which an evaluation is sliced."""
+    names = settings.evaluation.slice_by
+    if names is None:
+        singles = {name.lower(): name for name, (_, length) in sample.features.items() if length == 1}
+        found = ([singles[name] for name in usual if name in singles] for usual in _USUAL_SLICES)
+        names = tuple(present[0] for present in found if present)
+    return list(dict.fromkeys((*names, *settings.evaluation.slice_edges)))
+
+
+def with_columns(annotations: Annotations, sample: FeatureSample, settings: Settings) -> Annotations:
+    """Adds the features that a file of scores carries: the slices', and the columns of a table of stars."""
+    carried = [name for x in sample.data.sets if x.manifest for name in x.manifest.star_columns]
+    columns = {}
+    for name in (*slice_features(sample, settings), *carried):
+        columns[name] = sample.require(name, "evaluation.slice_by")
+        if any(sample.features.get(alias, ("", 1))[1] != 1 for alias in columns[name]):
+            raise DatasetError(
+                f"{sample.file}: feature {name}, in evaluation.slice_by, is not a single value"
+            )
+    return replace(annotations, columns=columns)

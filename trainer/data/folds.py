@@ -41,7 +41,7 @@ def write_fold(
     for source in manifests:
         features |= source.features
     manifest = Manifest(
-        kind=schema.kind.reads,
+        kind="sequences" if schema.of_stars else schema.kind.reads,
         simulated=data.simulated,
         features=features,
         labels=schema.scheme,

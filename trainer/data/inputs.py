@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from exobeam.configs import Settings
 from exobeam.configs.model import features_in
 from exobeam.configs.model_card import Schema
-from exobeam.errors import DatasetError
+from exobeam.errors import DatasetError, SettingsError
 from exobeam.trainer.data.feature_discovery import FeatureSample
 from exobeam.trainer.data.parsing import Tensors, first_number, optional_spec
 
@@ -29,22 +29,25 @@ class EventInputs:
         task, model = settings.task, settings.model
         views = {}
         for stack in model.columns:
-            for name in features_in(stack):
+            names = _parts(stack, "+", sample)
+            for name in names:
                 if sample.require(name, "model.views").get(name) != "float":
                     raise DatasetError(f"{sample.file}: feature {name}, in model.views, does not hold floats")
                 views[name] = _view_shape(sample, name)
-            if len({views[name][-1] for name in features_in(stack)}) > 1:
+            if len({views[name][-1] for name in names}) > 1:
                 raise DatasetError(
                     f"{sample.file}: the views of {stack} differ in length, so they cannot be stacked"
                 )
         scalars = {}
         for scalar in model.scalars:
-            for name in features_in(scalar):
+            for name in _parts(scalar, "/", sample):
                 scalars[name] = sample.require_number(name, "model.scalars")
         if model.fits_transits:
             for name in ("period_days", "duration_days"):
                 scalars[name] = sample.require_number(name, "model.transit_fits")
-        return Schema(task=task.type, views=views, scalars=scalars, target=task.target)
+        return Schema(
+            task=task.type, views=views, scalars=scalars, target=task.target, of_stars=sample.data.of_stars
+        )
 
     def spec(self, schema: Schema) -> dict[str, object]:
         """Returns the feature specification for `tf.io.parse_example`."""
@@ -124,6 +127,16 @@ def parse_inputs(serialized: tf.Tensor, schema: Schema) -> Tensors:
     return inputs.tensors(tf.io.parse_example(serialized, inputs.spec(schema)), schema)
 
 
+def _parts(name: str, sign: str, sample: FeatureSample) -> list[str]:
+    """Returns the features in a model input, which only `sign` may join."""
+    parts = features_in(name, sample.features)
+    if len(parts) > 1 and (name.count(sign) < len(parts) - 1 or name.count("/") > 1 or not all(parts)):
+        raise SettingsError(
+            f"expected a feature, a ratio a/b of scalars or a stack a+b of views, got {name!r}"
+        )
+    return parts
+
+
 def _view_shape(sample: FeatureSample, name: str) -> tuple[int, ...]:
     """Returns a view's shape from a manifest or, failing that, its length in the sampled records."""
     for dataset in sample.data.sets:
@@ -131,6 +144,8 @@ def _view_shape(sample: FeatureSample, name: str) -> tuple[int, ...]:
         if spec and math.prod(spec.shape) > 0:
             return spec.shape
     _, length = sample.features[name]
+    if not length:
+        raise DatasetError(f"{sample.file}: feature {name}, in model.views, is empty in the first records")
     return (length,)
 
 

@@ -18,15 +18,19 @@ _DEFAULTS = {
 
 @dataclass(frozen=True)
 class Annotations:
-    """The features that hold an example's label, star id, event number and regression target.
+    """The features that hold an example's label, star id, event number, regression target and other columns.
 
-    Each field maps the names of the candidate features to their types. The first that an example has is used.
+    Each maps the names of the candidate features to their types. The first that an example has is used.
     """
 
     label: dict[str, FeatureType] = field(default_factory=dict)
     star: dict[str, FeatureType] = field(default_factory=dict)
     number: dict[str, FeatureType] = field(default_factory=dict)
     target: dict[str, FeatureType] = field(default_factory=dict)
+    columns: dict[str, dict[str, FeatureType]] = field(default_factory=dict)
+
+    def spec(self) -> dict[str, object]:
+        return optional_spec(self.label, self.star, self.number, self.target, *self.columns.values())
 
 
 def optional_spec(*groups: Mapping[str, FeatureType]) -> dict[str, object]:

@@ -4,7 +4,8 @@ import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import Any
 
 import tensorflow as tf
@@ -23,12 +24,29 @@ class LocalDatasets:
 
     sets: tuple[ShardSet, ...]
     shown_as: dict[str, str]  # Maps each copied shard to its original path, which messages show.
+    scratch: str  # The folder of the copies.
+    # For each original path, the indices of the bad records that its copy leaves out.
+    skipped: dict[str, frozenset[int]] = field(default_factory=dict)
 
     def paths(self, split: str) -> list[str]:
         return [path for dataset in self.sets for path in dataset.paths.get(split, ())]
 
     def original_path(self, path: str) -> str:
         return self.shown_as.get(path, path)
+
+    def skipped_count(self, *splits: str) -> int:
+        paths = (self.original_path(path) for split in splits for path in self.paths(split))
+        return sum(len(self.skipped.get(path, ())) for path in paths)
+
+    def places(self, split: str, path: str) -> Iterator[str]:
+        """Yields `FILE:INDEX` for each record that is read from the original `path`, counting from 0."""
+        folders = {os.path.dirname(self.original_path(other)) for other in self.paths(split)}
+        name = os.path.basename(path) if len(folders) == 1 else path
+        return (f"{name}:{index}" for index in count() if index not in self.skipped.get(path, ()))
+
+    @property
+    def of_stars(self) -> bool:
+        return any(dataset.manifest and dataset.manifest.kind == "sequences" for dataset in self.sets)
 
     @property
     def simulated(self) -> bool:
@@ -47,19 +65,23 @@ class LocalDatasets:
 def local_data(sets: Sequence[ShardSet], splits: Sequence[str]) -> Iterator[LocalDatasets]:
     """Yields the datasets, with temporary local copies of those shards of `splits` that are on gs://."""
     with tempfile.TemporaryDirectory(prefix="exobeam-shards-") as scratch:
-        staged, shown_as = [], {}
-        for index, dataset in enumerate(sets):
-            if storage.is_remote(dataset.folder):
-                copies: dict[str, list[str]] = {split: [] for split in splits}
-                for split in splits:
-                    for path in dataset.paths.get(split, ()):
-                        copy = os.path.join(scratch, str(index), os.path.basename(path))
-                        copies[split].append(copy)
-                        storage.copy(path, copy)
-                        shown_as[copy] = path
-                dataset = replace(dataset, paths=copies)
-            staged.append(dataset)
-        yield LocalDatasets(tuple(staged), shown_as)
+        shown_as: dict[str, str] = {}
+
+        def local(path: str) -> str:
+            if not storage.is_remote(path):
+                return path
+            copy = os.path.join(scratch, str(len(shown_as)), os.path.basename(path))
+            storage.copy(path, copy)
+            shown_as[copy] = path
+            return copy
+
+        staged = [
+            replace(
+                dataset, paths={split: list(map(local, dataset.paths.get(split, ()))) for split in splits}
+            )
+            for dataset in sets
+        ]
+        yield LocalDatasets(tuple(staged), shown_as, scratch)
 
 
 # tf.data would first rewrite a function's source, and that of all it calls, which takes seconds. That is
@@ -82,7 +104,7 @@ def record_batches(data: LocalDatasets, split: str, batch_size: int) -> Iterator
                 position += len(batch)
         except tf.errors.DataLossError as error:
             # This strips the names of graph nodes and operations that TensorFlow puts around the message.
-            detail = error.message.split("}}")[-1].split("[Op:")[0].strip()
+            detail = error.message.split("}}")[-1].split("[Op:")[0].split("' failed with")[0].strip()
             raise DatasetError(
                 f"{data.original_path(path)} is corrupt or is not a TFRecord file: {detail}"
             ) from None

@@ -1,6 +1,9 @@
 """Builds one member of an ensemble: a built-in network, or the user's own."""
 
 import math
+import re
+import warnings
+import zlib
 from typing import Any
 
 import keras
@@ -15,10 +18,19 @@ from exobeam.user_code import report_user_errors
 SCALARS = "scalars"
 
 
+def graph_name(feature: str) -> str:
+    """Returns a feature's name as TensorFlow allows it. A checksum tells apart those that had to change."""
+    if re.fullmatch(r"[A-Za-z0-9][\w.-]*", feature, re.ASCII):
+        return feature
+    return "_".join([*re.findall("[A-Za-z0-9]+", feature), f"x{zlib.crc32(feature.encode()):08x}"])
+
+
 def build_member(shapes: dict[str, tuple[int, ...]], outputs: int, settings: Settings) -> keras.Model:
     """Builds a network from inputs of these shapes (the views, and SCALARS) to `outputs` logits."""
     model = settings.model
-    inputs = {name: keras.Input(shape, name=name) for name, shape in shapes.items()}
+    # Keras would have each key be its tensor's name, which cannot hold a space.
+    warnings.filterwarnings("ignore", "When providing `inputs` as a dict", UserWarning)
+    inputs = {name: keras.Input(shape, name=graph_name(name)) for name, shape in shapes.items()}
     if model.architecture in BUILT_IN_ARCHITECTURES:
         return keras.Model(inputs, _built_in_logits(inputs, outputs, model))
 
@@ -45,14 +57,15 @@ def _built_in_logits(inputs: dict[str, Any], outputs: int, model: ModelSettings)
     branches = []
     for stack, column in model.columns.items():
         # The views of a stack become the channels of one tensor, of the shape (batch, bins, channels).
-        rows = [layers.Reshape((-1, inputs[name].shape[-1]))(inputs[name]) for name in features_in(stack)]
+        names = features_in(stack, inputs)
+        rows = [layers.Reshape((-1, inputs[name].shape[-1]))(inputs[name]) for name in names]
         x = layers.Permute((2, 1))(layers.Concatenate(axis=1)(rows) if len(rows) > 1 else rows[0])
         if column.max_bins and x.shape[1] > column.max_bins:
             x = layers.AveragePooling1D(math.ceil(x.shape[1] / column.max_bins), padding="same")(x)
         if model.compress_views:
             x = ops.arcsinh(2 * x)
         if model.architecture == "convolutional":
-            branches.append(_convolutional_column(x, stack, column, model))
+            branches.append(_convolutional_column(x, names, column, model))
         else:
             branches.append(layers.Flatten()(x))
     if SCALARS in inputs:
@@ -67,14 +80,14 @@ def _built_in_logits(inputs: dict[str, Any], outputs: int, model: ModelSettings)
     return layers.Dense(outputs, name="head.logits")(x)
 
 
-def _convolutional_column(x: Any, name: str, column: Column, model: ModelSettings) -> Any:
+def _convolutional_column(x: Any, names: list[str], column: Column, model: ModelSettings) -> Any:
     # Checkpoints store weights under these layers' names, so a name must never change.
-    stem = ".".join(features_in(name))
+    stem = ".".join(map(graph_name, names))
     for block, filters in enumerate(column.filters):
         if x.shape[1] < column.pool_size:
             raise SettingsError(
-                f"model.views.{name}: the view is down to {x.shape[1]} bins before block {block + 1}, "
-                f"too few to pool {column.pool_size}: use fewer blocks"
+                f"model.views.{'+'.join(names)}: the view is down to {x.shape[1]} bins before "
+                f"block {block + 1}, too few to pool {column.pool_size}: use fewer blocks"
             )
         for index in range(column.convolutions):
             layer = f"{stem}.block{block}.conv{index}"

@@ -15,7 +15,7 @@ from exobeam.trainer.data.batches import Batch, TrainingData
 from exobeam.trainer.data.parsing import Tensors
 from exobeam.trainer.data.records import traced_as_written
 from exobeam.trainer.networks import rank_scaler, transit_fits, view_statistics
-from exobeam.trainer.networks.architectures import SCALARS, build_member
+from exobeam.trainer.networks.architectures import SCALARS, build_member, graph_name
 from exobeam.trainer.networks.augmentation import augment
 from exobeam.trainer.networks.forest import Forest
 from exobeam.trainer.networks.learner import Learner
@@ -72,21 +72,29 @@ class EventLearner(Learner):
     def networks(self) -> list[keras.Model]:
         return self.members
 
-    def _numeric_features(self, inputs: Tensors) -> tf.Tensor:
+    def _numeric_features(
+        self, inputs: Tensors, dtype: tf.DType = tf.float64, *, with_fft: bool = True
+    ) -> tf.Tensor:
         """Returns the scalars, the transit fits and the views' statistics, with the shape (batch, count).
 
-        A value that is missing or infinite becomes NaN.
+        A value that is missing or infinite becomes NaN. They are computed in `dtype`. In float32, rounding
+        depends on the batch's size and the runtime, and now and then sends a tree down its other branch.
         """
+        inputs = {name: tf.cast(values, dtype) for name, values in inputs.items()}
         batch_size = tf.shape(next(iter(inputs.values())))[0]
-        columns = [tf.zeros((batch_size, 0))]  # This keeps the concatenation valid if nothing is added.
+        columns = [
+            tf.zeros((batch_size, 0), dtype)
+        ]  # This keeps the concatenation valid if nothing is added.
         for name in self.settings.model.scalars:
-            numerator, *denominator = features_in(name)
+            numerator, *denominator = features_in(name, self.schema.scalars)
             value = inputs[numerator] / inputs[denominator[0]] if denominator else inputs[numerator]
             columns.append(value[:, None])
         if self.settings.model.fits_transits:
-            columns.append(transit_fits.transit_fits(inputs, self.settings.views.local_view.durations))
+            columns.append(
+                transit_fits.transit_fits(inputs, self.settings.views.local_view.durations, with_fft=with_fft)
+            )
         statistics = [view_statistics.view_statistics(inputs[name]) for name in self.summarised_views]
-        numbers = tf.concat(columns + statistics, axis=1)
+        numbers = tf.cast(tf.concat(columns + statistics, axis=1), tf.float32)
         return tf.where(tf.math.is_finite(numbers), numbers, float("nan"))
 
     def _member_inputs(self, inputs: Tensors, numbers: tf.Tensor | None = None) -> Tensors:
@@ -97,7 +105,7 @@ class EventLearner(Learner):
         views = {name: inputs[name] for name in self.schema.views}
         if not self.has_scalars:
             return views
-        numbers = self._numeric_features(inputs) if numbers is None else numbers
+        numbers = self._numeric_features(inputs, tf.float32) if numbers is None else numbers
         scalar_count = len(self.settings.model.scalars)
         steps = self.ranks.steps(numbers)
         ranks = np.sqrt(12) * tf.reduce_mean(steps, axis=2)  # The factor gives them unit variance.
@@ -127,11 +135,14 @@ class EventLearner(Learner):
             self._fit_target_and_trees(*self._fitting_sample(data))
 
     def _reset_biases(self, data: TrainingData) -> None:
-        """Resets the calibration, and sets the bias that corrects the logits for label sampling."""
+        """Resets the calibration, and sets the biases for label sampling and for equal priors."""
         self.temperature.assign(1.0)
         if self.schema.classes:
             self.sampling_bias.assign(-np.log(data.class_chances))
-            self.calibration_bias.assign(np.zeros(len(self.schema.classes)))
+            priors = -np.log(np.maximum(data.class_totals, 1))
+            self.calibration_bias.assign(
+                priors if self.settings.model.equal_priors else np.zeros_like(priors)
+            )
 
     def _fitting_sample(self, data: TrainingData) -> tuple[NDArray[Any], ...]:
         """Returns the numeric features, targets and weights of a random sample of the training examples."""
@@ -176,32 +187,37 @@ class EventLearner(Learner):
         """Returns the mean of the members' losses. Each member gets its own slice of the batch."""
         inputs, targets, weights = batch
         inputs = augment(self._member_inputs(inputs), self.settings.model.augmentation, self.seeds)
-        size = self.settings.training.batch_size
+        size = targets.shape[0] // len(self.members)
         member_outputs = []
         for index, member in enumerate(self.members):
             member_batch = {
                 name: values[index * size : (index + 1) * size] for name, values in inputs.items()
             }
             member_outputs.append(member(member_batch, training=True))
-        outputs = tf.concat(member_outputs, axis=0)
+        outputs = tf.cast(tf.concat(member_outputs, axis=0), tf.float32)
         if self.schema.target:
             losses = (outputs[:, 0] - (targets - self.target_mean) / self.target_scale) ** 2
         else:
             losses = tf.nn.sparse_softmax_cross_entropy_with_logits(targets, _all_logits(outputs))
-        penalties = [tf.reduce_sum(loss) for member in self.members for loss in member.losses]
+        penalties = [
+            tf.reduce_sum(tf.cast(loss, tf.float32)) for member in self.members for loss in member.losses
+        ]
         return tf.reduce_mean(weights * losses) + sum(penalties) / len(self.members)
 
     def input_signature(self) -> dict[str, tf.TensorSpec]:
         shapes = dict(self.schema.views) | dict.fromkeys(self.schema.scalars, ())
-        return {name: tf.TensorSpec((None, *shape), tf.float32, name) for name, shape in shapes.items()}
+        return {
+            name: tf.TensorSpec((None, *shape), tf.float32, graph_name(name))
+            for name, shape in shapes.items()
+        }
 
-    def serve_features(self, inputs: Tensors) -> Tensors:
+    def serve_features(self, inputs: Tensors, *, with_fft: bool = True) -> Tensors:
         """Returns the weighted vote as `score`, and the voters' standard deviation around it as `spread`.
 
         A classifier also returns the `probabilities` of its classes.
         """
         model = self.settings.model
-        numbers = self._numeric_features(inputs)
+        numbers = self._numeric_features(inputs, with_fft=with_fft)
         forward = self._member_inputs(inputs, numbers)
         backward = {
             name: values if name == SCALARS else values[..., ::-1] for name, values in forward.items()
@@ -228,7 +244,7 @@ class EventLearner(Learner):
         spread = tf.sqrt(tf.reduce_sum(share * (voter_scores - self._score(mean)) ** 2, axis=0))
         if self.schema.target:
             return {"score": self._score(mean), "spread": spread}
-        if model.calibrate:
+        if model.calibrate or model.equal_priors:
             mean = tf.nn.softmax(tf.math.log(mean + 1e-12) / self.temperature + self.calibration_bias)
         return {"score": tf.minimum(self._score(mean), 1.0), "spread": spread, "probabilities": mean}
 

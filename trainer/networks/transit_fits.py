@@ -28,17 +28,18 @@ def column_count(views: dict[str, tuple[int, ...]]) -> int:
     return _OTHER_PHASE_COLUMNS + _DURATION_COLUMNS + _TRAPEZOID_COLUMNS * len(views.keys() & FITTED_VIEWS)
 
 
-def transit_fits(inputs: dict[str, tf.Tensor], view_durations: float) -> tf.Tensor:
+def transit_fits(inputs: dict[str, tf.Tensor], view_durations: float, *, with_fft: bool = True) -> tf.Tensor:
     """Returns the measurements, with the shape (batch, `column_count`). Time reversal does not change them.
 
     The local view reaches `view_durations` to each side of the transit, or half a period if that is less.
+    Without an FFT it is slower, and can be converted to ONNX.
     """
     period, duration = inputs["period_days"][:, None], inputs["duration_days"][:, None]
     fits = [_fit_trapezoid(inputs[name]) for name in FITTED_VIEWS if name in inputs]
     width_days = fits[0][:, :1] * tf.minimum(2 * view_durations * duration, period)
     # The period over the cube of the duration is proportional to the star's density.
     durations = [width_days, width_days / period, period / width_days**3]
-    other_phases = _measure_other_phases(inputs["global_view"], duration / period)
+    other_phases = _measure_other_phases(inputs["global_view"], duration / period, with_fft)
     return tf.concat([*fits, other_phases, *durations], axis=1)
 
 
@@ -60,12 +61,20 @@ def _trapezoid_templates(bins: int) -> tuple[NDArray[np.float32], NDArray[np.flo
     return np.array(templates, np.float32).T, np.array(parameters, np.float32)
 
 
+def _unit_waves(bins: int) -> NDArray[np.float64]:
+    """Returns the cosines and then the sines of a real Fourier transform, as orthonormal columns."""
+    frequencies = np.fft.rfftfreq(bins)
+    angles = 2 * np.pi * np.outer(np.arange(bins), frequencies)
+    scale = np.sqrt(np.where(frequencies % 0.5, 2, 1) / bins)
+    return np.hstack([scale * np.cos(angles), scale * np.sin(angles)])
+
+
 def _total(values: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum(values, axis=1, keepdims=True)
 
 
 def _mean(values: tf.Tensor, where: tf.Tensor) -> tf.Tensor:
-    weights = tf.cast(where, tf.float32)
+    weights = tf.cast(where, values.dtype)
     return _total(weights * values) / (_total(weights) + _TINY)
 
 
@@ -81,6 +90,7 @@ def _fit_trapezoid(view: tf.Tensor) -> tf.Tensor:
     """Fits every trapezoid to each view, and returns the dip's shape, its strength and how well it fits."""
     bins = view.shape[1]
     templates, parameters = _trapezoid_templates(bins)
+    templates = tf.cast(templates, view.dtype)
     flat_fractions, norms = parameters[:, 1], parameters[:, 3]
     centred = view - tf.reduce_mean(view, axis=1, keepdims=True)
     total_squares = _total(centred**2) + _TINY
@@ -94,7 +104,9 @@ def _fit_trapezoid(view: tf.Tensor) -> tf.Tensor:
     shape = likelihood @ parameters[:, :3]  # The half-width, the flat fraction and the offset.
     depth = _total(likelihood * amplitudes / norms)
 
-    residuals = centred - tf.gather(amplitudes, best, batch_dims=1)[:, None] * tf.gather(templates.T, best)
+    residuals = centred - tf.gather(amplitudes, best, batch_dims=1)[:, None] * tf.gather(
+        tf.transpose(templates), best
+    )
     misfit = tf.sqrt(best_squares / bins)
     noise = tf.reduce_mean(tf.abs(residuals[:, 1:] - residuals[:, :-1]), axis=1, keepdims=True) + _TINY
     # These say how much worse than the best fit the best V-shaped and the best U-shaped trapezoid are.
@@ -126,7 +138,7 @@ def _fit_trapezoid(view: tf.Tensor) -> tf.Tensor:
     return tf.concat(columns, axis=1)
 
 
-def _measure_other_phases(view: tf.Tensor, duty_cycle: tf.Tensor) -> tf.Tensor:
+def _measure_other_phases(view: tf.Tensor, duty_cycle: tf.Tensor, with_fft: bool) -> tf.Tensor:
     """Compares the transit with the dips, bumps and waves in the rest of the global view.
 
     The view is smoothed with a box as long as the transit, both as it is and after the first two harmonics
@@ -136,12 +148,16 @@ def _measure_other_phases(view: tf.Tensor, duty_cycle: tf.Tensor) -> tf.Tensor:
     finite_duty_cycle = tf.where(tf.math.is_finite(duty_cycle), duty_cycle, 0.0)
     transit_bins = tf.clip_by_value(finite_duty_cycle * bins, 1, bins / 4)
     position = np.arange(bins, dtype=np.float32) - (bins - 1) / 2
-    outside = tf.cast(np.abs(position) > tf.minimum(0.9 * transit_bins + 1, 0.3 * bins), tf.float32)
+    outside = tf.cast(np.abs(position) > tf.minimum(0.9 * transit_bins + 1, 0.3 * bins), view.dtype)
     angles = np.pi * np.fft.rfftfreq(bins).astype(np.float32) * transit_bins + _TINY
-    box_spectrum = tf.cast(tf.sin(angles) / angles, tf.complex64)
+    box_spectrum = tf.sin(angles) / angles
 
     def box_smooth(values: tf.Tensor) -> tf.Tensor:
-        return tf.signal.irfft(tf.signal.rfft(values) * box_spectrum, [bins])
+        if with_fft:
+            spectrum = tf.signal.rfft(values)
+            return tf.signal.irfft(spectrum * tf.cast(box_spectrum, spectrum.dtype), [bins])
+        waves = _unit_waves(bins)
+        return tf.matmul(values @ waves * tf.concat([box_spectrum] * 2, axis=1), waves, transpose_b=True)
 
     def depth_at_half_phase(values: tf.Tensor) -> tf.Tensor:
         return -(values[:, :1] + values[:, -1:]) / 2
@@ -157,7 +173,7 @@ def _measure_other_phases(view: tf.Tensor, duty_cycle: tf.Tensor) -> tf.Tensor:
     wave_columns = []
     whitened = out_of_transit
     for harmonic, sinusoid in product((1, 2), (np.cos, np.sin)):
-        wave = sinusoid(2 * np.pi * harmonic * position / bins)
+        wave = tf.cast(sinusoid(2 * np.pi * harmonic * position / bins), view.dtype)
         wave = (wave - _mean(wave, outside)) * outside
         amplitude = _total(whitened * wave) / (_total(wave**2) + _TINY)
         whitened -= amplitude * wave
@@ -172,7 +188,7 @@ def _measure_other_phases(view: tf.Tensor, duty_cycle: tf.Tensor) -> tf.Tensor:
     secondary = depth_at_half_phase(smoothed)
     deepest_dip = -_least(smoothed)
     highest_bump = -_least(-smoothed)
-    dip_phase = tf.gather(np.abs(position) / bins, tf.argmin(smoothed, axis=1))[:, None]
+    dip_phase = tf.gather(tf.cast(np.abs(position) / bins, view.dtype), tf.argmin(smoothed, axis=1))[:, None]
     kurtosis = _mean((out_of_transit / scatter) ** 4, outside)
     columns = [
         depth,

@@ -35,7 +35,7 @@ def view_statistics(view: tf.Tensor) -> tf.Tensor:
         return tf.reduce_max(values, axis=1, keepdims=True)
 
     def fraction(condition: tf.Tensor) -> tf.Tensor:
-        return mean(tf.cast(condition, tf.float32))
+        return mean(tf.cast(condition, view.dtype))
 
     steps = tf.abs(view[:, 1:] - view[:, :-1])
     noise = mean(steps) + _TINY
@@ -63,7 +63,7 @@ def view_statistics(view: tf.Tensor) -> tf.Tensor:
             harmonics / noise,
             tf.gather(tf.sort(view), [round(q * (bins - 1)) for q in _QUANTILES], axis=1),
             *below,
-            tf.raw_ops.NthElement(input=steps, n=(bins - 1) // 2)[:, None],  # The median step.
+            tf.sort(steps)[:, (bins - 1) // 2, None],  # The median step.
             noise,
             highest(steps),
             tf.math.reduce_std(view, axis=1, keepdims=True),

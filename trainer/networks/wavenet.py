@@ -99,7 +99,7 @@ class SequenceLearner(Learner):
             tf.broadcast_to(tf.exp(-points_before / 4), tf.shape(flux)),
         ]
         outputs, embedding = self.network(tf.stack(features, axis=-1))
-        shift, momentum, log_scale, tails = tf.unstack(outputs, axis=-1)
+        shift, momentum, log_scale, tails = tf.unstack(tf.cast(outputs, tf.float32), axis=-1)
         mean = previous_flux + momentum * previous_step + shift * scatter
         scale = scatter * tf.exp(tf.clip_by_value(log_scale, -8, 12))
         freedom = 2.1 + 4 * tf.nn.softplus(tails)

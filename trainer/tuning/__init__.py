@@ -17,6 +17,7 @@ from exobeam.configs.loading import load_with_arguments
 from exobeam.configs.shard_sets import DataArgument, default_training_config, shard_sets
 from exobeam.errors import ExobeamError, SettingsError
 from exobeam.text import simulated_note
+from exobeam.trainer.cluster import refuse_cluster
 from exobeam.trainer.data.records import local_data
 from exobeam.trainer.session import data_checksum
 from exobeam.trainer.tuning import space
@@ -83,6 +84,7 @@ def tune(
         >>> result = exobeam.tune(data="dataset", output_dir="study", config="tuning.yaml")
         >>> trained = exobeam.train(data="dataset", model_dir="model", config=result.best_config)
     """
+    refuse_cluster("tune")
     flags = {"tuning.experiment_working_directory": output_dir}
     settings = load_with_arguments(config or default_training_config(data), flags)
     options = settings.tuning

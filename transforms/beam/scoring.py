@@ -22,7 +22,7 @@ from exobeam.transforms.jobs.elements import StarExamples
 from exobeam.transforms.jobs.outputs.accounting import StarOutcome
 from exobeam.transforms.jobs.scoring.model import (
     check_inputs,
-    find_event_model,
+    find_scoring_model,
     load_model,
     require_views,
     settings_for_card,
@@ -46,18 +46,20 @@ class ScoreExamplesDoFn(beam.DoFn):
     """
 
     def __init__(self, model_dir: storage.PathLike | None = None, *, exporter: str = "final") -> None:
-        export, self.card = find_event_model(model_dir, exporter)
+        export, self.card = find_scoring_model(model_dir, exporter)
         # The built-in model is inside each worker's own copy of the package, wherever that is.
         self.export = BUILT_IN if is_built_in(export) else export
         self._shared = Shared()
+        # These are the columns of a table of stars, which their scores carry.
+        self.columns: tuple[str, ...] = ()
 
     def setup(self) -> None:
-        self._model = self._shared.acquire(lambda: load_model(find_event_model(self.export)[0]))
+        self._model = self._shared.acquire(lambda: load_model(find_scoring_model(self.export)[0]))
 
     def process(self, batch: list[StoredExample]) -> Iterator[ScoredEvent]:
         for example in batch:
             check_element(example, StoredExample, "ScoreExamples")
-        scored = score_records(batch, self.card, self._model.score_features)
+        scored = score_records(batch, self.card, self._model.score_features, self.columns)
         increment_counter("events_scored", sum(not event.failure for event in scored))
         yield from scored
 
@@ -105,6 +107,10 @@ class ScoreExamples(beam.PTransform):
             examples |= "Records" >> beam.FlatMap(_stored_examples)
         else:
             _check_stored(lineage, card, self.any_preprocessing)
+        if card.inputs.of_stars:
+            listed = [name for plan in lineage.plans.values() for name in plan.columns]
+            stored = [name for x in lineage.stored if x.manifest for name in x.manifest.star_columns]
+            self.dofn.columns = tuple(dict.fromkeys(listed + stored))
         scores = examples | beam.BatchElements(BATCH_SIZE, BATCH_SIZE) | beam.ParDo(self.dofn)
         return replace(
             lineage, element=ScoredEvent, last_step=self.label, card=card, export=self.dofn.export

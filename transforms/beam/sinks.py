@@ -45,7 +45,7 @@ from exobeam.transforms.jobs.planning.catalogues import add_catalogues
 from exobeam.transforms.jobs.planning.injections import truth_csv
 from exobeam.transforms.jobs.planning.plan import plan_own_source
 from exobeam.transforms.jobs.planning.sets import settings_by_set
-from exobeam.transforms.jobs.scoring.model import find_event_model
+from exobeam.transforms.jobs.scoring.model import find_scoring_model
 from exobeam.transforms.jobs.scoring.rows import ScoredEvent
 from exobeam.transforms.records.example import spec_of
 
@@ -268,7 +268,7 @@ class WriteScores(_Sink):
         lineage, settings, ledgers = self._prepare(scores, ScoredEvent)
         if lineage.card is None:
             raise InputError(f"{self.label} needs a chain with ScoreExamples in it")
-        export, _ = find_event_model(lineage.export)
+        export, _ = find_scoring_model(lineage.export)
         refuse_to_replace_inputs(self.path, export, lineage.plans.values(), lineage.stored)
         ledger, keep = ledgers[""], _results_to_keep(lineage, settings)
         sources = [

@@ -23,6 +23,7 @@ from exobeam.transforms.jobs.elements import StarTask
 from exobeam.transforms.jobs.planning.catalogues import add_catalogues
 from exobeam.transforms.jobs.planning.plan import plan_stars
 from exobeam.transforms.jobs.planning.sets import plan_sets, settings_by_set
+from exobeam.transforms.jobs.planning.star_columns import add_star_columns
 from exobeam.transforms.jobs.scoring.rows import StoredExample
 from exobeam.transforms.records.example import decode_example, spec_of
 from exobeam.transforms.records.tfrecord import read_records
@@ -44,7 +45,8 @@ class ReadStars(beam.PTransform):
         config: a preset's name, a file or `Settings`, which later steps inherit. None means the default
             settings.
         skip_missing: leave out stars without files instead of counting them as failed.
-        split: whether to assign `stars` to splits. A search needs none, and `split.method=ids` would
+        split: whether to assign `stars` to splits, and keep their labels and other columns. A search needs
+            neither, and `split.method=ids` would
             leave out the stars that it does not list.
         every_star: ignore any table of events and, unless there is a list of stars, take every star that
             has a file under `data_dir`. That also happens if no table or list is named at all.
@@ -96,6 +98,8 @@ class ReadStars(beam.PTransform):
         else:
             listed = read_star_list(self.star_list, settings) if self.star_list else None
             plans = {"": plan_stars(settings, listed, split=self.split)}
+            if listed and self.split:
+                add_star_columns(plans[""], listed)
         for plan in plans.values():
             add_catalogues(plan)
         planned = [task for plan in plans.values() for task in plan.tasks]

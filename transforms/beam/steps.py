@@ -3,6 +3,7 @@
 The package's docstring gives the arguments and errors that they share.
 """
 
+import logging
 from dataclasses import replace
 
 from exobeam.configs import Config, Settings
@@ -20,6 +21,8 @@ from exobeam.transforms.jobs.elements import (
 )
 from exobeam.transforms.jobs.process_star import process_star
 from exobeam.transforms.jobs.search_star import search_star
+
+_log = logging.getLogger(__name__)
 
 # `ReadStars` has already used these `light_curves` settings to choose each star's files and labels, so
 # `ReadLightCurves` must not change them.
@@ -179,7 +182,14 @@ class GenerateSequences(StarStep):
 
     def configure(self, settings: Settings, lineage: Lineage) -> tuple[StarDoFn, Lineage]:
         refuse_events(self.label, lineage)
-        features = examples.SEQUENCE_FEATURES
+        features = examples.sequence_feature_specs(settings)
+        if (
+            settings.sequences.variability
+            and lineage.plans
+            and not any(x.label for x in lineage.tasks)
+            and not settings.events.any_label
+        ):
+            _log.warning("No star has a label. To train on them, name its column with events.columns.label.")
         return self.dofn_type(settings), replace(lineage, kind="sequences", features=features)
 
 

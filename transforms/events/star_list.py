@@ -28,7 +28,9 @@ _PLAIN_HEADERS = ("id", "ids", "star", "stars", "target", "targets")
 class StarList:
     path: str
     sha256: str
-    stars: list[tuple[str, int]]  # Mission (empty if unknown) and id, each once, in file order.
+    # The rows of each star, by its mission (empty if unknown) and id, in file order.
+    stars: dict[tuple[str, int], list[int]]
+    column: str  # The one that holds the ids.
     report: ValidationReport
     simulated: bool
 
@@ -49,9 +51,11 @@ def read_star_list(path: str, settings: Settings) -> StarList:
         )
     report = ValidationReport(table, ignored=np.zeros(len(table), bool))
     missions, star_ids = read_star_column(report, column, mission)
-    distinct = dict.fromkeys(zip(missions, star_ids, strict=True))
-    stars = [(star_mission, star_id) for star_mission, star_id in distinct if star_id != NO_STAR]
-    return StarList(path, hashlib.sha256(data).hexdigest(), stars, report, is_simulated(table))
+    stars: dict[tuple[str, int], list[int]] = {}
+    for row, (star_mission, star_id) in enumerate(zip(missions, star_ids, strict=True)):
+        if star_id != NO_STAR:
+            stars.setdefault((star_mission, star_id), []).append(row)
+    return StarList(path, hashlib.sha256(data).hexdigest(), stars, column, report, is_simulated(table))
 
 
 def _one_id_a_line(data: bytes, table: RawTable, max_rows: int) -> RawTable:

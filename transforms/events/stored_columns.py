@@ -64,11 +64,11 @@ def stored_columns(
         elif column in (columns.period, columns.epoch, columns.duration):
             stored.append(StoredColumn(name, "float", table.numbers(column)[0].tolist()))
         else:
-            stored.append(_typed_by_content(table, column, name))
+            stored.append(typed_by_content(table, column, name))
     return stored
 
 
-def _typed_by_content(table: RawTable, column: str, name: str) -> StoredColumn:
+def typed_by_content(table: RawTable, column: str, name: str) -> StoredColumn:
     """Returns a column as bytes, int64 or float, whichever suits its values and its name."""
     cells = table.columns[column]
     if not table.is_numeric(column):

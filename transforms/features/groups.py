@@ -9,6 +9,7 @@ import numpy as np
 from exobeam.configs import views as options
 from exobeam.configs.views import ViewSettings
 from exobeam.errors import LightCurveError, PlugInError, SettingsError
+from exobeam.transforms.features.embedding import FoldedEmbeddings
 from exobeam.transforms.features.folded_event import FoldedEvent
 from exobeam.transforms.features.vetting_scalars import VETTING_SCALARS
 from exobeam.transforms.features.views import bin_globally, bin_locally, normalise
@@ -182,11 +183,14 @@ class CustomFeature:
     settings: options.CustomScalar
 
     def shapes(self) -> Shapes:
-        return {self.name: (self.settings.bins,) if isinstance(self.settings, options.CustomView) else SCALAR}
+        view = self.settings
+        if not isinstance(view, options.CustomView):
+            return {self.name: SCALAR}
+        return {self.name: (view.channels, view.bins) if view.channels else (view.bins,)}
 
     def compute(self, event: FoldedEvent) -> Values:
         is_view = isinstance(self.settings, options.CustomView)
-        shape = self.shapes()[self.name]
+        shape = self.shapes()[self.name][::-1]  # A function gives bins by channels.
         description = f"the {'view' if is_view else 'scalar'} {self.name} ({self.settings.function})"
         function = load_object(self.settings.function, description, SettingsError)
         # The function gets a copy, so that changing an array in place cannot alter other features.
@@ -196,12 +200,15 @@ class CustomFeature:
                 return (float(function(event_copy, **self.settings.arguments)),)
             view = np.asarray(function(event_copy, shape[0], **self.settings.arguments), np.float64)
         if view.shape != shape:
-            raise PlugInError(f"{description} must give {shape[0]} values, and gave the shape {view.shape}")
+            raise PlugInError(
+                f"{description} must give {' by '.join(map(str, shape))} values, "
+                f"and gave the shape {view.shape}"
+            )
         if not np.isfinite(view).all():
             raise PlugInError(
                 f"{description} gave NaN or infinity, which a model cannot read: fill its empty bins"
             )
-        return (view,)
+        return (view.T,)
 
 
 def chosen_features(settings: ViewSettings) -> list[FeatureGroup]:
@@ -215,6 +222,7 @@ def chosen_features(settings: ViewSettings) -> list[FeatureGroup]:
         (HalfPeriodView(settings.half_period), settings.half_period.enabled),
         (DoublePeriodView(settings.double_period), settings.double_period.enabled),
         (SingleTransitViews(settings.single_transits), settings.single_transits.enabled),
+        (FoldedEmbeddings(settings.embedding), bool(settings.embedding.model_dir)),
         (TransitScalars(), settings.scalars),
         (StellarScalars(), settings.scalars),
         (VettingScalars(), settings.vetting),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from exobeam.configs import Settings
+from exobeam.configs.processing import SequenceSettings
 from exobeam.errors import LightCurveError
 from exobeam.transforms.lightcurves.curve import LightCurve, Piece
 from exobeam.transforms.lightcurves.invert_and_scramble import finite_pieces
@@ -43,7 +44,18 @@ def to_cadence_sequence(curve: LightCurve, settings: Settings) -> CadenceSequenc
     if length > settings.limits.max_points_per_star:
         raise LightCurveError(f"it spans {length:,} cadences, past limits.max_points_per_star")
 
-    options = settings.sequences
+    flux = clipped_and_scaled(flux, settings.sequences)
+    sequence = CadenceSequence(
+        np.arange(cadence[0], cadence[-1] + 1), np.zeros(length), np.zeros(length), np.zeros(length, bool)
+    )
+    positions = cadence - cadence[0]
+    sequence.time[positions] = np.concatenate([piece.time for piece in finite])
+    sequence.flux[positions], sequence.mask[positions] = flux, True
+    return sequence
+
+
+def clipped_and_scaled(flux: Floats, options: SequenceSettings) -> Floats:
+    """Returns a flux that is relative to its median, as a WaveNet reads it."""
     sigma = MAD_TO_SIGMA * median(np.abs(flux))
     if options.upward_outlier_clipping:
         flux = np.minimum(flux, options.upward_outlier_clipping * sigma)
@@ -52,16 +64,7 @@ def to_cadence_sequence(curve: LightCurve, settings: Settings) -> CadenceSequenc
     if options.clip_lowest_n_values:
         rank = min(options.clip_lowest_n_values, flux.size - 1)
         flux = np.maximum(flux, np.partition(flux, rank)[rank])
-    if options.normalize_stddev and sigma > 0:
-        flux /= sigma
-
-    sequence = CadenceSequence(
-        np.arange(cadence[0], cadence[-1] + 1), np.zeros(length), np.zeros(length), np.zeros(length, bool)
-    )
-    positions = cadence - cadence[0]
-    sequence.time[positions] = np.concatenate([piece.time for piece in finite])
-    sequence.flux[positions], sequence.mask[positions] = flux, True
-    return sequence
+    return flux / sigma if options.normalize_stddev and sigma > 0 else flux
 
 
 def _with_cadence_numbers(pieces: tuple[Piece, ...]) -> tuple[Piece, ...]:

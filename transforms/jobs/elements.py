@@ -14,7 +14,7 @@ from exobeam.configs.missions import MISSIONS
 from exobeam.errors import InputError
 from exobeam.transforms.detrending.detrend import Detrended
 from exobeam.transforms.ephemeris import Ephemeris
-from exobeam.transforms.events.event import Event
+from exobeam.transforms.events.event import Cell, Event
 from exobeam.transforms.lightcurves.curve import LightCurve, StellarParameters, UnusedFile
 from exobeam.transforms.lightcurves.file_index import FoundFile
 from exobeam.transforms.measure.evidence import Evidence
@@ -52,6 +52,8 @@ class StarTask:
         catalogued: the ephemerides of its signals in the tables `paths.known`, which vetting removes.
         seeks_false_alarms: whether `events` are placeholders, to be filled with the best peaks from a
             search of the inverted light curve.
+        label: for a table of stars, the star's label as the table spells it; empty if it has none.
+        cells: for a table of stars, the rest of the star's row, as pairs of a column's name and its value.
     """
 
     star: StarId
@@ -64,6 +66,8 @@ class StarTask:
     stellar: StellarParameters = StellarParameters()  # noqa: RUF009 (frozen, so safe to share)
     catalogued: tuple[Ephemeris, ...] = ()
     seeks_false_alarms: bool = False
+    label: str = ""
+    cells: tuple[tuple[str, Cell], ...] = ()
 
     def __post_init__(self) -> None:
         if self.star.mission not in MISSIONS:

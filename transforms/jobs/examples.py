@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from exobeam.configs import Settings
+from exobeam.configs.labels import canonical_label
 from exobeam.configs.manifest import FeatureSpec
 from exobeam.configs.missions import MISSIONS
 from exobeam.errors import LightCurveError
@@ -13,6 +14,7 @@ from exobeam.transforms.events.event import Event
 from exobeam.transforms.features.folded_event import FoldedEvent
 from exobeam.transforms.features.groups import event_features, feature_shapes
 from exobeam.transforms.features.sequence import to_cadence_sequence
+from exobeam.transforms.features.variability import VARIABILITY_SHAPES, variability_features
 from exobeam.transforms.jobs.elements import (
     FILTERED,
     Failure,
@@ -24,6 +26,7 @@ from exobeam.transforms.jobs.elements import (
     skipped_files,
     stellar_of,
 )
+from exobeam.transforms.lightcurves.invert_and_scramble import finite_pieces
 from exobeam.transforms.lightcurves.reading import read_light_curve
 from exobeam.transforms.records.example import Value, encode_example
 from exobeam.transforms.times import to_bjd, to_system
@@ -33,9 +36,11 @@ _INT = FeatureSpec(type="int64")
 _FLOAT = FeatureSpec(type="float")
 _ANY_LENGTH = (-1,)
 
-SEQUENCE_FEATURES = {
+_SEQUENCE_FEATURES = {
     **dict.fromkeys(("kepler_id", "star_id"), _INT),
-    **dict.fromkeys(("mission", "flux_column", "injected_group", "scramble_type", "time_float64"), _BYTES),
+    **dict.fromkeys(
+        ("mission", "label", "flux_column", "injected_group", "scramble_type", "time_float64"), _BYTES
+    ),
     **dict.fromkeys(("time", "flux"), FeatureSpec(type="float", shape=_ANY_LENGTH)),
     **dict.fromkeys(("cadence_no", "mask"), FeatureSpec(type="int64", shape=_ANY_LENGTH)),
 }
@@ -123,12 +128,20 @@ def example_features(folded: FoldedEvent, event: Event, settings: Settings) -> d
     }
 
 
+def sequence_feature_specs(settings: Settings) -> dict[str, FeatureSpec]:
+    """Returns the type and shape of each feature of a star's example, apart from its table's columns."""
+    shapes = VARIABILITY_SHAPES if settings.sequences.variability else {}
+    return _SEQUENCE_FEATURES | {name: FeatureSpec(type="float", shape=x) for name, x in shapes.items()}
+
+
 def generate_sequence(star: Star, settings: Settings) -> StarExamples:
     """Makes one record of a star's whole light curve, with times in its mission's own time system."""
     task, sequence = star.task, to_cadence_sequence(star.curve, settings)
     system = MISSIONS[task.star.mission].time_system or "bkjd"
     time = np.where(sequence.mask, to_system(sequence.time, system), 0.0)
     features: dict[str, Value] = {
+        **dict(task.cells),
+        "label": task.label,
         "kepler_id": task.star.id,
         "star_id": task.star.id,
         "mission": task.star.mission,
@@ -141,5 +154,9 @@ def generate_sequence(star: Star, settings: Settings) -> StarExamples:
         "injected_group": settings.light_curves.injected_group or "",
         "scramble_type": settings.light_curves.scramble_type or "",
     }
-    record = Record(str(task.star.id), "", task.splits[0] if task.splits else "", encode_example(features))
+    if settings.sequences.variability:
+        pieces = finite_pieces(star.curve, settings.light_curves)
+        features |= variability_features(pieces, settings.sequences.max_frequency_per_day)
+    split = task.splits[0] if task.splits else ""
+    record = Record(str(task.star.id), canonical_label(task.label), split, encode_example(features))
     return StarExamples(task, (record,), failures=skipped_files(star.curve), unused=star.curve.unused)

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from exobeam.configs.labels import canonical_label
 from exobeam.configs.manifest import FeatureSpec, Split
-from exobeam.configs.model_card import STAR_FEATURES
-from exobeam.transforms.records.example import decode_example, first_value, spec_of
+from exobeam.transforms.records.example import decode_example, first_value, spec_of, star_of
 from exobeam.transforms.records.tfrecord import read_records
 
 Example = dict[str, NDArray[Any]]
@@ -32,7 +31,7 @@ class RecordContents:
         labels, stars = Counter[str](), set()
         for example in examples:
             labels[canonical_label(str(first_value(example, *self._label_features)))] += 1
-            stars.add(first_value(example, *STAR_FEATURES))
+            stars.add(star_of(example))
             for name, values in example.items():
                 self.specs[name].add(spec_of(values))
         by_label = dict(sorted(labels.items()))

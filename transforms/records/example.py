@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from exobeam.configs.labels import SCHEMES_BY_FEATURE
 from exobeam.configs.manifest import FeatureSpec
-from exobeam.configs.model_card import STAR_FEATURES
+from exobeam.configs.records import star_features
 from exobeam.errors import DatasetError
 from exobeam.transforms.records.protos import Field, message_classes
 
@@ -81,10 +81,16 @@ def first_value(features: Mapping[str, NDArray[Any]], *names: str) -> Any:
     return ""
 
 
+def star_of(features: Mapping[str, NDArray[Any]]) -> Any:
+    """Returns the id of an example's star, or ""."""
+    return first_value(features, *star_features(features))
+
+
 def keep_features(data: bytes, names: Collection[str]) -> bytes:
     """Returns the example with only the named features, and those that hold its ids and its label."""
-    kept = {*names, *STAR_FEATURES, *SCHEMES_BY_FEATURE, "event_id"}
-    return encode_example({name: values for name, values in decode_example(data).items() if name in kept})
+    features = decode_example(data)
+    kept = {*names, *star_features(features), *SCHEMES_BY_FEATURE, "event_id"}
+    return encode_example({name: values for name, values in features.items() if name in kept})
 
 
 def spec_of(values: NDArray[Any]) -> FeatureSpec:

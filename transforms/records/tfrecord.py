@@ -27,11 +27,16 @@ def frame(record: bytes) -> bytes:
     return b"".join((length, _checksum(length), record, _checksum(record)))
 
 
+def is_tfrecord(start: bytes) -> bool:
+    """Whether these bytes begin as a TFRecord does: with a length, and then its checksum."""
+    return start[8:12] == _checksum(start[:8])
+
+
 def unframe(file: BinaryIO, name: str) -> Iterator[bytes]:
     """Yields a file's records, verifying their checksums. `name` stands for the file in errors."""
     offset = 0
     while header := file.read(12):
-        if len(header) < 12 or header[8:] != _checksum(header[:8]):
+        if not is_tfrecord(header):
             raise DatasetError(f"{name} is damaged, or is not a TFRecord file, at byte {offset:,}")
         record = file.read(struct.unpack("<Q", header[:8])[0])
         if file.read(4) != _checksum(record):

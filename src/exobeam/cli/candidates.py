@@ -92,6 +92,9 @@ def predict(
         str | None, options.path_option("--output", "The CSV file to write the scores to.")
     ] = None,
     events: options.Events = None,
+    stars: Annotated[
+        str | None, options.path_option("--stars", "For a model of stars: the list or table of them.")
+    ] = None,
     data_dir: options.DataDir = None,
     data: Annotated[
         list[str] | None,
@@ -127,7 +130,7 @@ def predict(
     workers: options.Workers = None,
     as_json: options.Json = False,
 ) -> None:
-    """Score a table of events, existing shards, or one event. Takes Beam's flags too."""
+    """Score a table of events or of stars, existing shards, or one event. Takes Beam's flags too."""
     shared_arguments: dict[str, Any] = {
         "model_dir": model_dir,
         "output": output,
@@ -142,7 +145,7 @@ def predict(
         "duration_hours": duration_hours,
     }
     if picture or any(value is not None for value in event_arguments.values()):
-        if None in event_arguments.values() or events or data or context.args:
+        if None in event_arguments.values() or events or stars or data or context.args:
             raise InputError(
                 "one event takes --star-id, --period-days, --epoch and --duration-hours, and no "
                 "table, shards or Beam flags"
@@ -160,6 +163,7 @@ def predict(
         options.start_workers(context, workers)
     result = exobeam.predict(
         events=events,
+        stars=stars,
         data=data,
         split=split,
         any_preprocessing=any_preprocessing,
@@ -176,8 +180,8 @@ def predict(
         ]
     else:
         lines = [
-            f"Scored {plural(result.scored, 'event')}{simulated_note(result.simulated)}; {result.failed:,} "
-            f"failed: {result.output}"
+            f"Scored {plural(result.scored, 'star' if stars else 'event')}"
+            f"{simulated_note(result.simulated)}; {result.failed:,} failed: {result.output}"
         ]
     options.print_result(result, lines, as_json)
 
@@ -187,7 +191,12 @@ def report(
     context: typer.Context,
     output: Annotated[str, options.path_option("--output", "The HTML file to write.")] = "report.html",
     data: Annotated[str | None, options.path_option("--data", "A dataset to describe.")] = None,
-    model_dir: Annotated[str | None, options.path_option("--model-dir", "A model to describe.")] = None,
+    model_dir: Annotated[
+        list[str] | None,
+        options.path_option(
+            "--model-dir", "A model or a cross-validation to describe. Repeat it to compare several."
+        ),
+    ] = None,
     candidates: Annotated[
         str | None,
         options.path_option("--candidates", "The candidates to rank: a CSV from vet, predict or search."),

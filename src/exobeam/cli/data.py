@@ -66,7 +66,9 @@ def _dataset_lines(result: "DatasetResult") -> list[str]:
     ]
     for name, split in manifest.splits.items():
         labels = (
-            f": {options.format_counts(split.labels)}" if split.labels and manifest.kind == "events" else ""
+            f": {options.format_counts(split.labels)}"
+            if split.labels and (any(split.labels) or manifest.kind == "events")
+            else ""
         )
         lines.append(f"  {name:<5} {split.examples:>7,} from {plural(split.stars, 'star')}{labels}")
     lines += options.reused_stars_lines(result.counters)

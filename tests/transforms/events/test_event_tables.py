@@ -296,4 +296,4 @@ def test_star_ids(number, form):
 def test_star_lists(tmp_path, text):
     (tmp_path / "stars").write_text(text)
     listed = read_star_list(str(tmp_path / "stars"), configured())
-    assert (listed.stars, listed.report.reasons) == ([("", 757450), ("", 892667)], {})
+    assert (list(listed.stars), listed.report.reasons) == ([("", 757450), ("", 892667)], {})

@@ -9,7 +9,7 @@ from typing import Any
 from exobeam import text
 from exobeam.configs import Settings
 from exobeam.configs.manifest import FeatureSpec, RunTotals
-from exobeam.configs.plug_ins import SourceRecord
+from exobeam.configs.source_record import SourceRecord
 from exobeam.errors import ExobeamError, InputError
 from exobeam.transforms.jobs.elements import (
     DROPPED,

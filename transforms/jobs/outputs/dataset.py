@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from exobeam import storage, text
 from exobeam.configs import Settings
+from exobeam.configs.embedding_model import EmbeddingModel
 from exobeam.configs.fields import SPLITS
 from exobeam.configs.labels import LabelScheme
 from exobeam.configs.manifest import (
@@ -22,6 +23,7 @@ from exobeam.configs.manifest import (
 )
 from exobeam.configs.settings import COMBINED
 from exobeam.configs.tasks import DatasetKind
+from exobeam.configs.views import EMBEDDING_MODEL
 from exobeam.errors import InputError
 from exobeam.transforms.jobs.elements import StarTask
 from exobeam.transforms.jobs.outputs.accounting import (
@@ -74,6 +76,11 @@ class DatasetOutput(StagedOutput):
         super().__init__(WorkFolder.inside(folder), keep)
         self.folder, self.kind, self.settings, self.sets = folder, kind, settings, sets
         self.overwrite = overwrite
+        wavenet = settings.views.embedding
+        has_wavenet = kind == "events" and wavenet.model_dir
+        self.wavenet_files = (
+            {EMBEDDING_MODEL: EmbeddingModel.installed(wavenet).archive} if has_wavenet else {}
+        )
         # This gives the names of the sets in each dataset. The combined dataset comes last.
         self.members = {name: [name] for name in sets}
         if "" not in sets:
@@ -123,6 +130,7 @@ class DatasetOutput(StagedOutput):
                 EXACT_VALUES: exact_values_csv(
                     {member: self.sets[member].exact_values for member in members}
                 ),
+                **self.wavenet_files,
                 **(self.sets[name].extra_files if name in self.sets else {}),
             }
             shortfall = publish_folder(
@@ -176,6 +184,7 @@ class DatasetOutput(StagedOutput):
             kind=self.kind,
             simulated=any(plan.simulated for plan in plans),
             features={name: features[0][name] for name in shared},
+            star_columns=tuple(plans[0].columns) if self.kind == "sequences" else (),
             labels=LabelScheme(**labels),
             splits=splits,
             counts=_sum_totals(tallies),

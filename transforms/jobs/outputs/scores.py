@@ -57,7 +57,11 @@ class ScoresOutput(StagedOutput):
         self.ledger.enter([item for item in items if isinstance(item, StarTask)])
         if self.ledger.planned:
             outcomes = [
-                StarOutcome("", StarId(event.mission, int(event.star_id)), completed_rows=(event.event_id,))
+                StarOutcome(
+                    "",
+                    StarId(event.mission, int(event.star_id)),
+                    completed_rows=(event.event_id or str(event.star_id),),
+                )
                 for event in events
             ]
             outcomes += [item for item in items if isinstance(item, StarOutcome)]
@@ -119,5 +123,5 @@ def _dataset_files(shards: ShardSet) -> list[str]:
 def count_scores(path: str) -> tuple[int, int]:
     """Returns how many events in a file of scores have a score, and how many failed."""
     rows = csv.DictReader(io.StringIO(storage.read_bytes(path).decode("utf-8-sig")))
-    has_score = [bool(row["score"]) for row in rows]
+    has_score = [not row["failure"] for row in rows]
     return sum(has_score), len(has_score) - sum(has_score)

@@ -32,13 +32,22 @@ KEEP_EVERY_EVENT = {
 }
 
 
-def find_event_model(model_dir: storage.PathLike | None, exporter: str = "final") -> tuple[str, ModelCard]:
-    """Returns the export path and the card of a model that scores events; the built-in one for None."""
+def find_scoring_model(model_dir: storage.PathLike | None, exporter: str = "final") -> tuple[str, ModelCard]:
+    """Returns the export path and the card of a model of events or of stars; the built-in one for None."""
     export = find_export(model_path(model_dir), exporter)
     card = read_card(storage.join(export, CARD_IN_EXPORT))
     if card.inputs.kind.reads != "events":
         raise InputError(
             f"{export} models whole light curves, and does not score events: use `exobeam evaluate`"
+        )
+    return export, card
+
+
+def find_event_model(model_dir: storage.PathLike | None, exporter: str = "final") -> tuple[str, ModelCard]:
+    export, card = find_scoring_model(model_dir, exporter)
+    if card.inputs.of_stars:
+        raise InputError(
+            f"{export} classifies stars, and does not score events: use `exobeam predict --stars`"
         )
     return export, card
 
@@ -76,7 +85,7 @@ def model_settings(
     Example:
         >>> stars = pipeline | ReadStars(events="tces.csv", data_dir="kepler", config=model_settings("model"))
     """
-    _, card = find_event_model(model_dir, exporter)
+    _, card = find_scoring_model(model_dir, exporter)
     return settings_for_card(card, load_settings(config))
 
 
@@ -92,7 +101,7 @@ def settings_for_card(card: ModelCard, settings: Settings) -> Settings:
     if settings.light_curves.csv_time_system:
         overrides["light_curves.csv_time_system"] = settings.light_curves.csv_time_system
     plug_in_folders = [
-        record.folder for record in card.plug_ins.values() if record.folder not in search_path()
+        record.folder for record in card.plug_ins.values() if record.folder not in ("", *search_path())
     ]
     if plug_in_folders and not merged.paths.code_dir:
         overrides["paths.code_dir"] = plug_in_folders[0]

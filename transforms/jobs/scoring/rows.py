@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from exobeam import text
 from exobeam.configs.labels import SCHEMES_BY_FEATURE
 from exobeam.configs.missions import MISSIONS
-from exobeam.configs.model_card import FEATURE_ALIASES, STAR_FEATURES, ModelCard
+from exobeam.configs.model_card import FEATURE_ALIASES, ModelCard
 from exobeam.errors import LightCurveError
 from exobeam.transforms.jobs.elements import Failure
 from exobeam.transforms.jobs.scoring.model import (
@@ -20,7 +20,7 @@ from exobeam.transforms.jobs.scoring.model import (
     outside_training,
     warn_of_events_outside_training,
 )
-from exobeam.transforms.records.example import decode_example, first_value
+from exobeam.transforms.records.example import decode_example, first_value, star_of
 from exobeam.transforms.times import ZERO_BJD
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -66,6 +66,8 @@ class ScoredEvent:
         depth_ppm: the transit's depth in parts per million, from the table or as measured for the example.
         snr: the signal-to-noise, from the table or as measured for the example.
         outside_training: says which of its mission and inputs lie outside what the model was trained on.
+        predicted_label: the likeliest class, for a multiclass model.
+        cells: for a model of stars, the rest of the star's row in its table, as (column, value) pairs.
     """
 
     star_id: int | str = ""
@@ -84,6 +86,8 @@ class ScoredEvent:
     depth_ppm: float | str = ""
     snr: float | str = ""
     outside_training: str = ""
+    predicted_label: str = ""
+    cells: tuple[tuple[str, int | float | str], ...] = ()
 
 
 def model_inputs(features: Arrays, card: ModelCard) -> dict[str, NDArray[np.float32]]:
@@ -112,13 +116,17 @@ def model_inputs(features: Arrays, card: ModelCard) -> dict[str, NDArray[np.floa
 
 
 def score_records(
-    records: Sequence[StoredExample], card: ModelCard, score: Callable[[Arrays], Arrays]
+    records: Sequence[StoredExample],
+    card: ModelCard,
+    score: Callable[[Arrays], Arrays],
+    columns: Sequence[str] = (),
 ) -> list[ScoredEvent]:
     """Scores one batch of records. Those with a bad view come last, with a `failure` and no score."""
     failed, events, inputs = [], [], []
     for record in records:
         features = decode_example(record.data, record.place)
-        event = replace(_unscored_event(features), record=record.place)
+        cells = tuple((name, _cell(first_value(features, name))) for name in columns)
+        event = replace(_unscored_event(features, card), record=record.place, cells=cells)
         try:
             inputs.append(model_inputs(features, card))
             events.append(replace(event, outside_training=outside_training(card, event.mission, inputs[-1])))
@@ -137,6 +145,7 @@ def score_records(
             score=float(outputs["score"][index]),
             spread=float(outputs["spread"][index]),
             probabilities=tuple(classes),
+            predicted_label=card.inputs.names_of_classes[int(np.argmax(classes))] if classes else "",
         )
     return events + failed
 
@@ -150,9 +159,9 @@ def score_example(example: bytes, export: str, card: ModelCard) -> ScoredEvent:
     return scored
 
 
-def _unscored_event(features: Arrays) -> ScoredEvent:
+def _unscored_event(features: Arrays, card: ModelCard) -> ScoredEvent:
     """Returns a row with the ids, ephemeris and label of an example, whether exobeam wrote it or not."""
-    star_id = first_value(features, *STAR_FEATURES)
+    star_id = first_value(features, card.star_feature or "") or star_of(features)
     event_id = first_value(features, "event_id")
     number = event_id.rpartition("_")[2] or first_value(features, "tce_plnt_num")
     if not event_id:
@@ -190,6 +199,13 @@ def _stored_ephemeris(features: Arrays) -> tuple[float | str, float | str, float
     return period, "", duration
 
 
+def _cell(value: int | float | str) -> int | float | str:
+    """Returns a 32-bit float as the shortest decimal that rounds to it, and anything else as it is."""
+    if isinstance(value, float):
+        return "" if math.isnan(value) else float(str(np.float32(value)))
+    return value
+
+
 def _rounded_feature(features: Arrays, names: Sequence[str]) -> float | str:
     """Returns the first of these features to six significant digits; empty unless it is a finite float."""
     value = first_value(features, *names)
@@ -209,15 +225,30 @@ def scores_csv(
         )
         for failure in failures
     )
-    class_columns = []
-    if card.inputs.task == "multiclass":
-        class_columns = [f"probability_{labels[0]}" for labels in card.inputs.classes]
-    columns = [x.name for x in fields(ScoredEvent) if x.name != "probabilities"]
+    is_multiclass = card.inputs.task == "multiclass"
+    class_columns = [f"probability_{name}" for name in card.inputs.names_of_classes if is_multiclass]
+    columns = [
+        x.name for x in fields(ScoredEvent) if x.name not in ("probabilities", "predicted_label", "cells")
+    ]
+    ranked = sorted((*events, *failed_events), key=_best_first)
+    if card.inputs.of_stars:
+        columns = ["star_id", "mission", "label", "score", "spread", "failure", "record", "outside_training"]
+        if is_multiclass:  # No class of star is the best one.
+            columns = [name for name in columns if name not in ("score", "spread")]
+            ranked.sort(key=lambda x: (bool(x.failure), x.predicted_label, -max(x.probabilities, default=0)))
+    columns += ["predicted_label"] * is_multiclass
+    carried = list(dict.fromkeys(name for event in ranked for name, _ in event.cells))
     rows = (
-        [*(getattr(event, name) for name in columns), *(event.probabilities or [""] * len(class_columns))]
-        for event in sorted((*events, *failed_events), key=_best_first)
+        [
+            *(getattr(event, name) for name in columns),
+            *(event.probabilities or [""] * len(class_columns)),
+            *(dict(event.cells).get(name, "") for name in carried),
+        ]
+        for event in ranked
     )
-    return text.to_csv([*columns, *class_columns], rows, simulated=simulated)
+    header = [*columns, *class_columns]
+    header += [f"table_{name}" if name in header else name for name in carried]
+    return text.to_csv(header, rows, simulated=simulated)
 
 
 def _best_first(event: ScoredEvent) -> tuple[float, str, str, str]:
