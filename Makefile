@@ -14,7 +14,7 @@ INSTALLED := build/.installed-$(FILES)
 PREPARE = $(BIN)/exobeam prepare --config "$(CONFIG)" --events "$(EVENTS)" \
 	--data-dir "$(DATA_DIR)" --output-dir "$(OUT)" $(FLAGS)
 
-.PHONY: run test test-fast test-lowest test-cluster lint bench bench-scale bench-science bench-stars bench-survey bench-limits bench-vetting bench-fine-tuning model local dataflow vertex job docs install pin
+.PHONY: run test test-fast test-lowest test-cluster lint bench bench-scale bench-science bench-stars bench-survey bench-limits bench-vetting bench-fine-tuning model local dataflow image vertex job docs install pin
 
 ## Simulate a survey, prepare it, train, export, evaluate, score and report.
 run: $(INSTALLED)
@@ -63,6 +63,7 @@ lint: $(INSTALLED)
 ## Speed, each figure beside a peer's from the same run. Most of its time goes to the peers.
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/prepare_speed.py "$(DATA)"
+	$(BIN)/python benchmarks/reading_speed.py "$(DATA)"
 	$(BIN)/python benchmarks/search_speed.py "$(DATA)"
 	$(BIN)/python benchmarks/trainer_input.py "$(DATA)"
 
@@ -109,6 +110,10 @@ local: $(INSTALLED)
 dataflow: $(INSTALLED)
 	$(PREPARE) --runner DataflowRunner --project "$(PROJECT)" --region "$(REGION)" \
 		--temp_location "gs://$(BUCKET)/temp"
+
+## The image for Dataflow, Cloud Run and Vertex AI, with this environment's versions: make image IMAGE=...
+image: $(INSTALLED)
+	$(BIN)/python deploy/build_image.py "$(IMAGE)" $(PACKAGES)
 
 ## Train on Vertex AI, into OUT/model: make vertex PROJECT=... REGION=... IMAGE=... OUT=gs://... FLAGS="--data gs://..."
 vertex:

@@ -68,7 +68,8 @@ class JobSettings(Section):
         "report",
     )
     """The stages to run, from download, validate, search, prepare, train, evaluate, predict, vet and report.
-    They always run in that order."""
+    They always run in that order. With `paths.data_dir` and no table of events, the default becomes search,
+    vet and report."""
     tables: Names = ()
     """For the download stage: the names of the tables to fetch, such as `toi`. The first is used as the event
     table unless `paths.events` is set."""

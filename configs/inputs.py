@@ -22,7 +22,9 @@ from exobeam.configs.products import PRODUCTS
 from exobeam.errors import InputError
 
 ProductName = Annotated[str, one_of(*PRODUCTS, or_import_path=True)]
+ColumnName = Annotated[str | None, Field(coerce_numbers_to_str=True)]
 FluxUnit = Annotated[Literal["flux", "mag", "mmag", "fraction", "percent", "ppt", "ppm"], AnyCase]
+COLUMNS_OF_OWN_TABLES = ("time_column", "error_column", "band_column", "band", "time_scale")
 
 
 def _parse_quality_mask(value: Any) -> Any:
@@ -43,9 +45,19 @@ class LightCurveSettings(Section):
     products: Annotated[tuple[ProductName, ...], Listed, Field(min_length=1)] = tuple(PRODUCTS)
     """The light-curve products to use, in order of preference. Each quarter or sector is read from the first
     of them that it has. Name a product of your own as `module:name`."""
-    flux_column: str | None = None
+    flux_column: ColumnName = None
     """The name of the flux column to read. If not set, it is each product's usual one, such as
-    PDCSAP_FLUX."""
+    PDCSAP_FLUX. In a table of your own, this and the next three may be a column's number, from 1."""
+    time_column: ColumnName = None
+    """In a table of your own, the column of times. If not set, it is known by its name."""
+    error_column: ColumnName = None
+    """In a table of your own, the column of errors. If it is set, points are left out whose error is missing
+    or over five times the median. The noise itself is always measured from the flux."""
+    band_column: ColumnName = None
+    """In a table of your own, the column that gives each point's filter. If not set, it is known by its name,
+    or by the levels of its points."""
+    band: ColumnName = None
+    """Of a table with several filters, the one to read, such as `zr`."""
     segments: Annotated[tuple[NonNegativeInt, ...], Listed] | None = None
     """The numbers of the quarters, campaigns or sectors to use. If not set, all are used."""
     quality_mask: Annotated[str | int, BeforeValidator(_parse_quality_mask)] = "default"
@@ -63,6 +75,10 @@ class LightCurveSettings(Section):
     csv_time_system: TimeSystem | None = None
     """The time system of light curves in text files: bjd, bkjd, btjd, mjd or rjd. It is used only if neither
     the column's name nor the size of the values tells."""
+    time_scale: Annotated[Literal["utc", "tdb"], AnyCase] | None = None
+    """The time scale of a table whose time column does not state one. If not set, calendar dates are in UTC,
+    and numbers are in TDB. A plain `HJD`, `JD` or `MJD` is then read with a warning, since it is often in
+    UTC."""
     csv_flux_unit: FluxUnit | None = None
     """What the flux column of a text file holds, if its name does not say: flux, mag, mmag, or the change
     from the usual level as a fraction, percent, ppt or ppm."""

@@ -1,6 +1,7 @@
 """The missions. What differs between their telescopes is in their `Mission` records here."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +9,11 @@ from typing import Any
 # lightkurve's masks of the quality flags.
 _KEPLER_MASKS = {"none": 0, "default": 1130799, "hard": 1664431, "hardest": 2096639}
 _TESS_MASKS = {"none": 0, "default": 17087, "hard": 24319, "hardest": 65535}
+# The year and day on which each of Kepler's quarters ended, from quarter 0.
+_KEPLER_QUARTER_ENDS = (
+    *(2009131, 2009166, 2009259, 2009350, 2010078, 2010174, 2010265, 2010355, 2011073),
+    *(2011177, 2011271, 2012004, 2012088, 2012179, 2012277, 2013011, 2013098, 2013131),
+)
 # The range in which a full BJD is plausible, whatever the telescope: 1968 to 2077.
 MODERN_BJD = (2440000, 2480000)
 
@@ -26,6 +32,8 @@ class ArchiveTree:
             The downloaded copy leaves them out.
         keeps_versions: whether a star's folder also keeps older versions of a file, under names that sort
             before the newest.
+        grows: whether the archive still adds segments, and files to its recent ones.
+        segment_of_file: without folders for the segments, a function that gives one from a file's name.
     """
 
     mirror_root: str
@@ -34,11 +42,20 @@ class ArchiveTree:
     segment_folder: str | None = None
     infix: str = ""
     keeps_versions: bool = False
+    grows: bool = False
+    segment_of_file: Callable[[str], int] | None = None
 
 
 def tess_tree(mirror_root: str, mast_root: str, **fields: Any) -> ArchiveTree:
     """Returns the TESS layout: a folder for each sector, then one for every four digits of the TIC id."""
-    return ArchiveTree(mirror_root, mast_root, _groups_of_four_digits, segment_folder=r"s(\d{4})", **fields)
+    return ArchiveTree(
+        mirror_root, mast_root, _groups_of_four_digits, segment_folder=r"s(\d{4})", grows=True, **fields
+    )
+
+
+def _kepler_quarter(file_name: str) -> int:
+    """Returns the quarter in which a file's data end, from the year and day in its name."""
+    return bisect_left(_KEPLER_QUARTER_ENDS, int(file_name.partition("-")[2][:7]))
 
 
 def _groups_of_four_digits(star_id: int) -> tuple[str, ...]:
@@ -112,6 +129,7 @@ MISSIONS = {
             "kepler/public/lightcurves/",
             "pub/kepler/lightcurves/",
             lambda star_id: (f"{star_id:09d}"[:4], f"{star_id:09d}"),
+            segment_of_file=_kepler_quarter,
         ),
         limb_darkening_scale=1.0,
         photon_k=21_000,

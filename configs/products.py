@@ -251,6 +251,6 @@ PRODUCTS = {
     "lightkurve": Product(
         recognise=lambda file: file.says("CREATOR", "lightkurve"), precedence=2, flux=("FLUX",)
     ),
-    # Text files have no fixed layout, so `transforms.lightcurves.csv_piece` works it out from the header.
+    # Users' tables have no fixed layout, so `lightcurves/table_piece.py` works it out from the header.
     CSV: Product(),
 }

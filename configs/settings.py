@@ -10,7 +10,13 @@ from exobeam.configs.dataset import OutputSettings, SetSettings, SplitSettings
 from exobeam.configs.deployment import DataflowSettings, JobSettings
 from exobeam.configs.events import EventSettings, ValidationSettings
 from exobeam.configs.fields import Section
-from exobeam.configs.inputs import DownloadSettings, LightCurveSettings, Limits, PathSettings
+from exobeam.configs.inputs import (
+    COLUMNS_OF_OWN_TABLES,
+    DownloadSettings,
+    LightCurveSettings,
+    Limits,
+    PathSettings,
+)
 from exobeam.configs.labels import LabelSettings
 from exobeam.configs.model import ModelSettings, TaskSettings, features_in
 from exobeam.configs.processing import ProcessingSettings, SequenceSettings
@@ -163,6 +169,7 @@ class Settings(Section):
         Those that only select, describe or simulate the data at hand are left out.
         """
         left_out = {"segments", "injected_group", "scramble_type", "invert_light_curves", "csv_flux_unit"}
+        left_out.update(COLUMNS_OF_OWN_TABLES)
         sections = {"light_curves", "processing", "views", "sequences"}
         values = self.model_dump(mode="json", include=sections, exclude={"light_curves": left_out})
         # A WaveNet is known by its hash, wherever it lay, and a model keeps a copy beside its card.

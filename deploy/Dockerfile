@@ -1,14 +1,14 @@
-# One image for Dataflow workers, the Flex Template launcher, a Cloud Run job and Vertex AI. From the root:
-#   docker build -f deploy/Dockerfile -t REGION-docker.pkg.dev/PROJECT/REPOSITORY/exobeam .
-# The SDK image's versions must be those of Python and of apache-beam in requirements.txt.
-FROM apache/beam_python3.11_sdk:2.78.0
+# One image for Dataflow workers, the Flex Template launcher, a Cloud Run job and Vertex AI. Build it with
+# deploy/build_image.py, which gives these arguments the versions of the Python that will launch the jobs.
+ARG PYTHON_VERSION
+ARG BEAM_VERSION
+FROM apache/beam_python${PYTHON_VERSION}_sdk:${BEAM_VERSION}
 
 COPY --from=gcr.io/dataflow-templates-base/python311-template-launcher-base:latest \
     /opt/google/dataflow/python_template_launcher /opt/google/dataflow/python_template_launcher
 COPY . /opt/exobeam
-# To train on GPUs, build with --build-arg ALSO='tensorflow[and-cuda]'.
-ARG ALSO=""
-RUN pip install --no-cache-dir --constraint /opt/exobeam/requirements.txt /opt/exobeam $ALSO
+ARG PACKAGES
+RUN pip install --no-cache-dir /opt/exobeam $PACKAGES
 
 ENV FLEX_TEMPLATE_PYTHON_PY_FILE=/opt/exobeam/deploy/flex_launcher.py
 # Kernels are compiled for the CPU that runs them, and the install may be read-only.

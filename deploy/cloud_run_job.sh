@@ -4,7 +4,7 @@
 # service_account_email: exobeam-job@$PROJECT.iam.gserviceaccount.com.
 # Run it again to change the image, or after a failure: it updates what is there.
 set -euo pipefail
-: "${PROJECT:?}" "${REGION:?}" "${BUCKET:?}" "${IMAGE:?the image built from deploy/Dockerfile}"
+: "${PROJECT:?}" "${REGION:?}" "${BUCKET:?}" "${IMAGE:?the image that deploy/build_image.py built}"
 job="exobeam-job@$PROJECT.iam.gserviceaccount.com"
 trigger="exobeam-trigger@$PROJECT.iam.gserviceaccount.com"
 export CLOUDSDK_CORE_PROJECT="$PROJECT"

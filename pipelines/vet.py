@@ -22,7 +22,8 @@ from exobeam.transforms.beam import (
 )
 from exobeam.transforms.beam.lineage import lineage_of
 from exobeam.transforms.beam.vetting import FindWithEvidence
-from exobeam.transforms.jobs.outputs.candidates import CANDIDATES
+from exobeam.transforms.jobs.outputs.candidates import CANDIDATES, CandidatesOutput
+from exobeam.transforms.jobs.outputs.folders import REPORT
 from exobeam.transforms.jobs.outputs.staged import WorkFolder
 from exobeam.transforms.jobs.scoring.model import KEEP_EVERY_EVENT
 
@@ -140,7 +141,7 @@ def find(
     launcher = Launcher(
         "find", settings, WorkFolder.inside(folder), beam_args, workers, scores=settings.vetting.score
     )
-    candidates, page = storage.join(folder, CANDIDATES), storage.join(folder, "report.html")
+    candidates, page = storage.join(folder, CANDIDATES), storage.join(folder, REPORT)
     sheets = _FIND_SHEETS if settings.report.sheets is None else settings.report.sheets
 
     def write_report() -> None:
@@ -161,6 +162,9 @@ def find(
             | launcher.for_each_star(ReadLightCurves(centroids=True), search_and_vet)
         )
         found | ScoreCandidates() | WriteCandidates(folder, overwrite=overwrite)
+        (output,) = pipeline.outputs
+        assert isinstance(output, CandidatesOutput)
+        output.has_report = True
     manifest = launcher.manifest(CandidatesManifest, folder)
     return VettingResult(
         folder,

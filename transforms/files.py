@@ -6,7 +6,10 @@ import zlib
 from collections.abc import Iterator
 
 from exobeam import storage
+from exobeam.configs.events import EventSettings
+from exobeam.configs.inputs import Limits
 from exobeam.errors import InputError
+from exobeam.transforms.tables.formats import parse_table
 from exobeam.transforms.tables.raw import check_row_count
 
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -53,6 +56,24 @@ def read_whole(path: str, what: str, max_bytes: int, max_rows: int | None = None
     if start.startswith((b"<!doctype html", b"<html", b"<head", b"<body")) or b"<error>" in start:
         raise InputError(f"{source} is an HTML error page from a failed download")
     return data
+
+
+def read_rows(path: str) -> list[dict[str, str]]:
+    """Reads back a table that exobeam wrote, which a spreadsheet may since have saved; none if it is absent.
+
+    Its numbers are returned as text that `float` reads.
+    """
+    if not storage.exists(path):
+        return []
+    limits = Limits()
+    data = read_whole(path, "the table", limits.max_file_bytes)
+    table = parse_table(data, path, ("starid", "eventid"), EventSettings(), limits)
+    columns = table.columns | {
+        name: table.plain_numbers(name)
+        for name in table.columns
+        if "label" not in name and table.is_numeric(name)
+    }
+    return [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
 
 
 def _chunks(file: io.BufferedIOBase) -> Iterator[bytes]:

@@ -1,7 +1,9 @@
 """A star's identity, and how to parse one from text."""
 
 import re
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
 from exobeam.configs.missions import MISSION_BY_PREFIX, MISSIONS
@@ -23,14 +25,27 @@ class StarId:
     Attributes:
         mission: kepler, k2, tess or other.
         id: its number in that mission's catalogue (KIC, EPIC or TIC), or in Gaia's.
+        is_shared: whether a star of another mission, in the same run, has that number too.
     """
 
     mission: str
     id: int
+    is_shared: bool = field(default=False, compare=False, repr=False)
+
+    @property
+    def name(self) -> str:
+        """The start of its events' ids: the number, after the catalogue's name if it is shared."""
+        return str(self).replace(" ", "") if self.is_shared else str(self.id)
 
     def __str__(self) -> str:
         catalogue = "Gaia" if self.id >= FIRST_GAIA_ID else MISSIONS[self.mission].catalogue
         return f"{catalogue} {self.id}"
+
+
+def told_apart(stars: Sequence[StarId]) -> list[StarId]:
+    """Marks the stars whose number another mission's star has too. One of unknown mission does not count."""
+    missions_by_id = Counter(star.id for star in set(stars) if star.mission)
+    return [replace(x, is_shared=True) if x.mission and missions_by_id[x.id] > 1 else x for x in stars]
 
 
 def parse_star_id(text: str) -> tuple[str | None, int] | None:

@@ -3,7 +3,10 @@
 Every time inside exobeam is float64 days since BJD 2454833, Kepler's zero point.
 """
 
+import warnings
 from typing import TypeVar
+
+import numpy as np
 
 from exobeam.transforms.numerics.jit import Floats
 
@@ -21,6 +24,15 @@ OBSERVED_BJD = (2410000.0, 2480000.0)
 def from_zero(time: Time, zero_bjd: float) -> Time:
     """Converts days since `zero_bjd` to the internal time scale."""
     return time + (zero_bjd - ZERO_BJD["bkjd"])
+
+
+def utc_to_tdb(time: Floats) -> Floats:
+    """Adds the leap seconds, and the 32.184 s by which TDB is ahead of atomic time, to internal times."""
+    import erfa  # astropy's Time may go online for its table of leap seconds.
+
+    with warnings.catch_warnings(action="ignore"):  # It doubts any year long after its own.
+        leap_seconds = erfa.dat(*erfa.jd2cal(ZERO_BJD["bkjd"], np.nan_to_num(time, posinf=0, neginf=0)))
+    return np.asarray(time + (leap_seconds + 32.184) / 86400)
 
 
 def to_system(time: Time, system: str) -> Time:

@@ -82,7 +82,7 @@ def run(
     if (folder := settings.job.output_dir) is None:
         raise InputError("--output-dir is required (or job.output_dir in the config)")
     job = Job(settings, folder, workers, beam_args)
-    names = [name for name in STAGES if name in settings.job.stages]
+    names = [name for name in STAGES if name in job.stages]
     code = code_fingerprint("configs", "pipelines", "trainer", "transforms")
     result = JobResult(folder, [], [], [])
     with locks.waiting_for_leases(settings.job.outwait_lease), job_lock(folder, settings.job.lock_lease_secs):

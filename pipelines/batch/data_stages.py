@@ -78,7 +78,7 @@ def validate(job: Job) -> Stage:
 
 
 def search(job: Job) -> Stage:
-    stars = job.settings.paths.stars or job.settings.paths.require("events")
+    stars = job.settings.paths.stars or job.settings.paths.events
     folder = job.path("search")
 
     def run() -> Counts:

@@ -7,11 +7,13 @@ from typing import Any
 
 from exobeam import storage
 from exobeam.configs import Settings, load_settings
+from exobeam.configs.deployment import JobSettings
 from exobeam.configs.plug_ins import find_training_code, load_plug_ins
 from exobeam.configs.settings import COMBINED
 from exobeam.errors import ExobeamError, InputError
 from exobeam.pipelines.batch.promotion import MODELS
 from exobeam.transforms.events.star_list import read_star_list
+from exobeam.transforms.files import read_rows
 from exobeam.transforms.lightcurves.file_index import FileIndex
 
 # The sections that say how tables and light curves are read.
@@ -53,6 +55,9 @@ class Job:
     ) -> None:
         self.folder, self.stages = folder, settings.job.stages
         data_dir, events = settings.paths.data_dir, settings.paths.events
+        # Without a table there is nothing to train on, so the usual stages give way to those of `find`.
+        if data_dir and not (events or settings.sets) and self.stages == JobSettings().stages:
+            self.stages = ("search", "vet", "report")
         if not data_dir and "download" in self.stages:
             data_dir = self.path("data")
         if not events and data_dir and settings.job.tables:
@@ -83,7 +88,7 @@ class Job:
 
     def found_nothing(self) -> bool:
         """Whether the job has a search stage, and its table of events has no rows."""
-        return self.search_events is not None and storage.read_bytes(self.search_events).count(b"\n") < 2
+        return self.search_events is not None and not read_rows(self.search_events)
 
     def _check_inputs(self) -> None:
         paths, sets = self.settings.paths, self.settings.sets
@@ -100,7 +105,7 @@ class Job:
                 {"prepare", "predict", "vet"},
                 paths.events or sets or self.search_events,
             ),
-            ("paths.stars or paths.events", {"search", "download"}, paths.stars or paths.events),
+            ("paths.stars or paths.events", {"download"}, paths.stars or paths.events),
         ]
         problems = []
         for input_name, needed_by, supplied in needs:
@@ -115,19 +120,18 @@ def content_hash(path: str | None) -> str | None:
     return hashlib.sha256(storage.read_bytes(path)).hexdigest() if path and storage.exists(path) else None
 
 
-def input_hashes(path: str, settings: Settings) -> list[str | None]:
+def input_hashes(path: str | None, settings: Settings) -> list[str | None]:
     """Return hashes that change when a table or the inputs that go with it do.
 
     They cover the table's content, the name, size and date of each of its stars' files, and the content of
-    the KOI table, the drop list and the stellar table.
+    the KOI table, the drop list and the stellar table. Without a table, they cover every star's files.
     """
     load_plug_ins(settings)
-    stars = read_star_list(path, settings)
-    index = FileIndex(
-        settings.paths.require("data_dir"), {star_id for _, star_id in stars.stars}, settings.light_curves
-    )
+    stars = read_star_list(path, settings) if path else None
+    wanted = {star_id for _, star_id in stars.stars} if stars else None
+    index = FileIndex(settings.paths.require("data_dir"), wanted, settings.light_curves)
     return [
-        stars.sha256,
+        stars.sha256 if stars else None,
         index.fingerprint(),
         *map(content_hash, (settings.events.koi_table, settings.events.drop_list, settings.paths.stellar)),
     ]

@@ -4,6 +4,7 @@ import gzip
 import logging
 import time
 import zlib
+from collections.abc import Iterable
 
 from pydantic import BaseModel
 
@@ -11,8 +12,9 @@ from exobeam import storage
 
 _log = logging.getLogger(__name__)
 LISTINGS = ".listings.json.gz"
-# The newest sector's folder appears before all of its files do, so its listing expires after this long.
-_NEWEST_IS_TRUSTED_SECONDS = 7 * 86400
+# A sector's folder appears before all of its files do, and its number does not tell its age. So a listing
+# expires after a week, unless the folder had been known for a month when it was made.
+_TRUSTED_SECONDS, _SETTLING_SECONDS = 7 * 86400, 28 * 86400
 _SECONDS_BETWEEN_SAVES = 60
 
 
@@ -21,7 +23,7 @@ class StarListing(BaseModel):
 
     Attributes:
         listed: a bit mask in hexadecimal, with a bit set for each segment that has been listed.
-        unsettled: for each segment that was the newest when it was listed, the Unix time of that listing.
+        unsettled: for each segment that was still new when it was listed, the Unix time of that listing.
         files: for each segment, the size of each file by its name.
     """
 
@@ -31,13 +33,13 @@ class StarListing(BaseModel):
 
     def knows(self, segment: int) -> bool:
         """Whether the segment has been listed, and the listing has not expired."""
-        is_stale = time.time() - self.unsettled.get(segment, time.time()) > _NEWEST_IS_TRUSTED_SECONDS
+        is_stale = time.time() - self.unsettled.get(segment, time.time()) > _TRUSTED_SECONDS
         return bool(int(self.listed, 16) >> segment & 1) and not is_stale
 
-    def record(self, segment: int, files: dict[str, int | None], *, is_newest: bool) -> None:
+    def record(self, segment: int, files: dict[str, int | None], *, is_new: bool) -> None:
         self.forget(segment)
         self.listed = f"{int(self.listed, 16) | 1 << segment:x}"
-        if is_newest:
+        if is_new:
             self.unsettled[segment] = round(time.time())
         if files:
             self.files[segment] = files
@@ -50,6 +52,7 @@ class StarListing(BaseModel):
 
 class _ListingsFile(BaseModel):
     trees: dict[str, dict[int, StarListing]] = {}
+    first_seen: dict[str, dict[int, float]] = {}
 
 
 class Listings:
@@ -69,6 +72,13 @@ class Listings:
         """Return a star's listing in a tree, adding an empty one if the cache has none."""
         stars = self._stored.trees.setdefault(tree, {})
         return stars.get(star_id) or stars.setdefault(star_id, StarListing())
+
+    def new_segments(self, tree: str, segments: Iterable[int]) -> set[int]:
+        """Note when each of a growing tree's segments was first seen, and return those that may yet grow."""
+        if tree not in self._stored.first_seen:  # An earlier release's listings do not say how old they are.
+            self._stored.trees.pop(tree, None)
+        first_seen, now = self._stored.first_seen.setdefault(tree, {}), round(time.time())
+        return {number for number in segments if now - first_seen.setdefault(number, now) < _SETTLING_SECONDS}
 
     def save(self, *, only_if_due: bool = False) -> None:
         if not only_if_due or time.monotonic() - self._saved_at > _SECONDS_BETWEEN_SAVES:

@@ -4,14 +4,15 @@ For each star and each segment (a campaign or a sector), the first available of 
 `light_curves.products` is chosen.
 """
 
+import logging
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 
 from exobeam.configs.inputs import LightCurveSettings
-from exobeam.configs.missions import MISSIONS, ArchiveTree
+from exobeam.configs.missions import MISSIONS, ArchiveTree, mission_named
 from exobeam.configs.products import PRODUCTS, Product
 from exobeam.errors import SettingsError
 from exobeam.pipelines.download.archives import Archive
@@ -20,6 +21,7 @@ from exobeam.pipelines.download.listings import Listings, StarListing
 from exobeam.progress import progress
 from exobeam.transforms.star_ids import StarId
 
+_log = logging.getLogger(__name__)
 # The folder two levels above a star's has up to 10,000 entries, which take ten requests to list. That pays
 # off only if at least this many stars share it.
 _MIN_STARS_FOR_SHARED_LISTING = 12
@@ -82,6 +84,27 @@ class FileFinder:
                 if mission_stars := [star for star in remaining if star.mission == mission]:
                     for product in products:
                         self._find_product(archive, product, mission_stars)
+            if archive is archives[0]:
+                served = [star for star in stars if self.files[star] and star not in self.errors]
+        for archive in archives[1:]:
+            self._find_later_segments(archive, archives[0], served, products_by_mission)
+
+    def _find_later_segments(
+        self, archive: Archive, mirror: Archive, stars: Sequence[StarId], products: Mapping[str, list[str]]
+    ) -> None:
+        """Ask about the segments that the mirror does not have yet. A failure here is only a warning."""
+        errors, self.errors = self.errors, {}
+        for mission, names in products.items():
+            for name in names:
+                tree, own = _tree_of(name), [star for star in stars if star.mission == mission]
+                if tree.grows and own and not self.errors:
+                    self._find_product(archive, name, own, self._segments.get(_key(mirror, tree), {}))
+        if self.errors:
+            _log.warning(
+                "Any sectors that the mirror lacks were left, since MAST did not answer: %s",
+                next(iter(self.errors.values())),
+            )
+        self.errors = errors
 
     def _wanted_products(self, mission: str) -> list[str]:
         available = [
@@ -93,12 +116,12 @@ class FileFinder:
             )
         return wanted
 
-    def _find_product(self, archive: Archive, name: str, stars: Sequence[StarId]) -> None:
+    def _find_product(
+        self, archive: Archive, name: str, stars: Sequence[StarId], skipped: Container[str] = ()
+    ) -> None:
         """Add the stars' files of the product `name`, in each segment for which they have none yet."""
-        product, mission = PRODUCTS[name], MISSIONS[stars[0].mission]
-        tree = product.archive or mission.archive
-        assert tree is not None
-        key = f"{archive.name} {archive.root(tree)}"
+        product, mission, tree = PRODUCTS[name], MISSIONS[stars[0].mission], _tree_of(name)
+        key = _key(archive, tree)
         try:
             # The segments are not cached between runs, because TESS keeps adding sectors.
             if key not in self._segments:
@@ -106,7 +129,9 @@ class FileFinder:
         except FetchError as error:
             self.errors |= dict.fromkeys(stars, error)
             return
-        segments, wanted = self._segments[key], self.settings.segments
+        segments = {folder: number for folder, number in self._segments[key].items() if folder not in skipped}
+        wanted = self.settings.segments
+        new = self.listings.new_segments(key, segments.values()) if tree.grows else set()
         listings = {star: self.listings.of(key, star.id) for star in stars}
         with progress(f"Listing {name}", len(segments) * len(stars)) as advance:
             for segment, number in segments.items():
@@ -118,13 +143,14 @@ class FileFinder:
                     star for star in uncovered if not listings[star].knows(number) and star not in self.errors
                 ]
                 advance(len(stars) - len(unlisted))
-                is_newest = bool(segment) and number == max(segments.values())
                 for star, files in self._list_star_folders(archive, tree, segment, unlisted, advance):
-                    listings[star].record(number, files, is_newest=is_newest)
+                    listings[star].record(number, files, is_new=number in new)
                     self.listings.save(only_if_due=True)
                 for star in uncovered:
                     sizes = listings[star].files.get(number, {})
                     file_names = sorted(file for file in sizes if _is_named_for(product, star, file))
+                    if wanted is not None and tree.segment_of_file:
+                        file_names = [file for file in file_names if tree.segment_of_file(file) in wanted]
                     if tree.keeps_versions:
                         file_names = file_names[-1:]  # The newest version sorts last.
                     for file in file_names:
@@ -179,6 +205,16 @@ class FileFinder:
                     if any(_is_named_for(product, star, name) for product in PRODUCTS.values())
                 }
                 yield star, light_curves
+
+
+def _tree_of(product: str) -> ArchiveTree:
+    tree = PRODUCTS[product].archive or mission_named(PRODUCTS[product].mission).archive
+    assert tree is not None
+    return tree
+
+
+def _key(archive: Archive, tree: ArchiveTree) -> str:
+    return f"{archive.name} {archive.root(tree)}"
 
 
 def _is_named_for(product: Product, star: StarId, name: str) -> bool:

@@ -10,9 +10,9 @@ from exobeam.pipelines.inspect.files import light_curve_summary, table_summary
 from exobeam.pipelines.inspect.folders import folder_summary, holds_records, records_summary
 from exobeam.pipelines.inspect.light_curves import light_curves_summary
 from exobeam.transforms.files import read_start
-from exobeam.transforms.lightcurves.csv_piece import NoTimeColumnError
 from exobeam.transforms.lightcurves.file_index import TEXT_SUFFIXES
 from exobeam.transforms.lightcurves.fits import primary_header
+from exobeam.transforms.lightcurves.table_piece import NoTimeColumnError
 
 
 def inspect(path: storage.PathLike, *, config: Config = None) -> dict[str, Any]:

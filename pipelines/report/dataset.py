@@ -1,7 +1,5 @@
 """The report's section on a dataset."""
 
-import csv
-import io
 from collections import Counter, defaultdict
 from itertools import chain, islice, zip_longest
 from typing import Any
@@ -12,6 +10,7 @@ from exobeam.configs.manifest import FAILURES
 from exobeam.configs.shard_sets import open_shard_set
 from exobeam.pipelines.inspect import inspect
 from exobeam.pipelines.report import figures
+from exobeam.transforms.files import read_rows
 from exobeam.transforms.records.contents import read_examples
 from exobeam.transforms.records.example import first_value, star_of
 
@@ -19,18 +18,11 @@ _FAILURES_SHOWN = 100
 _RECORDS_SAMPLED = 300
 
 
-def read_csv(path: str) -> list[dict[str, str]]:
-    """Return a CSV file's rows, or none if the file does not exist."""
-    if not storage.exists(path):
-        return []
-    return list(csv.DictReader(io.StringIO(storage.read_bytes(path).decode())))
-
-
 def dataset_section(data: storage.PathLike, samples: int) -> dict[str, Any]:
     """Return the values that the page's template needs for a dataset, with `samples` examples drawn."""
     shards = open_shard_set(data)
     summary = inspect(shards.folder)
-    failures = read_csv(storage.join(shards.folder, FAILURES))
+    failures = read_rows(storage.join(shards.folder, FAILURES))
     by_label = defaultdict(list)
     records_to_read = _RECORDS_SAMPLED if not shards.manifest or shards.manifest.kind == "events" else samples
     for example in islice(read_examples(chain(*shards.paths.values())), records_to_read):

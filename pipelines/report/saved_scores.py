@@ -13,7 +13,7 @@ from exobeam.configs.labels import canonical_label
 from exobeam.configs.model_card import CARD, ModelCard, read_card
 from exobeam.configs.shard_sets import open_shard_set
 from exobeam.errors import InputError
-from exobeam.pipelines.report.dataset import read_csv
+from exobeam.transforms.files import read_rows
 from exobeam.transforms.records.contents import Example, read_examples
 
 Row = dict[str, str]
@@ -39,7 +39,7 @@ class SavedScores:
     @cached_property
     def rows(self) -> list[Row]:
         """The rows that have a label or a target. Each gains its `position` in the file."""
-        rows = (row | {"position": str(place)} for place, row in enumerate(read_csv(self.scores_file)))
+        rows = (row | {"position": str(place)} for place, row in enumerate(read_rows(self.scores_file)))
         return [row for row in rows if row["truth"] not in ("", "nan")]
 
     def data_arguments(self) -> dict[str, Any]:
@@ -68,7 +68,7 @@ class SavedScores:
                 }:
                     found[name] = example
                 count += 1
-        expected = len(read_csv(self.scores_file)) + self.evaluation.get("skipped_records", 0)
+        expected = len(read_rows(self.scores_file)) + self.evaluation.get("skipped_records", 0)
         return list(filter(None, found.values())) if count == expected and all(found.values()) else []
 
 

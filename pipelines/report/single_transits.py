@@ -2,8 +2,9 @@
 
 from exobeam import storage
 from exobeam.configs import Settings
-from exobeam.pipelines.report.dataset import read_csv
+from exobeam.errors import InputError
 from exobeam.transforms.events.known import read_known
+from exobeam.transforms.files import read_rows
 from exobeam.transforms.jobs.outputs.candidates import CANDIDATES
 from exobeam.transforms.jobs.outputs.search import EVENTS, SINGLES
 from exobeam.transforms.star_ids import StarId
@@ -21,7 +22,15 @@ def read_single_transits(path: str, settings: Settings) -> list[dict[str, str]]:
     singles_path = storage.join(folder, SINGLES)
     if name not in (CANDIDATES, EVENTS) or not storage.exists(singles_path):
         return []
-    rows = sorted(read_csv(singles_path), key=lambda row: -float(row["snr"]))
+    rows = read_rows(singles_path)
+    try:
+        rows.sort(key=lambda row: -float(row["snr"]))
+        places = [
+            (StarId(x["mission"], int(x["star_id"])), float(x["epoch_bjd"]), float(x["duration_hours"]))
+            for x in rows
+        ]
+    except (KeyError, ValueError) as error:
+        raise InputError(f"{singles_path} is no longer as the search wrote it: {error!r}") from None
     if not rows:
         return []
     star_ids = {int(row["star_id"]) for row in rows}
@@ -31,10 +40,7 @@ def read_single_transits(path: str, settings: Settings) -> list[dict[str, str]]:
         for signal in read_known(table, settings)
         if signal.star.id in star_ids
     ]
-    for row in rows:
-        star = StarId(row["mission"], int(row["star_id"]))
-        epoch = from_zero(float(row["epoch_bjd"]), 0.0)
-        duration_days = float(row["duration_hours"]) / 24
-        match = known_single(epoch, duration_days, [signal for signal in known if signal.is_on(star)])
+    for row, (star, epoch_bjd, hours) in zip(rows, places, strict=True):
+        match = known_single(from_zero(epoch_bjd, 0.0), hours / 24, [x for x in known if x.is_on(star)])
         row |= {"star": str(star), "known_as": match.name if match else ""}
     return rows

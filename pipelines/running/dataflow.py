@@ -2,11 +2,13 @@
 
 import logging
 import re
+import sys
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+import apache_beam
 import google.auth
 from apache_beam.runners.dataflow.dataflow_runner import DataflowRuntimeException
 from google.api_core.exceptions import GoogleAPIError
@@ -26,6 +28,11 @@ _OPTION_FORMATS = {
     "temp_location": (r"gs://[^/]+/.+", "a folder such as gs://bucket/temp"),
     "staging_location": (r"gs://[^/]+/.+", "a folder such as gs://bucket/staging"),
     "job_name": (r"[a-z]([-a-z0-9]*[a-z0-9])?", "lower-case letters, digits and hyphens"),
+}
+# Beam's own images are named as in beam_python3.11_sdk:2.78.0, and ours as in IMAGE:python3.11-beam2.78.0.
+_VERSIONS_IN_IMAGE_NAME = {
+    "Python": r"python(3\.\d+)(?:_sdk|-beam)",
+    "Beam": r"(?:_sdk:|-beam)(\d+\.\d+\.\d+)",
 }
 
 
@@ -51,6 +58,14 @@ def checked_options(
             problems.append(f"{key}: missing; give --{key} or dataflow.{key}")
         elif not re.fullmatch(pattern, str(options[key])):
             problems.append(f"{key}: expected {expected}, got {options[key]!r}")
+    image = str(options.get("sdk_container_image", ""))
+    own = {"Python": "{}.{}".format(*sys.version_info), "Beam": apache_beam.__version__}
+    for name, pattern in _VERSIONS_IN_IMAGE_NAME.items():
+        if (stated := re.search(pattern, image)) and stated[1] != own[name]:
+            problems.append(
+                f"sdk_container_image: {image} has {name} {stated[1]} and this launcher has {own[name]}, so "
+                "the workers would start and then fail. Build one with deploy/build_image.py"
+            )
     if problems:
         raise InputError("\n  ".join(["Dataflow cannot be used with these options:", *problems]))
     return options
@@ -103,6 +118,10 @@ def submit(pipeline: JobPipeline, *, scores: bool, wait: bool) -> tuple[str | No
         _log.info("Dataflow job %s: %s?project=%s", job_id, link, job.project)
         if not wait:
             return job_id, False
+        # Beam logs Dataflow's own messages, such as a quota's warning, each at its level of importance.
+        logging.getLogger("apache_beam.runners.dataflow.dataflow_runner").setLevel(
+            min(_log.getEffectiveLevel(), logging.WARNING)
+        )
         with errors_reported(
             f"lost sight of the job, which may still be running ({job.how_to_cancel(job_id)})"
         ):

@@ -108,7 +108,10 @@ class Launcher:
         sees_the_end = not is_dataflow or (
             self._wait and not options.view_as(GoogleCloudOptions).template_location
         )
-        with dataflow.errors_reported() if is_dataflow else nullcontext():
+        with (
+            storage.writing(storage.TEMPORARY_FILE),
+            dataflow.errors_reported() if is_dataflow else nullcontext(),
+        ):
             pipeline = JobPipeline(options, self.work, keeps_work=bool(then and sees_the_end))
         yield pipeline
         with ExitStack() as locks:

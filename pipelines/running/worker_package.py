@@ -6,13 +6,14 @@ It is zipped from the imported modules, so a checkout and an installed copy ship
 import base64
 import hashlib
 import os
+import re
 import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import metadata
 
-from apache_beam.options.pipeline_options import PipelineOptions, SetupOptions
+from apache_beam.options.pipeline_options import PipelineOptions, SetupOptions, WorkerOptions
 from packaging.requirements import Requirement
 
 from exobeam.configs.model_layout import is_built_in
@@ -27,10 +28,10 @@ _NOT_ON_WORKERS = {
 }
 
 
-def worker_requirements(*, scores: bool) -> list[str]:
+def worker_requirements(*, scores: bool, pin: bool = True) -> list[str]:
     """Return the requirements that a remote worker must install.
 
-    They are pinned to the versions installed here, so that pickles and numbers agree with a local run.
+    With `pin`, they are the versions installed here, so that pickles and numbers agree with a local run.
     """
     left_out = _NOT_ON_WORKERS | (set() if scores else {"tensorflow"})
     pinned = []
@@ -38,7 +39,7 @@ def worker_requirements(*, scores: bool) -> list[str]:
         if requirement.marker is None and requirement.name not in left_out:
             line = str(requirement)
             with suppress(metadata.PackageNotFoundError):
-                line = f"{requirement.name}=={metadata.version(requirement.name)}"
+                line = f"{requirement.name}=={metadata.version(requirement.name)}" if pin else line
             pinned.append(line)
     return pinned
 
@@ -47,13 +48,17 @@ def worker_requirements(*, scores: bool) -> list[str]:
 def shipping_exobeam(options: PipelineOptions, *, scores: bool) -> Iterator[None]:
     """Make a pipeline that is run in the block stage exobeam's wheel, unless `--setup_file` is given."""
     setup = options.view_as(SetupOptions)
+    # A user's image has the requirements already, and pins would make each worker install them again.
+    image = options.view_as(WorkerOptions).sdk_container_image
+    pin = not image or bool(re.search(r"beam_python[\d.]+_sdk", image))
     with tempfile.TemporaryDirectory() as folder:
         if not setup.setup_file:
-            setup.extra_packages = [*(setup.extra_packages or ()), build_worker_wheel(folder, scores=scores)]
+            wheel = build_worker_wheel(folder, scores=scores, pin=pin)
+            setup.extra_packages = [*(setup.extra_packages or ()), wheel]
         yield
 
 
-def build_worker_wheel(folder: str, *, scores: bool) -> str:
+def build_worker_wheel(folder: str, *, scores: bool, pin: bool = True) -> str:
     """Write the wheel into `folder` and return its path. With `scores`, it includes the built-in model."""
     version = metadata.version("exobeam")
     files = {}
@@ -65,7 +70,7 @@ def build_worker_wheel(folder: str, *, scores: bool) -> str:
                 files[f"{package.replace('.', '/')}/{path.relative_to(root).as_posix()}"] = path.read_bytes()
     info = f"exobeam-{version}.dist-info"
     fields = ["Metadata-Version: 2.1", "Name: exobeam", f"Version: {version}"]
-    fields += [f"Requires-Dist: {line}" for line in worker_requirements(scores=scores)]
+    fields += [f"Requires-Dist: {line}" for line in worker_requirements(scores=scores, pin=pin)]
     files[f"{info}/METADATA"] = "\n".join([*fields, ""]).encode()
     files[f"{info}/WHEEL"] = (
         b"Wheel-Version: 1.0\nGenerator: exobeam\nRoot-Is-Purelib: true\nTag: py3-none-any\n"

@@ -31,8 +31,12 @@ def size(path: str) -> int | None:
 
 
 def read_range(path: str, start: int, size: int) -> bytes:
-    with _blob(path) as blob:
+    from google.api_core.exceptions import RequestRangeNotSatisfiable
+
+    # That is the answer for a range past the end, as any range of an empty object is.
+    with _blob(path) as blob, suppress(RequestRangeNotSatisfiable):
         return bytes(blob.download_as_bytes(start=start, end=start + size - 1))
+    return b""
 
 
 def download(path: str, file: IO[bytes]) -> None:

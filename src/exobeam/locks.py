@@ -58,6 +58,12 @@ def confirm(path: str) -> None:
             lease.confirm()
 
 
+def holder(path: str) -> str:
+    """Returns who holds the gs:// lock at `path`. It is empty if nobody does, and for a local lock."""
+    lease = read_lease(path) if storage.is_remote(path) else None
+    return lease.holder if lease and lease.seconds_left > 0 else ""
+
+
 def is_held(path: str) -> bool:
     """Whether a running job, on any machine, holds the lock at `path`."""
     if storage.is_remote(path):

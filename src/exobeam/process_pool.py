@@ -31,6 +31,7 @@ import cloudpickle
 import loky
 from loky.process_executor import TerminatedWorkerError
 
+from exobeam import storage
 from exobeam.errors import ExobeamError
 from exobeam.user_code import is_importable
 
@@ -101,11 +102,12 @@ class ProcessPool:
         self._lock = threading.Lock()
         self._started = self._closed = self._has_unfinished_work = False
         # The function may hold a large table, so each worker reads it once from a file, not with every item.
-        self._function_file = tempfile.NamedTemporaryFile(prefix="exobeam-")  # noqa: SIM115 (see `close`)
         log_level = logging.getLogger("exobeam").getEffectiveLevel()
-        pickle.dump((dict(os.environ), os.getcwd(), sys.path, log_level), self._function_file)
-        _Pickler(self._function_file).dump(function)
-        self._function_file.flush()
+        with storage.writing(storage.TEMPORARY_FILE):
+            self._function_file = tempfile.NamedTemporaryFile(prefix="exobeam-")  # noqa: SIM115 (see `close`)
+            with open(self._function_file.name, "wb") as file:
+                pickle.dump((dict(os.environ), os.getcwd(), sys.path, log_level), file)
+                _Pickler(file).dump(function)
 
     def put(self, item: Any) -> ItemsWithResults:
         """Submits an item. While too many are in flight, waits for some to finish and yields them."""

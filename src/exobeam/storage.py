@@ -18,6 +18,7 @@ from exobeam.errors import InputError, StorageError
 PathLike = str | os.PathLike[str]
 # How many small requests a caller sends to Cloud Storage in parallel.
 PARALLEL_LOOKUPS = 16
+TEMPORARY_FILE = "a temporary file (the variable TMPDIR names their folder)"
 # Functions that are called with a gs:// path before it is changed, and that raise to forbid the change.
 # Each lease that this process holds adds one, so that a run which has lost its lock stops writing.
 write_guards: list[Callable[[str], None]] = []

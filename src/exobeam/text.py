@@ -19,7 +19,9 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 def decode(data: bytes, source: str) -> str:
     """Decodes UTF-8, UTF-16, UTF-32 or Windows-1252, and turns every line ending into `\\n`."""
     # Tables are mostly digits and punctuation, which the default threshold can take for noise.
-    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=10).best()
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=10)
+    # Valid UTF-8 without the zeros of UTF-16 is no accident, though Windows-1252 may score better on it.
+    match = min(matches, key=lambda match: match.encoding != "utf_8" or b"\0" in data, default=None)
     if match is None:
         raise InputError(f"{source} is not text in UTF-8, UTF-16, UTF-32 or Windows-1252")
     # Byte order marks and the end-of-file character of DOS are not part of the text.

@@ -135,7 +135,7 @@ def report_user_errors(what: str | None, error: type[InputError] = ModelError) -
         yield
     except (ExobeamError, MemoryError):
         raise
-    except Exception as cause:
+    except (Exception, SystemExit) as cause:
         if what is None:
             raise
         location = ""

@@ -65,3 +65,9 @@ def test_deleting_a_tree_costs_a_request_for_a_hundred_objects(strict):
     storage.remove_tree("gs://b/work")
     assert list(strict.objects) == ["workshop"]
     assert (strict.requests["list"], strict.requests["batch"], strict.requests["delete"]) == (3, 25, 0)
+
+
+def test_an_empty_file_in_a_bucket_is_listed_and_stops_nothing(strict):
+    strict.put("curves/night.fits", b"")
+    (unused,) = FileIndex("gs://b/curves", None, configured().light_curves).unrecognised
+    assert unused.reason == "it is empty"

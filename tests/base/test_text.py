@@ -18,6 +18,11 @@ def test_every_encoding_gives_the_same_text(content, encoding):
     assert text.decode(content.replace("\n", "\r\n").encode(encoding), "a file") == content
 
 
+def test_one_sign_in_utf_8_is_not_taken_for_windows_letters():
+    table = "star_id,radius_solar,teff_k,logg,ra_deg,dec_deg\n25155310,1.27,5800,4.28,63.37,\u221269.2268\n"
+    assert text.decode(table.encode(), "a file") == table
+
+
 def test_bytes_in_none_of_them_are_refused():
     with pytest.raises(InputError, match=r"stars\.txt is not text in UTF-8"):
         text.decode(b"\x81\x8d\x90", "stars.txt")

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -85,7 +86,7 @@ def test_the_image_gets_the_package_and_nothing_else():
     besides = let_in - (package := {path.resolve() for path in installed if path.is_file()})
     assert package <= let_in
     assert {path.name for path in besides} == {
-        *("LICENSE", "README.md", "pyproject.toml", "requirements.txt", "setup.py", "flex_launcher.py")
+        *("LICENSE", "README.md", "pyproject.toml", "setup.py", "flex_launcher.py")
     }
 
 
@@ -118,8 +119,17 @@ def test_the_flex_template_launcher_writes_a_job(survey, bucket, tmp_path):
             env=os.environ | {"GOOGLE_APPLICATION_CREDENTIALS": str(service.write_key(tmp_path / "key"))},
         )
     assert b"exobeam-prepare" in storage.read_bytes(f"{bucket}/job.json")
-    beam_version = re.search(r"_sdk:(\S+)", (ROOT / "deploy/Dockerfile").read_text())[1]
-    assert f"apache-beam=={beam_version}" in (ROOT / "requirements.txt").read_text()
+
+
+def test_the_image_is_built_with_the_launchers_own_versions(tmp_path):
+    (docker := tmp_path / "docker").write_text('#!/bin/bash\nprintf "%s\\n" "$@"\n')
+    docker.chmod(0o755)
+    printed = run(sys.executable, ROOT / "deploy/build_image.py", "host:1/x", env={"PATH": str(tmp_path)})
+    given = dict(re.findall(r"(?m)^--build-arg=(\w+)=(.*)$", printed))
+    assert set(given) == set(re.findall(r"(?m)^ARG (\w+)", (ROOT / "deploy/Dockerfile").read_text()))
+    beam = metadata.version("apache-beam")
+    assert given["BEAM_VERSION"] == beam and f"numba=={metadata.version('numba')}" in given["PACKAGES"]
+    assert printed.splitlines()[-1] == f"host:1/x:python3.{sys.version_info.minor}-beam{beam}"
 
 
 def test_make_vertex_submits_a_job_that_train_understands(tmp_path):

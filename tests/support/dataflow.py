@@ -57,7 +57,14 @@ class Dataflow:
         ]
         if path.endswith("/messages"):
             message = {"id": "1", "time": "2026-01-01T00:00:00Z", "messageImportance": "JOB_MESSAGE_ERROR"}
-            answer = {"jobMessages": [message | {"messageText": "a worker ran out of memory"}]}
+            warning = {
+                "id": "0",
+                "messageImportance": "JOB_MESSAGE_WARNING",
+                "messageText": "a quota is nearly used up",
+            }
+            answer = {
+                "jobMessages": [message | warning, message | {"messageText": "a worker ran out of memory"}]
+            }
         else:
             answer = {"jobs": jobs} if request.command == "GET" and path.endswith("/jobs") else jobs[-1]
         return request.reply(200, json.dumps(answer).encode())

@@ -49,6 +49,7 @@ class StrictBucket:
         if kind == "read" and status == 200 and (span := request.headers.get("Range")):
             first, last = span.removeprefix("bytes=").split("-")
             answer = answer[int(first) : int(last) + 1]
+            status = status if answer else 416
         return request.reply(status, answer)
 
     def _call(self, kind, name, query, data):

@@ -80,7 +80,7 @@ class StarDoFn(beam.DoFn):
             raise  # It is not the star's fault: the runner retries, or the job fails.
         except (LightCurveError, PlugInError) as error:
             return fail_star(task, self.stage, str(error))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             _log.debug("Unexpected error on %s", task.star, exc_info=True)
             return fail_star(task, self.stage, f"unexpected {type(error).__name__}: {error}")
 

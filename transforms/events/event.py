@@ -36,4 +36,4 @@ class Event:
     @property
     def id(self) -> str:
         """The star's id and the event's number, as in `757450_1`."""
-        return f"{self.star.id}_{self.number}"
+        return f"{self.star.name}_{self.number}"

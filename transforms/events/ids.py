@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from difflib import get_close_matches
 
 import numpy as np
 
@@ -31,18 +32,31 @@ def read_star_column(
     )
     mission_column = table.find(["mission"])
     mission_cells = table.columns[mission_column] if mission_column else [""] * len(table)
+    named = {cell: _mission_named_by(cell) for cell in set(mission_cells)}
+    misspelt = {
+        cell
+        for cell, name in named.items()
+        if not name and get_close_matches(cell.lower(), MISSIONS, cutoff=0.75)
+    }
+    is_misspelt = np.array([cell in misspelt for cell in mission_cells], bool)
+    report.add(f"{mission_column} is not {' or '.join(MISSIONS)}", is_misspelt, mission_column)
     missions, star_ids = [], []
     for star, mission_cell in zip(parsed, mission_cells, strict=True):
         prefix_mission, star_id = star or (None, NO_STAR)
         if prefix_mission:
             mission = prefix_mission
-        elif mission_cell.lower() in MISSIONS:
-            mission = mission_cell.lower()
+        elif named[mission_cell]:
+            mission = named[mission_cell]
         else:
             mission = default_mission or (OTHER if mission_cell else "")
         missions.append(mission_of_id(mission, star_id))
         star_ids.append(star_id)
     return missions, star_ids
+
+
+def _mission_named_by(cell: str) -> str:
+    """Returns the mission in a cell such as `tess.` or `TESS Sector 14`, or an empty string."""
+    return next((word for word in re.findall("[a-z0-9]+", cell.lower()) if word in MISSIONS), "")
 
 
 def event_numbers(report: ValidationReport, columns: Columns, star_ids: list[int]) -> list[int]:

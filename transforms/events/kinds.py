@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from exobeam.configs import labels
 from exobeam.configs.labels import LabelScheme
 from exobeam.configs.missions import MISSIONS
-from exobeam.transforms.tables.raw import column_key
+from exobeam.transforms.tables.raw import RawTable, column_key
 
 
 @dataclass(frozen=True)
@@ -232,7 +232,42 @@ STELLAR_COLUMNS = {
 }
 
 
-def mission_of_column(star_column: str) -> str | None:
+# Above or below these, a value is in another unit.
+PLAUSIBLE_STELLAR = {
+    "radius_solar": (0.003, 2500, "a radius in solar radii"),
+    "logg": (-1, 10, "the logarithm of a gravity in cm/s2"),
+    "teff_k": (500, 300_000, "a temperature in kelvin"),
+}
+_TIC_COLUMNS = (
+    "version",
+    "Tmag",
+    "objType",
+    "HIP",
+    "TYC",
+    "UCAC",
+    "TWOMASS",
+    "ALLWISE",
+    "lumclass",
+    "e_rad",
+    "rad",
+)
+
+
+def star_column(table: RawTable) -> tuple[str | None, str | None]:
+    """Returns a table's column of star ids, and the mission that this implies."""
+    column = table.find(STAR_COLUMNS)
+    # In an export of the TIC, the columns KIC and GAIA are only cross-references.
+    is_tic = table.find(_TIC_COLUMNS if column else _TIC_COLUMNS[:-2]) and column_key(column or "") in (
+        "",
+        "kic",
+        "gaia",
+    )
+    if is_tic and (own := table.find(["TIC", "ID"])):
+        return own, "tess"
+    return column, mission_of_column(column or "")
+
+
+def mission_of_column(name_of_column: str) -> str | None:
     """Returns the mission that the name of a star-id column implies, such as kepler for `kepid`."""
-    key = column_key(star_column)
+    key = column_key(name_of_column)
     return next((mission for name, mission in STAR_COLUMNS.items() if column_key(name) == key), None)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from exobeam.transforms.tables.raw import RawTable, column_key
+from exobeam.transforms.tables.raw import TYPOGRAPHY, RawTable, column_key
 
 # A right ascension and a declination, in degrees.
 Position = tuple[float, float]
@@ -40,7 +40,10 @@ def _degrees(cell: object, degrees_per_unit: int) -> float:
     """Reads a number, or a sexagesimal coordinate such as 19:04:09.8. Anything else is NaN."""
     if isinstance(cell, float | int):
         return float(cell)
-    if not (match := re.fullmatch(r"([-+]?)(\d+)[: ](\d+)[: ](\d+\.?\d*)", str(cell))):
+    text = str(cell).translate(TYPOGRAPHY).strip()
+    if re.fullmatch(r"[-+]?\d+\.?\d*°?", text):
+        return float(text.removesuffix("°"))
+    if not (match := re.fullmatch(r"([-+]?)(\d+)[:hd° ]+(\d+)[:m'\u2032 ]+(\d+\.?\d*)[s\"\u2033]?", text)):
         return np.nan
     sign, units, minutes, seconds = match.groups()
     size = int(units) + int(minutes) / 60 + float(seconds) / 3600

@@ -11,7 +11,7 @@ from exobeam import text
 from exobeam.configs import Settings
 from exobeam.errors import InputError
 from exobeam.transforms.events.ids import NO_STAR, read_star_column
-from exobeam.transforms.events.kinds import STAR_COLUMNS, mission_of_column
+from exobeam.transforms.events.kinds import mission_of_column, star_column
 from exobeam.transforms.events.recognition import require_column
 from exobeam.transforms.events.table import header_keys, is_simulated
 from exobeam.transforms.events.validation import ValidationReport
@@ -38,9 +38,11 @@ class StarList:
 def read_star_list(path: str, settings: Settings) -> StarList:
     data = read_whole(path, "star list", settings.limits.max_file_bytes, settings.limits.max_table_rows)
     table = parse_table(data, path, header_keys(settings), settings.events, settings.limits)
-    mapped = settings.events.columns.star_id
-    column = require_column(table, mapped, "events.columns.star_id") if mapped else table.find(STAR_COLUMNS)
-    mission = settings.events.mission or mission_of_column(column or "")
+    column, mission = star_column(table)
+    if mapped := settings.events.columns.star_id:
+        column = require_column(table, mapped, "events.columns.star_id")
+        mission = mission_of_column(column)
+    mission = settings.events.mission or mission
     if column is None:
         column = "the line"
         table = _one_id_a_line(data, table, settings.limits.max_table_rows)

@@ -6,7 +6,7 @@ from exobeam.configs import Settings
 from exobeam.errors import InputError
 from exobeam.text import first_few
 from exobeam.transforms.events.ids import NO_STAR, read_star_column
-from exobeam.transforms.events.kinds import STAR_COLUMNS, STELLAR_COLUMNS, mission_of_column
+from exobeam.transforms.events.kinds import PLAUSIBLE_STELLAR, STELLAR_COLUMNS, star_column
 from exobeam.transforms.events.positions import Position, table_positions
 from exobeam.transforms.events.table import header_keys
 from exobeam.transforms.events.validation import ValidationReport
@@ -36,8 +36,9 @@ class StellarTable:
         for parameter, names in STELLAR_COLUMNS.items():
             if column := raw.find((*names, *_PLAIN_NAMES.get(parameter, ()))):
                 columns[parameter] = column
-        star_column = raw.find((*STAR_COLUMNS, "id"))
-        if not (star_column and ("radius_solar" in columns or "teff_k" in columns)):
+        id_column, table_mission = star_column(raw)
+        id_column = id_column or raw.find(["id"])
+        if not (id_column and ("radius_solar" in columns or "teff_k" in columns)):
             raise InputError(
                 f"the stellar table {path} needs a column of star ids, such as star_id, and at least one of "
                 f"radius_solar and teff_k (logg is used too); it has {first_few(list(raw.columns), 20)}"
@@ -49,9 +50,14 @@ class StellarTable:
             report.add(f"{column} is not a number", unreadable, column)
             if parameter != "metallicity":  # Catalogues write 0 or -1 for what they do not know.
                 values = np.where(values > 0, values, np.nan)
+            if parameter in PLAUSIBLE_STELLAR:
+                lowest, highest, meaning = PLAUSIBLE_STELLAR[parameter]
+                is_absurd = (values < lowest) | (values > highest)
+                report.add(f"{column} is not {meaning}", is_absurd, column)
+                values = np.where(is_absurd, np.nan, values)
             by_parameter[parameter] = values
 
-        missions, star_ids = read_star_column(report, star_column, mission_of_column(star_column))
+        missions, star_ids = read_star_column(report, id_column, table_mission)
         self._stars: dict[tuple[str, int], StellarParameters] = {}
         self._positions: dict[tuple[str, int], Position] = {}
         positions = table_positions(raw)

@@ -1,6 +1,7 @@
 """Reads an event table and checks its rows."""
 
 import hashlib
+import logging
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,7 +19,13 @@ from exobeam.transforms.ephemeris import (
 )
 from exobeam.transforms.events.drop_list import read_drop_list
 from exobeam.transforms.events.ids import check_unique, event_numbers, read_star_column
-from exobeam.transforms.events.kinds import EXOBEAM_EVENTS, KNOWN_KEYS, STAR_COLUMNS, STELLAR_COLUMNS
+from exobeam.transforms.events.kinds import (
+    EXOBEAM_EVENTS,
+    KNOWN_KEYS,
+    PLAUSIBLE_STELLAR,
+    STAR_COLUMNS,
+    STELLAR_COLUMNS,
+)
 from exobeam.transforms.events.labelling import read_labels
 from exobeam.transforms.events.recognition import Columns, recognise, require_column
 from exobeam.transforms.events.validation import ValidationReport, check_epochs, check_rule
@@ -28,6 +35,8 @@ from exobeam.transforms.numerics.jit import Bools, Floats
 from exobeam.transforms.tables.formats import parse_table
 from exobeam.transforms.tables.raw import RawTable, column_key
 from exobeam.transforms.times import ZERO_BJD, from_zero
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -73,7 +82,18 @@ class EventTable:
         values = {}
         for parameter, names in (STELLAR_COLUMNS | of_this_kind).items():
             if column := self.raw.find(names):
-                values[parameter] = self.raw.numbers(column)[0]
+                numbers = self.raw.numbers(column)[0]
+                _, highest, meaning = PLAUSIBLE_STELLAR.get(parameter, (0, np.inf, ""))
+                if (rows := np.flatnonzero(numbers > highest)).size:
+                    place = f"{self.raw.path}, line {self.raw.lines[rows[0]]}"
+                    _log.warning(
+                        "%s: %s is %g, which is not %s. Such values are left out.",
+                        place,
+                        column,
+                        numbers[rows[0]],
+                        meaning,
+                    )
+                values[parameter] = np.where(numbers > highest, np.nan, numbers)
         return values
 
 

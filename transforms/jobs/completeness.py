@@ -128,7 +128,7 @@ class _Trials:
         task, curve = replace(self.star.task, files=()), self.star.curve
         star = Star(task, replace(curve, pieces=tuple(search.pieces), listed=curve.stellar))
         result = vet_detections(star, detected_events(task.star, search), self.settings, self.for_model)
-        names = {f"{task.star.id}_{index + 1}": name for index, name in record_names.items()}
+        names = {f"{task.star.name}_{index + 1}": name for index, name in record_names.items()}
         self.records += [replace(x, name=names[x.name]) for x in result.records if x.name in names]
         return tuple(
             JudgedDetection(

@@ -60,7 +60,9 @@ class SavedResults:
 
         The task holds its files' sizes and dates, so a changed file gives a new path.
         """
-        description = f"{self.recipes[task.set_name]}{task!r}".encode(errors="backslashreplace")
+        description = f"{self.recipes[task.set_name]}{task.star.name}{task!r}".encode(
+            errors="backslashreplace"
+        )
         digest = hashlib.blake2b(description, digest_size=12).hexdigest()
         return storage.join(self.folder, f"{task.star.id}-{digest}")
 

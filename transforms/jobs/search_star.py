@@ -24,7 +24,7 @@ def search_star(star: Star, settings: Settings) -> StarDetections:
     search = StarSearch(finite_pieces(star.curve, settings.light_curves), star.curve.stellar, settings).run()
     star_id = star.task.star
     records = tuple(
-        Record(f"{star_id.id}_{index}", "", kind, encode_example(_id_features(star_id) | features))
+        Record(f"{star_id.name}_{index}", "", kind, encode_example(_id_features(star_id) | features))
         for kind in dict.fromkeys(settings.search.records)
         for index, features in enumerate(_FEATURES_BY_RECORD_KIND[kind](search))
     )

@@ -1,7 +1,7 @@
-"""What the name of a text file's column says about its times or its flux."""
+"""What the name of a table's column says about its times or its flux."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from exobeam.transforms.tables.raw import column_key
@@ -26,8 +26,9 @@ _TIME_ZEROS: dict[str, float | None] = {
 }
 # These patterns are matched against a column's key, in which `Time [BJD - 2457000]` is `timebjd2457000`.
 _TIME = re.compile(
-    rf"(?P<word>times?|tmid|t(?!b?jd))?(?P<system>{'|'.join(_TIME_ZEROS)})(?P<scale>tdb|utc|tt)?(?:mobs|mid|obs|time)?"
-    r"(?:minus)?(?P<zero>24\d{5})?\d*(?(zero)|(?<!\d))(?:tdb|utc)?(?:btjd|bkjd)?(?:days?|d)?"
+    r"(?P<word>times?|tmid|t(?!b?jd|db)|(?:obs)?date(?:time)?|timestamp|utc$|isot?)?(?:tdb|utc)?"
+    rf"(?P<system>{'|'.join(_TIME_ZEROS)})(?:tdb|utc|tt|ut)?(?:mobs|mid|obs|time)?"
+    r"(?:minus)?(?P<zero>24\d{5})?\d*(?(zero)|(?<!\d))(?:tdb|utc)?(?:btjd|bkjd)?(?:days?|d)?(?:tdb|utc)?"
 )
 _UNITS = ("mmag", "mag", "ppm", "ppt", "percent")
 _FLUX = re.compile(
@@ -63,11 +64,15 @@ class TimeColumn:
         name: as the file spells it.
         zero_bjd: the BJD that the times count from; None unless the name gives it.
         is_julian: whether the name calls them some kind of Julian date, and not just `time`.
+        scale: `utc` or `tdb` if the name says so, and otherwise empty.
+        is_often_utc: whether it is a kind of date that observers give in UTC without saying so.
     """
 
     name: str
     zero_bjd: float | None
     is_julian: bool
+    scale: str
+    is_often_utc: bool
 
 
 @dataclass(frozen=True)
@@ -86,32 +91,44 @@ class FluxColumn:
 class KnownColumns:
     """The keys of all the columns that are understood, by which a file's header line is found."""
 
-    def __init__(self, flux_column: str | None) -> None:
-        self._configured_key = column_key(flux_column or "")
+    def __init__(self, *configured: str | None) -> None:
+        self._configured_keys = {column_key(name) for name in configured if name and not name.isdecimal()}
 
     def __contains__(self, key: object) -> bool:
         if not key:
             return False
         patterns = (_TIME, _FLUX, _MAGNITUDE)
-        return key == self._configured_key or any(pattern.fullmatch(str(key)) for pattern in patterns)
+        # ATLAS names its flux by the unit alone.
+        return key in (*self._configured_keys, "ujy") or any(
+            pattern.fullmatch(str(key)) for pattern in patterns
+        )
 
 
-def time_column(names: Iterable[str]) -> TimeColumn | None:
-    """Returns the best of a file's time columns: the one in the most preferred system, and then in TDB."""
+def time_column(meanings: Mapping[str, str], chosen: str | None) -> TimeColumn | None:
+    """Returns the `chosen` time column, or else the one in the most preferred system, and then in TDB.
+
+    `meanings` gives each column's name, or a fuller one.
+    """
     matches = {}
-    for name in names:
-        match = _TIME.fullmatch(column_key(name))
+    for name, meaning in meanings.items():
+        match = _TIME.fullmatch(column_key(meaning))
         if match and (match["word"] or match["system"]):
             matches[name] = match
-    if not matches:
+
+    def rank(name: str) -> tuple[int, bool, bool]:
+        match = matches[name]
+        is_calendar = not match["system"] and match["word"] not in ("time", "times", "tmid", "t")
+        return list(_TIME_ZEROS).index(match["system"]), is_calendar, "tdb" not in match.string
+
+    if not (best := chosen or min(matches, key=rank, default=None)):
         return None
-    systems = list(_TIME_ZEROS)
-    best = min(
-        matches, key=lambda name: (systems.index(matches[name]["system"]), matches[name]["scale"] != "tdb")
+    key = column_key(meanings[best])
+    scale = (
+        "utc" if "utc" in key or key.endswith("jdut") else "tdb" if key.endswith("tt") or "tdb" in key else ""
     )
-    system, whole_days = matches[best]["system"], matches[best]["zero"]
-    zero_bjd = _zero_point_in_name(best, whole_days) if whole_days else _TIME_ZEROS[system]
-    return TimeColumn(best, zero_bjd, is_julian=bool(system))
+    system, whole_days = matches[best].group("system", "zero") if best in matches else ("", None)
+    zero_bjd = _zero_point_in_name(meanings[best], whole_days) if whole_days else _TIME_ZEROS[system]
+    return TimeColumn(best, zero_bjd, bool(system), scale, system in ("hjd", "hmjd", "mhjd", "jd", "mjd"))
 
 
 def _zero_point_in_name(name: str, whole_days: str) -> float:
@@ -123,13 +140,14 @@ def _zero_point_in_name(name: str, whole_days: str) -> float:
     return float(whole_days)
 
 
-def flux_column(names: Iterable[str]) -> FluxColumn | None:
-    """Returns the most preferred of a file's flux columns, or else its first column of magnitudes."""
-    kinds = {name: match["kind"] for name in names if (match := _FLUX.fullmatch(column_key(name)))}
+def flux_column(meanings: Mapping[str, str], chosen: str | None) -> FluxColumn | None:
+    """Returns the `chosen` flux column, or else the most preferred, or else the first of magnitudes."""
+    keys = {name: column_key(meaning) for name, meaning in meanings.items()}
+    kinds = {name: match["kind"] for name, key in keys.items() if (match := _FLUX.fullmatch(key))}
     ranks = {kind: rank for rank, kind in enumerate(_FLUX_KINDS)}
-    best = min(kinds, key=lambda name: ranks.get(kinds[name], len(ranks)), default=None)
-    best = best or next((name for name in names if _MAGNITUDE.fullmatch(column_key(name))), None)
-    return FluxColumn(best, unit_named_by(best)) if best else None
+    best = chosen or min(kinds, key=lambda name: ranks.get(kinds[name], len(ranks)), default=None)
+    best = best or next((name for name, key in keys.items() if _MAGNITUDE.fullmatch(key)), None)
+    return FluxColumn(best, unit_named_by(meanings[best])) if best else None
 
 
 def unit_named_by(name: str) -> str | None:

@@ -167,10 +167,11 @@ class Piece:
         shortest_step = (time[1:] - time[:-1]).min(initial=np.inf)
         if shortest_step <= 0:
             raise LightCurveError(f"{self.path} has {'unsorted' if shortest_step else 'repeated'} times")
-        # An archive's flux counts electrons, so a faint star's noise may reach below zero.
+        # A faint star's noise may reach below zero. But a small level may be that of a change in flux.
         is_archival = self.segment is not None and self.product != "lightkurve"
+        has_level = is_archival or 2 * np.count_nonzero(flux > 0.5) > flux.size
         refuse_flux_around_zero(
-            flux, self.path, self.product, max_negative_fraction=0.16 if is_archival else 0.01
+            flux, self.path, self.product, max_negative_fraction=0.16 if has_level else 0.01
         )
         vars(self)["_checked"] = True
 

@@ -24,7 +24,7 @@ from exobeam.transforms.star_ids import FIRST_GAIA_ID, GAIA_PREFIX, ID_PREFIXES,
 _FITS_SUFFIXES = tuple(suffix + zipped for suffix in (".fits", ".fit", ".fts") for zipped in ("", ".gz"))
 TEXT_SUFFIXES = tuple(
     suffix + zipped
-    for suffix in (".csv", ".tsv", ".txt", ".dat", ".tbl", ".ecsv", ".xls")
+    for suffix in (".csv", ".tsv", ".txt", ".dat", ".tbl", ".ecsv", ".xls", ".parquet", ".parq", ".pq")
     for zipped in ("", ".gz")
 )
 _NOT_A_LIGHT_CURVE = re.compile(r"(-targ|[_-]tp|_dvt|ffi[cr]|ffi-\w+|[_-][ls]?cbv|_astrocut)\.fit")
@@ -207,8 +207,7 @@ def _identify(
     if id_match and int(id_match[2]) < 2**63:
         return _Identity(int(id_match[2]), mission, None if is_fits else CSV)
     if is_fits:
-        is_empty = not storage.is_remote(path) and not storage.size(path)
-        return "it is empty" if is_empty else "its name and its header give no star"
+        return "its name and its header give no star" if storage.size(path) else "it is empty"
     return f"its name {'starts with a date' if is_dated else 'gives no star'}: {_HOW_TO_NAME}"
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from exobeam.configs.inputs import LightCurveSettings
-from exobeam.configs.missions import mission_named
+from exobeam.configs.missions import OTHER, mission_named
 from exobeam.configs.products import FitsFile, Header, Product
 from exobeam.errors import LightCurveError, did_you_mean
 from exobeam.text import first_few
@@ -23,6 +23,10 @@ class UnknownProductError(LightCurveError):
     """A sound FITS table that is not a known product. It is skipped without failing the star."""
 
 
+class PlainTableError(UnknownProductError):
+    """A FITS table that is not from a mission's archive, and is read as any other table is."""
+
+
 def read_fits_piece(data: bytes, path: str, settings: LightCurveSettings, *, centroids: bool) -> Piece:
     """Reads the time, the flux and the cadence numbers, and on request the centroids."""
     primary, table = open_fits(data, path)
@@ -32,8 +36,14 @@ def read_fits_piece(data: bytes, path: str, settings: LightCurveSettings, *, cen
     product = products.recognise(FitsFile(primary, table.header, table.name, table.columns, mission), known)
     if product is None:
         columns = first_few(list(table.columns), 12)
-        raise UnknownProductError(
-            f"{path} is not a light-curve product that exobeam knows; its columns are {columns}"
+        # An unknown product of a mission has its own conventions, which only the user can vouch for.
+        raise (
+            UnknownProductError
+            if mission not in (None, OTHER) and not settings.time_column
+            else PlainTableError
+        )(
+            f"{path} is not a light-curve product that exobeam knows; its columns are {columns}. To read it "
+            "anyway, set light_curves.time_column and light_curves.flux_column"
         )
     layout = known[product]
     mission = layout.mission or mission
@@ -156,6 +166,11 @@ def _zero_bjd(
         return 0.0
     headers_with_zero = (header for header in (table.header, primary) if header.get("BJDREFI") is not None)
     header = next(headers_with_zero, None)
+    # No mission's times lie around zero, as phases do.
+    if "Folded" in str(primary.get("CREATOR", "")) or np.fmin.reduce(time) < 0 < last:
+        raise LightCurveError(
+            f"{path} is folded, so its times are phases: save the light curve before folding"
+        )
     # lightkurve may keep the header's zero point though the user has changed the column's.
     if (unit := _unit(table, column)) in ZERO_BJD and unit != "bjd":
         zero = ZERO_BJD[unit]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,14 @@ from exobeam.configs.inputs import LightCurveSettings, Limits
 from exobeam.configs.missions import OTHER
 from exobeam.errors import InputError, LightCurveError, PlugInError
 from exobeam.transforms.files import read_whole
-from exobeam.transforms.lightcurves.csv_piece import NoLightCurveError, NoTimeColumnError, read_csv_piece
 from exobeam.transforms.lightcurves.curve import LightCurve, Piece, UnusedFile
 from exobeam.transforms.lightcurves.file_index import TEXT_SUFFIXES, FoundFile
-from exobeam.transforms.lightcurves.fits_piece import UnknownProductError, read_fits_piece
+from exobeam.transforms.lightcurves.fits_piece import PlainTableError, UnknownProductError, read_fits_piece
 from exobeam.transforms.lightcurves.flux_units import could_be_magnitudes, refuse_magnitudes
 from exobeam.transforms.lightcurves.merging import in_time_order, merge_files
 from exobeam.transforms.lightcurves.product_choice import choose_products
 from exobeam.transforms.lightcurves.products import known_products
+from exobeam.transforms.lightcurves.table_piece import NoLightCurveError, NoTimeColumnError, read_table_piece
 from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.times import FULL_BJD_ABOVE, ZERO_BJD, from_zero
 from exobeam.user_code import report_user_errors
@@ -41,12 +42,14 @@ def read_piece(
             if product.read and product.star_id_from_name(os.path.basename(path)) is not None:
                 return _read_plug_in_product(name, product.read, data, path)
         if is_text:
-            return read_csv_piece(data, path, mission, settings, limits)
-    except NoTimeColumnError:
+            return read_table_piece(data, path, mission, settings, limits)
+        with suppress(PlainTableError):
+            return read_fits_piece(data, path, settings, centroids=centroids)
+        return read_table_piece(data, path, mission, settings, limits)
+    except (NoTimeColumnError, UnknownProductError):
         raise
     except InputError as error:
         raise LightCurveError(str(error).removeprefix("file ")) from None
-    return read_fits_piece(data, path, settings, centroids=centroids)
 
 
 def _read_plug_in_product(

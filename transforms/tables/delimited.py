@@ -15,18 +15,27 @@ _NUMBER = re.compile(r"\s*[-+]?[\d.,]+([eE][-+]?\d+)?\s*")
 _UNFINISHED_NAME = re.compile(r".*(\s-|[(\[][^)\]]*)|.*\w-")
 # A word continues the name before it if it opens a bracket or subtracts a zero point.
 _NAME_CONTINUATION = re.compile(r"[(\[]|-(\d|$)")
+_ROW_OF_NUMBERS = re.compile(
+    r"\s*[-+]?\.?\d[-+\d.:eETZ]*[,;|\s]+(?:[-+\d.:eE,;|\s]|nan|NaN)*\d[-+\d.:eE,;|\s]*"
+)
 _HORIZONTAL_RULE = re.compile(r"[-=+|:\s]+")
 
 
 def parse_delimited(
-    data: bytes, path: str, known: Container[str], *, max_rows: int, decimal_mark: str | None = None
+    data: bytes,
+    path: str,
+    known: Container[str],
+    *,
+    max_rows: int,
+    decimal_mark: str | None = None,
+    first_names: tuple[str, ...] | None = None,
 ) -> RawTable:
-    """Reads a text table whose header is the line with the most `known` column keys."""
+    """Reads a text table whose header is the line with the most `known` column keys. See `find_header`."""
     content = text.decode(data, path)
     if "\x00" in content[:4096]:
         raise InputError(f"{path} is not a table: it holds binary data")
     lines = content.split("\n")
-    header_index, delimiter, header = _find_header(lines, known, path)
+    header_index, delimiter, header = find_header(lines, known, path, first_names)
     rows = _numbered_rows(lines, header_index + 1, delimiter, len(header), path)
     table = build_table(path, header, rows, max_rows=max_rows, decimal_mark=decimal_mark)
     # If the file has no final newline and its last row is shorter than the one before, then the file was
@@ -63,18 +72,29 @@ def _rejoin_names(words: list[str]) -> list[str]:
     return names
 
 
-def _find_header(lines: list[str], known: Container[str], path: str) -> tuple[int, str, list[str]]:
+def find_header(
+    lines: list[str], known: Container[str], path: str, first_names: tuple[str, ...] | None
+) -> tuple[int, str, list[str]]:
     """Returns the index of the header line, the delimiter and the column names.
 
     Every delimiter is tried on each of the first lines. The split with the most `known` names wins, and in
     a tie a line that is not a comment. If no name is known, the split with the most cells wins.
+
+    Unless `first_names` is None, the table may lack a header, and its columns are then numbered from 1. If
+    there are any `first_names`, they replace the first numbers, and any header is a comment.
     """
+    if first_names:
+        return _without_header(lines, first_names, path)
     best: tuple[int, str, list[str]] | None = None
     best_rank = (0, False)
     fallbacks: list[tuple[int, str, list[str]]] = []
     data_lines = 0
     for index, line in enumerate(lines[:_LINES_SEARCHED]):
         commented = is_comment(line)
+        if first_names is not None and _ROW_OF_NUMBERS.fullmatch(line):
+            if best or data_lines:
+                break
+            return _without_header(lines, (), path)
         for delimiter in _DELIMITERS:
             # NumPy's savetxt writes the header as a comment.
             cells = _split_line(line.lstrip("# ") if commented else line, delimiter)
@@ -97,6 +117,18 @@ def _find_header(lines: list[str], known: Container[str], path: str) -> tuple[in
     if not fallbacks:
         raise InputError(f"{path} holds no table: it has only comments or blank lines")
     return max(fallbacks, key=lambda candidate: sum(map(bool, candidate[2])))
+
+
+def _without_header(lines: list[str], first_names: tuple[str, ...], path: str) -> tuple[int, str, list[str]]:
+    """Returns what `find_header` does, as if the line before the first row were a header."""
+    for index, line in enumerate(lines):
+        if line.strip() and not is_comment(line):
+            # Between spaces, a comma is a decimal mark.
+            has_commas = "," in line and not re.search(r"\d +[-+]?\d", re.sub(r"-\d\d \d\d:", "", line))
+            delimiter = next((x for x in ";\t|" if x in line), "," if has_commas else " ")
+            numbers = [str(place) for place, _ in enumerate(_split_line(line, delimiter), 1)]
+            return index - 1, delimiter, [*first_names, *numbers[len(first_names) :]]
+    raise InputError(f"{path} holds no table: it has only comments or blank lines")
 
 
 def _is_another_row(line: str, opening_line: str, delimiter: str, width: int) -> bool:

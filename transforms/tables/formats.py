@@ -112,13 +112,19 @@ def _read_xlsx(
     return [_cell_text(name) for name in header[:width]], filled_rows
 
 
-def _read_parquet(data: bytes, path: str, limits: Limits) -> _HeaderAndRows:
+def open_parquet(data: bytes, path: str, limits: Limits, max_rows: int) -> Any:
+    """Returns pyarrow's `ParquetFile`, once its size has been checked."""
     from pyarrow import parquet
 
     file = parquet.ParquetFile(io.BytesIO(data))
-    check_row_count(file.metadata.num_rows, limits.max_table_rows, path)
+    check_row_count(file.metadata.num_rows, max_rows, path)
     groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
     _refuse_if_larger(sum(group.total_byte_size for group in groups), path, limits)
+    return file
+
+
+def _read_parquet(data: bytes, path: str, limits: Limits) -> _HeaderAndRows:
+    file = open_parquet(data, path, limits, limits.max_table_rows)
     rows = (
         row
         for batch in file.iter_batches(4096)

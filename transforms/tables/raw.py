@@ -26,7 +26,7 @@ _NUMBER_WITH_MARK = {
     )
     for mark, other in ((".", ","), (",", "."))
 }
-_TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\xa0": " ", "\u202f": " ", "\u2009": " "})
+TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\xa0": " ", "\u202f": " ", "\u2009": " "})
 _PADDING = " \t\n\xa0\u200b\u202f\u3000"
 _ROWS_SAMPLED = 300
 
@@ -79,8 +79,19 @@ class RawTable:
         marks = self._decimal_marks or "."
         if "." in marks and _plain_floats(cells) is not None:
             return True
-        filled = [cell.translate(_TYPOGRAPHY) for cell in cells if cell]
+        filled = [cell.translate(TYPOGRAPHY) for cell in cells if cell]
         return all(any(_NUMBER_WITH_MARK[mark].fullmatch(cell) for mark in marks) for cell in filled)
+
+    def plain_numbers(self, name: str) -> list[str]:
+        """Returns a numeric column's cells, rewritten with decimal points if they have anything else."""
+        cells = self.columns[name]
+        if self._decimal_marks != "," and _plain_floats(cells) is not None:
+            return cells
+        values = self.numbers(name)[0]
+        return [
+            cell if cell.isdecimal() or not cell else f"{x:.15g}"
+            for cell, x in zip(cells, values, strict=True)
+        ]
 
     @cached_property
     def _by_key(self) -> dict[str, str]:
@@ -102,7 +113,7 @@ class RawTable:
         cells = self.columns[name]
         if self._decimal_marks != "," and (values := _plain_floats(cells)) is not None:
             return values, np.zeros(len(cells), bool)
-        cells = [cell.translate(_TYPOGRAPHY) for cell in cells]
+        cells = [cell.translate(TYPOGRAPHY) for cell in cells]
         cell_marks = [_unambiguous_mark(cell) for cell in cells]
         column_marks = "".join({mark for mark in cell_marks if mark})
         values = np.full(len(cells), np.nan)

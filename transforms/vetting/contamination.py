@@ -27,7 +27,8 @@ _LEAST_DISTANT_DILUTION = 30.0
 _MOST_CHANCE_NEIGHBOURS, _MOST_CHANCE_DISTANT = 1e-3, 3e-5
 # No catalogue is taken to have less than this share of its signals in each e-fold of period.
 _LEAST_SHARE_PER_E_FOLD = 0.3
-_EVENTS_AT_ONCE = 2000
+# Every event of a batch may match every signal, as a spacecraft's artefact does, so this bounds the memory.
+_PAIRS_AT_ONCE = 500_000
 
 
 @dataclass(frozen=True)
@@ -88,13 +89,17 @@ def contaminations(
         most_stars = np.where(is_near, _MOST_CHANCE_NEIGHBOURS, _MOST_CHANCE_DISTANT)
         most_stars /= _chance_per_star(targets, sources, i, j)
         is_possible = is_near | (is_diluted & ~(separation > _FIELD_ARCSEC))
-        for pair in np.flatnonzero(is_possible & (most_stars > 1)):
-            target, arcsec = int(i[pair]), float(separation[pair])
-            stars_as_near = catalogue if np.isnan(arcsec) else sources.near(targets.direction[target], arcsec)
-            best = best_by_event.get(target)
-            is_best = not best or np.isnan(best.times_more_light) or light_ratio[pair] > best.times_more_light
-            if is_best and len(stars_as_near) < most_stars[pair]:
-                best_by_event[target] = Contamination(catalogue[j[pair]], float(light_ratio[pair]), arcsec)
+        possible = np.flatnonzero(is_possible & (most_stars > 1))
+        for pairs in np.split(possible, np.flatnonzero(np.diff(i[possible])) + 1) if possible.size else ():
+            target = int(i[pairs[0]])
+            pairs = pairs[
+                sources.count_as_near(targets.direction[target], separation[pairs]) < most_stars[pairs]
+            ]
+            if pairs.size:
+                best = pairs[np.argmax(np.nan_to_num(light_ratio[pairs], nan=-1))]
+                best_by_event[target] = Contamination(
+                    catalogue[j[best]], float(light_ratio[best]), float(separation[best])
+                )
     return best_by_event
 
 
@@ -123,6 +128,12 @@ class _SignalArrays:
             return self._placed[:0]
         return self._placed[self._tree.query_ball_point(direction, 1.001 * arcsec / _ARCSEC_PER_RADIAN)]
 
+    def count_as_near(self, direction: Floats, arcsec: Floats) -> Ints:
+        """Counts the signals up to each distance from a direction; all, if that distance is unknown."""
+        chords = np.sort(np.linalg.norm(self.direction[self._placed] - direction, axis=1))
+        counts = np.searchsorted(chords, 1.001 * arcsec / _ARCSEC_PER_RADIAN, "right")
+        return np.where(np.isnan(arcsec), self.star.size, counts)
+
 
 class _Timings(NamedTuple):
     period_days: Floats
@@ -139,8 +150,9 @@ def _matching_pairs(targets: _SignalArrays, sources: _SignalArrays) -> Iterator[
     # The windows of a source's period over a target's are around 1, then 2, 3, ..., and then 1/2, 1/3, ...
     window_lows = np.r_[1 / highest[0], lowest[1:], 1 / highest[1:]]
     window_highs = np.r_[highest, 1 / lowest[1:]]
-    for first in range(0, targets.period.size, _EVENTS_AT_ONCE):
-        periods = targets.period[first : first + _EVENTS_AT_ONCE, None]
+    at_once = max(_PAIRS_AT_ONCE // max(sources.period.size, window_lows.size), 1)
+    for first in range(0, targets.period.size, at_once):
+        periods = targets.period[first : first + at_once, None]
         starts = np.searchsorted(sources.period, periods * window_lows).ravel()
         stops = np.searchsorted(sources.period, periods * window_highs).ravel()
         # Each window becomes one pair for every source from its start to its stop.

@@ -4,6 +4,7 @@ import time
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
+from astropy.io import fits
 
 import exobeam
 from exobeam import storage
@@ -155,3 +156,16 @@ def test_a_table_and_a_list_of_stars_are_both_fetched(tmp_path):
             events=tmp_path / "t.csv", stars=tmp_path / "stars", output_dir=tmp_path, config=config
         )
     assert fits_in(tmp_path) == {name for name in WANTED if not name.startswith("tess")}
+
+
+def test_only_the_chosen_kepler_quarters_are_fetched(real, tmp_path):
+    quarters = {path: fits.getval(path, "QUARTER") for path in real.glob("kepler/*/011442793/*")}
+    (tmp_path / "stars").write_text("KIC 11442793")
+    with served(Archive({str(path.relative_to(real)): FITS for path in quarters})) as url:
+        for quarter in sorted(quarters.values()):
+            config = configured(
+                f"download={{mirror_url: '{url}', mast_url: null}}", f"light_curves.segments={quarter}"
+            )
+            exobeam.download(stars=tmp_path / "stars", output_dir=tmp_path / "out", config=config)
+            fetched = {path.name for path in tmp_path.rglob("*.fits")}
+            assert fetched == {path.name for path, own in quarters.items() if own <= quarter}

@@ -31,6 +31,7 @@ def fetch(url, folder, stars, *overrides, mast=False):
 
 
 def test_a_night_asks_only_about_new_stars_and_sectors(tmp_path, monkeypatch):
+    began = time.time()
     stars = random.Random(0).sample(range(10**6, 10**8), 30)
     archive = Archive({tess_file("tess", x, 1 + x % 10): FITS for x in stars}, page_size=1000)
 
@@ -50,14 +51,20 @@ def test_a_night_asks_only_about_new_stars_and_sectors(tmp_path, monkeypatch):
         archive.add({tess_file("tess", 77, 2): FITS})
         assert night() == (1, 3 + 11 + 1)
 
-        # A file that reaches the newest sector late is found within a week.
-        archive.add({tess_file("tess", stars[1], 11): FITS})
-        monkeypatch.setattr(time, "time", lambda now=time.time: now() + 8 * 86400)
+        # A file that reaches a new sector late is found within a week, whatever the sectors' numbers.
+        archive.add({tess_file("tess", stars[1], 11): FITS, tess_file("tess", stars[2], 1751): FITS})
+        for days, late_files in ((8, 2), (30, 0)):
+            monkeypatch.setattr(time, "time", lambda days=days: began + days * 86400)
+            assert night()[0] == late_files
+        # Now only the sector that was seen last is still asked about.
+        archive.add({tess_file("tess", stars[3], 1751): FITS, tess_file("tess", stars[3], 11): FITS})
+        monkeypatch.setattr(time, "time", lambda: began + 40 * 86400)
         assert night()[0] == 1
         next(tmp_path.glob("out/tess/s0002/**/*.fits")).unlink()
         assert night() == (1, 3 + 1)
+        # Without the cache, everything is listed again, which finds the file that came after the month.
         (tmp_path / "out/.listings.json.gz").write_bytes(b"damaged")
-        assert night()[0] == 0
+        assert night()[0] == 1
 
 
 @pytest.mark.parametrize("mast", [False, True])
@@ -116,3 +123,24 @@ def test_an_outage_does_not_stop_the_later_stages(survey, tmp_path):
         (lost := next(tmp_path.glob("data/**/*.fits"))).unlink()
         night()
         assert lost.exists()
+
+
+def test_sectors_that_the_mirror_lacks_come_from_mast_or_are_said_to_be_left(tmp_path, caplog):
+    files = [tess_file("tess", 7, sector) for sector in (1, 2)]
+    behind, ahead = Archive({files[0]: FITS}), Archive(dict.fromkeys(files, FITS), faults=[502] * 99)
+    with served(behind) as mirror, served(ahead) as mast:
+        both = f"download={{mast_url: '{mast}', attempts: 1}}"
+        assert fetch(mirror, tmp_path, [7], both).downloaded == 1 and "mirror lacks were left" in caplog.text
+        ahead.faults = ()
+        assert fetch(mirror, tmp_path, [7], both).downloaded == 1
+    assert not any("s0001" in path for path in ahead.requests)
+
+
+def test_a_sector_that_was_listed_during_its_upload_is_listed_again(tmp_path, monkeypatch):
+    archive = Archive({tess_file("tess", 1, 1751): FITS, tess_file("tess", 1, 99): FITS})
+    with served(archive) as url:
+        assert fetch(url, tmp_path, [1, 2]).downloaded == 2
+        archive.add({tess_file("tess", 2, 99): FITS})
+        next_week = time.time() + 8 * 86400
+        monkeypatch.setattr(time, "time", lambda: next_week)
+        assert fetch(url, tmp_path, [1, 2]).downloaded == 1

@@ -1,17 +1,20 @@
 """Submitting to a stand-in for Dataflow, and running what was staged as a worker would."""
 
+import io
 import os
 import signal
 import subprocess
 import sys
+import zipfile
 from collections import Counter
+from importlib import metadata
 from pathlib import Path
 
 import pytest
 import requests
 
 import exobeam
-from exobeam import storage
+from exobeam import locks, storage
 from exobeam.errors import BusyError, InputError
 from support.dataflow import TOKEN, alone_in, dataflow, link_installed, run_as_a_worker, staged_file
 from support.servers import serving
@@ -80,6 +83,8 @@ def test_a_job_that_does_not_finish_gives_exit_1(one_star, bucket, state, reason
     with dataflow(bucket, state, wait=True) as service:
         _, errors = command(*one_star, "--skip-missing", "--set", service.block, *service.flags, status=1)
     assert reason in errors.splitlines()[-1]
+    # Beam asks for no messages of a job that was cancelled before its first look.
+    assert "quota is nearly used up" in errors or reason == "CANCELLED"
     assert "console.cloud.google.com/dataflow/jobs/us-central1/job-1" in errors
 
 
@@ -233,3 +238,33 @@ def test_lasting_storage_trouble_is_not_a_bad_star(survey, few, emulator, bucket
         paths = "--events", few, "--data-dir", f"{bucket}/curves", "--output-dir", tmp_path
         _, errors = command("prepare", *paths, env=os.environ | {"STORAGE_EMULATOR_HOST": url}, status=1)
     assert "403" in errors and not (tmp_path / "failures.csv").exists()
+
+
+def test_an_image_of_other_versions_is_refused_and_a_fitting_one_keeps_its_packages(one_star, bucket):
+    def submit(image, status):
+        return command(
+            *one_star,
+            "--skip-missing",
+            "--set",
+            service.block,
+            *service.flags,
+            f"--sdk_container_image={image}",
+            status=status,
+        )[1]
+
+    python = "python{}.{}".format(*sys.version_info)
+    with dataflow(bucket) as service:
+        assert "has Beam 2.1.0" in submit(f"apache/beam_{python}_sdk:2.1.0", 2)
+        assert "has Python 3.1 " in submit("repo/exobeam:python3.1-beam2.1.0", 2) and not service.jobs
+        submit(f"repo/exobeam:{python}-beam{metadata.version('apache-beam')}", 0)
+    with zipfile.ZipFile(io.BytesIO(staged_file(bucket, ".whl"))) as wheel:
+        (fields,) = (wheel.read(name).decode() for name in wheel.namelist() if name.endswith("METADATA"))
+    assert "Requires-Dist: numba" in fields and "==" not in fields
+
+
+def test_a_worker_publishes_nothing_once_another_run_has_the_lease(one_star, bucket, tmp_path):
+    with dataflow(bucket) as service:
+        command(*one_star, "--skip-missing", "--set", service.block, *service.flags)
+    with locks.exclusive(f"{bucket}/out/.work.lock", "the second run"):
+        worker, _ = run_as_a_worker(bucket, tmp_path)
+    assert b"another run took over" in worker.stderr and not storage.exists(f"{bucket}/out/manifest.json")

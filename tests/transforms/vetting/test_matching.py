@@ -1,6 +1,7 @@
 """Known signals are named, and one signal on two stars is traced to its source."""
 
 import gzip
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -186,3 +187,13 @@ def test_a_list_of_names_and_periods_is_enough(tmp_path):
     (known,) = read_known(str(tmp_path / "k.csv"), configured())
     assert known_as(Ephemeris(5.01, 3.0, 0.1), [3.0], (), [known]) == (known, 1.0) and known.name == "Mine b"
     assert not contaminations([signal(1, 5.0)], [known])
+
+
+def test_an_artefact_on_every_star_is_matched_in_bounded_memory():
+    events = [signal(star, 2.5, depth=100.0 + star, arcsec=star * 20.0) for star in range(1500)]
+    tracemalloc.start()
+    matched = contaminations(events, events)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    # The 2 million pairs, all at once, would take three times as much.
+    assert matched[5].other.star.id == 9 and peak < 150e6

@@ -71,11 +71,11 @@ class StarOutcome:
         completed = task.row_names
         if isinstance(result, StarDetections):
             star_id, listed = task.star.id, {failure.event_id for failure in result.failures}
-            removed = {f"{star_id}_{number}" for number in result.removed_numbers} - listed
+            removed = {f"{task.star.name}_{number}" for number in result.removed_numbers} - listed
             dropped = (Failure(str(star_id), event_id, DROPPED, "") for event_id in removed)
             result = replace(result, failures=(*result.failures, *dropped))
         if isinstance(result, StarCandidates) and task.events:
-            completed = tuple(f"{task.star.id}_{event.number}" for event in result.candidates)
+            completed = tuple(f"{task.star.name}_{event.number}" for event in result.candidates)
         # Every star's outcome ends up in one process, so what that process does not need is removed.
         stripped = replace(result, task=StarTask(task.star, ()), records=(), failures=(), unused=())
         if isinstance(stripped, StarEvidence):

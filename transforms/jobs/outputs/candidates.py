@@ -11,6 +11,7 @@ from exobeam.configs.vetting import VettingSettings
 from exobeam.transforms.events.event import Event
 from exobeam.transforms.jobs.elements import SKIPPED_FILE, Failure, StarTask
 from exobeam.transforms.jobs.outputs.accounting import StarOutcome, Tally
+from exobeam.transforms.jobs.outputs.folders import REPORT
 from exobeam.transforms.jobs.outputs.search import EVENTS, SINGLES, STARS, search_tables
 from exobeam.transforms.jobs.outputs.tables import TablesOutput
 from exobeam.transforms.jobs.scoring.model import warn_of_events_outside_training
@@ -50,16 +51,25 @@ class CandidatesOutput(TablesOutput):
             only cell. Empty if the events come from a search.
         model: the export that gave the scores, if any. The sink sets it before the pipeline starts.
         model_is_simulated: whether that model was trained on simulated data.
+        has_report: whether the command draws report.html once the tables are in place.
     """
 
-    kind = "candidates"
+    has_report = False
     input_events: Mapping[str, Event] = {}
     model: str | None = None
     model_is_simulated = False
 
     @property
+    def kind(self) -> str:  # type: ignore[override]
+        return "vet" if self.input_events else "find"
+
+    @property
     def names(self) -> tuple[str, ...]:  # type: ignore[override]
-        return (CANDIDATES,) if self.input_events else (CANDIDATES, EVENTS, STARS, SINGLES)
+        return (
+            (CANDIDATES,)
+            if self.input_events
+            else (CANDIDATES, EVENTS, STARS, SINGLES, *[REPORT] * self.has_report)
+        )
 
     def note_events(self, events: Iterable[Event]) -> None:
         """Keeps what each event's row needs if it fails, and no more, since the output is pickled."""
@@ -81,7 +91,7 @@ class CandidatesOutput(TablesOutput):
         rows = matched_rows(vetted, plan.known, plan.positions, options)
         if self.input_events:
             rows += [self._failed_row(failure) for failure in tally.failures if failure.stage != SKIPPED_FILE]
-        rows.sort(key=_best_first)
+        rows.sort(key=best_first)
 
         columns = _columns(options)
         cells = ([row.get(column) for column in columns] for row in rows)
@@ -128,9 +138,9 @@ def _columns(options: VettingSettings) -> list[str]:
     return [*_LEADING_COLUMNS, *fitted, *_TRAILING_COLUMNS, *tests, "failure", *INPUT_COLUMNS]
 
 
-def _best_first(row: Row) -> tuple[int, float, float, str]:
+def best_first(row: Row) -> tuple[int, float, float, str]:
     return (
-        _VERDICT_RANKS[row.get("verdict", "")],
+        _VERDICT_RANKS.get(row.get("verdict", ""), len(_VERDICT_RANKS)),
         -(row.get("score") or 0),
         -(row.get("snr") or 0),
         str(row["event_id"]),

@@ -140,6 +140,7 @@ class DatasetOutput(StagedOutput):
                 files,
                 text.to_json(manifest),
                 shortfall=next((tally.shortfall for tally in tallies if tally.shortfall), ""),
+                inputs=[source.path for source in manifest.inputs],
             )
             first_shortfall = first_shortfall or shortfall
         return first_shortfall

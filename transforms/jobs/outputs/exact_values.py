@@ -3,8 +3,6 @@
 A tf.Example holds floats in 32 bits, in which a BJD can be hours off.
 """
 
-import csv
-import io
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -19,6 +17,7 @@ from exobeam.configs.manifest import EXACT_VALUES
 from exobeam.configs.shard_sets import ShardSet
 from exobeam.transforms.events.event import Event
 from exobeam.transforms.features.groups import chosen_features
+from exobeam.transforms.files import read_rows
 from exobeam.transforms.numerics.jit import Floats
 from exobeam.transforms.records.example import first_value
 from exobeam.transforms.times import ZERO_BJD
@@ -90,9 +89,8 @@ class ExactValues:
             if spec.type == "float" and spec.shape == (1,)
         }
         stored = defaultdict(list)
-        if storage.exists(path := storage.join(shards.folder, EXACT_VALUES)):
-            for line in csv.DictReader(io.StringIO(storage.read_bytes(path).decode())):
-                stored[line["event_id"]].append(line)
+        for line in read_rows(storage.join(shards.folder, EXACT_VALUES)):
+            stored[line["event_id"]].append(line)
         return cls(frozenset(scalars - measured), stored)
 
     def restore(self, example: Row) -> dict[str, Floats]:

@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from exobeam import journal, storage
 from exobeam.configs.manifest import (
@@ -21,6 +22,18 @@ from exobeam.errors import InputError, StorageError
 _ANY_SHARD = re.compile(r"[a-z_]+-\d{5}-of-\d{5}")
 _INCOMPLETE_SUBFOLDER = "incomplete"
 _COMMON_FILES = (CONFIG, EXACT_VALUES, FAILURES, INCOMPLETE, MANIFEST, UNUSED_FILES)
+REPORT = "report.html"
+_SEARCH_FILES = ("events.csv", "stars.csv", "single_transits.csv")
+# The other files of each command's folder. They go when a later run replaces it.
+_OWN_FILES = {
+    "search": _SEARCH_FILES,
+    "vet": ("candidates.csv",),
+    "find": ("candidates.csv", *_SEARCH_FILES, REPORT),
+    "completeness": (
+        *("injections.csv", "completeness.csv", "completeness.png", "completeness_by_star.csv"),
+        *("false_alarms.csv", "detections.csv", "stars.csv"),
+    ),
+}
 
 
 def claim_folder(
@@ -38,7 +51,7 @@ def claim_folder(
     Args:
         folder: the job's output folder.
         config: the content of config.json.
-        kind: the `kind` that the job's manifest will have.
+        kind: the `kind` that the job's manifest will have or, for candidates, `vet` or `find`.
         overwrite: allow replacing files that exobeam did not write, or another command's output.
         outputs: the names of the job's own files, besides shards and those that every job writes.
         inputs: the tables that the job reads, which not even `overwrite` may replace.
@@ -60,14 +73,13 @@ def claim_folder(
             f"{folder} holds {clashes[0]}, which exobeam did not write and would replace: choose "
             "another folder, or pass --overwrite"
         )
-    if (
-        MANIFEST in files
-        and not overwrite
-        and storage.read_json(storage.join(folder, MANIFEST)).get("kind") != kind
-    ):
+    if MANIFEST in files and not overwrite and _kind_of(folder) != kind:
         raise InputError(
             f"{folder} holds another command's output: choose another folder, or pass --overwrite"
         )
+    # A user may keep files of their own in an output folder, under a name that its command does not write.
+    if REPORT in outputs and REPORT in files and not overwrite and not _is_report_of_candidates(folder):
+        raise InputError(f"{folder} holds a {REPORT} that `find` did not write: move it, or pass --overwrite")
     if dry_run:
         return
     # An earlier run's mark of an incomplete output no longer applies.
@@ -76,6 +88,32 @@ def claim_folder(
     # A complete earlier output stays whole, its config too, until the new one is ready.
     if MANIFEST not in files:
         storage.write_bytes(storage.join(folder, CONFIG), config)
+
+
+def _kind_of(folder: str) -> str | None:
+    """Returns the kind of a folder's complete output, as `claim_folder` takes it."""
+    kind: str | None = storage.read_json(storage.join(folder, MANIFEST)).get("kind")
+    if kind == "candidates":
+        return "find" if storage.exists(storage.join(folder, "stars.csv")) else "vet"
+    return kind
+
+
+def _is_report_of_candidates(folder: str) -> bool:
+    page = storage.read_bytes(storage.join(folder, REPORT))
+    return b"<title>exobeam report" in page and re.findall(rb'<section id="(\w+)">', page) == [b"candidates"]
+
+
+def _earlier_files(folder: str) -> tuple[str, ...]:
+    """Returns the names of the files that an earlier run's command wrote, besides the common ones."""
+    with suppress(InputError):  # With --overwrite, the earlier manifest may be damaged.
+        names = _OWN_FILES.get(_kind_of(folder) or "", ())
+        has_other_report = (
+            REPORT in names
+            and storage.exists(storage.join(folder, REPORT))
+            and not _is_report_of_candidates(folder)
+        )
+        return tuple(name for name in names if name != REPORT or not has_other_report)
+    return ()
 
 
 def _is_shard(name: str) -> bool:
@@ -89,6 +127,7 @@ def publish_folder(
     files: Mapping[str, bytes],
     manifest: bytes,
     shortfall: str = "",
+    inputs: Sequence[str] = (),
 ) -> str:
     """Moves a run's shards and other files into `folder`, with the manifest last.
 
@@ -102,6 +141,7 @@ def publish_folder(
         files: each other file's content, by its name.
         manifest: the manifest's content.
         shortfall: why the output is incomplete, if it is.
+        inputs: the tables that the job has read, which stay even if an earlier run wrote them.
 
     Returns:
         A message with the shortfall and where to look; empty for a complete output.
@@ -121,10 +161,15 @@ def publish_folder(
             raise StorageError(f"the staged shard {storage.join(staging, name)} has disappeared")
 
     new_files = {*shards, *files, marker}
+    earlier = [
+        name
+        for name in _earlier_files(folder)
+        if not any(storage.is_same(storage.join(folder, name), path) for path in inputs if path)
+    ]
     obsolete = [
         name
         for name in storage.list_folder(folder).files
-        if (_is_shard(name) or name in _COMMON_FILES) and name not in new_files
+        if (_is_shard(name) or name in (*_COMMON_FILES, *earlier)) and name not in new_files
     ]
     journal.move_staged_files(
         staging, folder, [*(name for name in shards if name in staged), *files, marker], obsolete

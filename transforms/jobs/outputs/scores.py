@@ -1,7 +1,5 @@
 """A file of scores, best first. Events that failed follow, with the reason and no score."""
 
-import csv
-import io
 import logging
 import os
 from collections.abc import Iterable
@@ -13,6 +11,7 @@ from exobeam.configs.model_layout import STATUS
 from exobeam.configs.shard_sets import ShardSet
 from exobeam.errors import InputError
 from exobeam.text import plural
+from exobeam.transforms.files import read_rows
 from exobeam.transforms.jobs.elements import SKIPPED_FILE, Failure, StarTask
 from exobeam.transforms.jobs.outputs.accounting import RowLedger, StarOutcome, Tally, unused_files_csv
 from exobeam.transforms.jobs.outputs.staged import StagedOutput, WorkFolder
@@ -122,6 +121,5 @@ def _dataset_files(shards: ShardSet) -> list[str]:
 
 def count_scores(path: str) -> tuple[int, int]:
     """Returns how many events in a file of scores have a score, and how many failed."""
-    rows = csv.DictReader(io.StringIO(storage.read_bytes(path).decode("utf-8-sig")))
-    has_score = [not row["failure"] for row in rows]
+    has_score = [not row["failure"] for row in read_rows(path)]
     return sum(has_score), len(has_score) - sum(has_score)

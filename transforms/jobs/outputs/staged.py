@@ -70,6 +70,7 @@ class StagedOutput(ABC):
     def __init__(self, work: WorkFolder, keep: frozenset[str] | None = None) -> None:
         self.work, self.keep = work, keep
         self.staging = storage.join(work.path, f"run-{uuid.uuid4().hex[:12]}")
+        self._holder = ""
 
     @abstractmethod
     def claim(self, *, dry_run: bool = False) -> None:
@@ -95,6 +96,7 @@ class StagedOutput(ABC):
     def begin(self) -> None:
         """Claims the destination, clears what earlier runs staged, and saves this object for `load`."""
         self.claim()
+        self._holder = locks.holder(self.work.lock)
         for earlier in set(self.work.staging_folders()) - {self.staging}:
             storage.remove_tree(earlier)
         # This object lists every row of the input, so it can be too large to travel in a Beam job's graph.
@@ -112,6 +114,9 @@ class StagedOutput(ABC):
     def finish(self, items: Iterable[Any]) -> str:
         """Publishes, and returns any shortfall. That is also saved for `raise_if_incomplete` to read."""
         locks.confirm(self.work.path)
+        # A cluster's worker holds no lease itself. The launcher's may be free, if it did not wait.
+        if locks.holder(self.work.lock) not in ("", self._holder):
+            raise BusyError(f"another run took over {self.work.lock}, so this one publishes nothing")
         if shortfall := self.publish(list(items)):
             storage.write_bytes(storage.join(self.staging, ".verdict"), shortfall.encode())
         return shortfall

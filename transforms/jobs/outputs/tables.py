@@ -43,17 +43,20 @@ class TablesOutput(StagedOutput):
         """Takes note of the tasks that came from a user's own source."""
         self.ledger.enter(tasks)
 
-    def claim(self, *, dry_run: bool = False) -> None:
+    @property
+    def _inputs(self) -> list[str]:
         paths = self.ledger.settings.paths
+        return [self.ledger.plan.source.path, *paths.known, paths.stellar or ""]
+
+    def claim(self, *, dry_run: bool = False) -> None:
         config = self.ledger.settings.to_json()
-        inputs = [self.ledger.plan.source.path, *paths.known, paths.stellar or ""]
         claim_folder(
             self.folder,
             config,
             self.kind,
             overwrite=self.overwrite,
             outputs=self.names,
-            inputs=inputs,
+            inputs=self._inputs,
             dry_run=dry_run,
         )
 
@@ -76,6 +79,7 @@ class TablesOutput(StagedOutput):
             common_files | job_files,
             text.to_json(manifest),
             tally.shortfall,
+            self._inputs,
         )
 
     def provenance(self, tally: Tally, *, simulated: bool = False) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from exobeam.transforms.jobs.elements import Failure, StarTask
 from exobeam.transforms.jobs.examples import event_feature_specs
 from exobeam.transforms.jobs.planning.plan import Plan
 from exobeam.transforms.lightcurves.file_index import FileIndex, FoundFile
-from exobeam.transforms.star_ids import StarId
+from exobeam.transforms.star_ids import StarId, told_apart
 
 _log = logging.getLogger(__name__)
 
@@ -51,14 +51,15 @@ def plan_events(settings: Settings) -> Plan:
 
     # For each star and its files, this holds the split of each row that gets an example.
     splits_by_star: dict[tuple[StarId, tuple[FoundFile, ...]], dict[int, str]] = defaultdict(dict)
+    listed = told_apart(list(map(StarId, table.missions, table.star_ids)))
     for row in rows:
         star_id = table.star_ids[row]
-        event_id = f"{star_id}_{table.numbers[row]}"
+        event_id = f"{listed[row].name}_{table.numbers[row]}"
         if row in bad_rows:
             ids = ("", "") if star_id == NO_STAR else (str(star_id), event_id)
             plan.failures.append(Failure(*ids, "validate", bad_rows[row]))
             continue
-        star = StarId(table.missions[row] or index.mission_of(star_id), star_id)
+        star = listed[row] if table.missions[row] else StarId(index.mission_of(star_id), star_id)
         if (split := splitter(star, event_id, row)) is None:
             plan.filtered["in_no_split"] += 1
         elif files := plan.files_of(star, index, event_id):

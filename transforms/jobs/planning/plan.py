@@ -20,7 +20,7 @@ from exobeam.transforms.jobs.elements import Failure, StarTask
 from exobeam.transforms.lightcurves.curve import UnusedFile
 from exobeam.transforms.lightcurves.file_index import FileIndex, FoundFile
 from exobeam.transforms.lightcurves.reading import usable_files, why_ruled_out
-from exobeam.transforms.star_ids import StarId
+from exobeam.transforms.star_ids import StarId, told_apart
 
 _log = logging.getLogger(__name__)
 
@@ -150,7 +150,7 @@ def plan_stars(settings: Settings, listed: StarList | None, *, split: bool = Tru
     if repeats := plan.rows - len(plan.failures) - len(stars):
         plan.filtered["repeated_star"] = repeats
     splitter = make_splitter(settings.split, range(len(stars)))
-    for row, star in enumerate(stars):
+    for row, star in enumerate(told_apart(stars)):
         split_name = splitter(star, "", row) if split else ""
         if split_name is None:
             plan.filtered["in_no_split"] += 1

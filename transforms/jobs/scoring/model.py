@@ -9,6 +9,7 @@ from typing import Any
 from exobeam import storage
 from exobeam.configs import Config, Settings, load_settings
 from exobeam.configs.earlier_releases import products_for_model
+from exobeam.configs.inputs import COLUMNS_OF_OWN_TABLES
 from exobeam.configs.manifest import FeatureSpec
 from exobeam.configs.model_card import CARD_IN_EXPORT, ModelCard, read_card
 from exobeam.configs.model_layout import find_export, is_built_in, model_path
@@ -97,9 +98,10 @@ def settings_for_card(card: ModelCard, settings: Settings) -> Settings:
 
     products = products_for_model(merged.light_curves.products, settings.light_curves.products)
     overrides: dict[str, object] = {"light_curves.products": products}
-    # The user's CSV time system is kept: it describes the files at hand, not how they are prepared.
-    if settings.light_curves.csv_time_system:
-        overrides["light_curves.csv_time_system"] = settings.light_curves.csv_time_system
+    # These describe the user's files at hand, not how they are prepared.
+    for name in ("csv_time_system", *COLUMNS_OF_OWN_TABLES):
+        if value := getattr(settings.light_curves, name):
+            overrides[f"light_curves.{name}"] = value
     plug_in_folders = [
         record.folder for record in card.plug_ins.values() if record.folder not in ("", *search_path())
     ]
