@@ -1,8 +1,7 @@
-"""Vetting beside LEO-Vetter on the same events, and how often the fitted errors hold the truth."""
+"""Vetting beside LEO-Vetter on the same events."""
 
 import time
 import warnings
-from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
@@ -19,7 +18,6 @@ from exobeam.transforms.detrending.masks import in_transits
 from exobeam.transforms.measure.parameters import limb_darkening
 from exobeam.transforms.measure.samples import bin_pieces
 from exobeam.transforms.measure.star import StarEvents
-from exobeam.transforms.numerics.binning import fold
 from exobeam.transforms.numerics.jit import Ints
 from exobeam.transforms.vetting.verdicts import PLANET_CANDIDATE, VettedEvent
 
@@ -83,27 +81,6 @@ def shared_with_peer(trials: list[Trial], kind: str) -> Ints:
     return np.random.default_rng(0).permutation(rows)[:PEER_EVENTS_OF_EACH_KIND]
 
 
-def print_coverage(planets: list[tuple[Trial, VettedEvent]]) -> None:
-    pulls = defaultdict(list)
-    for trial, vetted in planets:
-        truth, fit = trial.signal, vetted.parameters
-        assert truth
-        slip = float(fold(np.array([fit.epoch]), truth.period_days, truth.epoch)[0])
-        for name, value, true, error in (
-            ("period", fit.period_days, truth.period_days, fit.period_error_days),
-            ("epoch", slip, 0.0, fit.epoch_error_days),
-            ("depth", fit.depth_ppm, 1e6 * truth.depth, fit.depth_error_ppm),
-            ("duration", fit.duration_hours, 24 * truth.duration_days, fit.duration_error_hours),
-            ("impact", fit.impact, truth.impact, fit.impact_error),
-            ("radius ratio", fit.radius_ratio, truth.radius_ratio, fit.radius_ratio_error),
-        ):
-            if value is not None and error:
-                pulls[name].append(abs(value - true) / error)
-    print("SIMULATED planets within one and two errors of the truth (68% and 95% are right):")
-    for name, own in pulls.items():
-        print(f"  {name}: {np.mean(np.less(own, 1)):.0%} and {np.mean(np.less(own, 2)):.0%} of {len(own)}")
-
-
 def main() -> None:
     data, trials = common.data_folder(), []
     with ProcessPoolExecutor() as pool:
@@ -114,7 +91,6 @@ def main() -> None:
     ours(trials[0])  # This compiles what the workers then inherit.
     with ProcessPoolExecutor() as pool:
         vetted, seconds = zip(*pool.map(ours, trials), strict=True)
-        print_coverage([(x, y) for x, y in zip(trials, vetted, strict=True) if x.kind == "planet"])
         passed = np.array([x.verdict == PLANET_CANDIDATE for x in vetted])
         our_seconds = peer_seconds = 0.0
         for kind in KINDS:

@@ -69,6 +69,8 @@ class LightCurveSettings(Section):
     product_flags: bool = True
     """Also drop the thruster firings in K2SFF files, and the cadences with scattered light that TGLC and
     eleanor leave in."""
+    correct_crowding: bool = True
+    """Take the neighbours' light out of SAP flux, by the header's CROWDSAP. PDCSAP flux has none."""
     join_files: bool = True
     """Treat a star's text files as one light curve wherever their flux levels agree. If false, only files
     that overlap in time are merged."""

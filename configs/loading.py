@@ -16,7 +16,7 @@ from exobeam.configs.processing import SPLINE_ARGUMENTS, ProcessingSettings
 from exobeam.configs.settings import Settings
 from exobeam.errors import SettingsError, did_you_mean
 
-Config = Settings | storage.PathLike | None
+Config = Settings | storage.PathLike | Mapping[str, Any] | None
 Overrides = Sequence[str] | Mapping[str, Any]
 
 _PRESETS = Path(__file__).parent / "presets"
@@ -31,8 +31,9 @@ def load_settings(config: Config = None, overrides: Overrides = ()) -> Settings:
     """Loads and checks settings, and reports all their errors together.
 
     Args:
-        config: a preset's name, a YAML or JSON file, or a `Settings`; by default, the preset `default`. A
-            file starts from the preset or file that its key `extends` names, or else from `default`.
+        config: a preset's name, a YAML or JSON file, a dict like such a file, or a `Settings`; by default,
+            the preset `default`. A file starts from the preset or file that its key `extends` names, or else
+            from `default`.
         overrides: changes to apply on top: a list of `dotted.key=value` strings, as `--set` takes them, or a
             mapping from dotted keys to values.
 
@@ -51,6 +52,8 @@ def load_settings(config: Config = None, overrides: Overrides = ()) -> Settings:
     """
     if isinstance(config, Settings):
         values = config.model_dump()
+    elif isinstance(config, Mapping):
+        values = _layered(copy.deepcopy(dict(config)), chain=())
     else:
         values = _load_values(os.fspath(config or "default"), chain=())
     pairs = overrides.items() if isinstance(overrides, Mapping) else map(_parse_override, overrides)
@@ -121,10 +124,15 @@ def _load_values(name: str, chain: tuple[str, ...]) -> dict[str, Any]:
     layer = parse(text.decode(data, path), path) or {}
     if not isinstance(layer, dict):
         raise SettingsError(f"{path}: expected sections such as `training:`, got a plain value")
+    return _layered(layer, (*chain, path))
+
+
+def _layered(layer: dict[str, Any], chain: tuple[str, ...]) -> dict[str, Any]:
+    """Returns a config's own values, merged over those of the config that it extends."""
     if is_stored_config(layer):
         layer = with_earlier_defaults(layer)
     parent = layer.pop("extends", None)
-    values = _load_values(str(parent), (*chain, path)) if parent else Settings().model_dump()
+    values = _load_values(str(parent), chain) if parent else Settings().model_dump()
     nested: dict[str, Any] = {}
     for key, value in layer.items():
         _set_nested(nested, str(key).split("."), value)

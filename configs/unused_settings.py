@@ -40,6 +40,7 @@ _READ_BY = {
         *("light_curves.scramble_type", "light_curves.invert_light_curves"),
     ),
     "report": (*_FOR_TABLES, *PREPROCESSING, "paths", "report", "search", "vetting"),
+    "follow-up": (*_FOR_TABLES, "paths", "light_curves", "processing"),
     "simulate": ("simulation",),
     "validate": (*_FOR_TABLES, "paths.events", "light_curves"),
     "download": (*_FOR_TABLES, "paths", "light_curves", "download", "split"),

@@ -10,7 +10,7 @@ LIMB_DARKENING = (0.4, 0.26)
 # The orbit's radius, in stellar radii, at a period of one day around a star of the Sun's density.
 SOLAR_ORBIT_AT_ONE_DAY = 4.2083
 EARTH_RADII_PER_SOLAR = 109.08
-_LONGEST_SUBEXPOSURE_DAYS = 0.003
+_LONGEST_SUBEXPOSURE_DAYS = 0.0015
 
 
 def transit_flux(
@@ -34,12 +34,19 @@ def transit_flux(
         darkening: the two quadratic limb-darkening coefficients.
     """
     samples = min(int(exposure_days / _LONGEST_SUBEXPOSURE_DAYS) + 1, 15)
-    offsets = np.linspace(-exposure_days / 2, exposure_days / 2, samples) if samples > 1 else np.zeros(1)
+    offsets = exposure_days * ((np.arange(samples) + 0.5) / samples - 0.5)
     angle = 2 * np.pi * (phase_days[:, None] + offsets) / period_days
     separation = np.hypot(orbit_radii * np.sin(angle), impact * np.cos(angle))
     dip = quad_limbdark_light_curve(*darkening, separation, radius_ratio)
     # On the far side of its orbit the planet is behind the star, and hides nothing.
     return np.asarray(1 + np.where(np.cos(angle) > 0, dip, 0.0).mean(axis=1))
+
+
+def circular_density(period_days: float, duration_days: Floats, ratio: Floats, impact: Floats) -> Floats:
+    """Returns the star's density, in solar units, that a transit implies if its orbit is circular."""
+    chord = np.sqrt(np.maximum((1 + ratio) ** 2 - impact**2, 1e-6))
+    orbit_radii = np.hypot(chord / np.sin(np.minimum(np.pi * duration_days / period_days, 1.2)), impact)
+    return np.asarray((orbit_radii / SOLAR_ORBIT_AT_ONE_DAY) ** 3 / period_days**2)
 
 
 def central_duration_days(period_days: float, density: float) -> float:

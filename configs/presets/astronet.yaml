@@ -7,6 +7,7 @@ light_curves:
   quality_mask: none
   tglc_flags: false
   product_flags: false
+  correct_crowding: false
   join_files: false
 processing:
   gap_width: 0.75

@@ -34,6 +34,7 @@ METHODS = (
     "says",
     "phase_days",
     "plot",
+    "to_lightkurve",
     "dense",
 )
 SECTION_TITLES = {"Args": "Arguments", "Attributes": "Fields"}

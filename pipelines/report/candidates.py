@@ -10,16 +10,16 @@ import numpy as np
 
 from exobeam import storage
 from exobeam.configs import Settings
-from exobeam.pipelines.report.run_settings import was_vetted, whole_table_of_run, with_run_settings
+from exobeam.pipelines.report.run_settings import whole_table_of_run, with_run_settings
 from exobeam.pipelines.report.sheet import Sheet
 from exobeam.pipelines.report.sheets import draw_sheets
 from exobeam.pipelines.report.single_transits import read_single_transits
+from exobeam.pipelines.vetted_table import event_ids, read_candidates, was_vetted
 from exobeam.transforms.ephemeris import relate
-from exobeam.transforms.events.table import EventTable, is_simulated, read_event_table
-from exobeam.transforms.files import read_rows
+from exobeam.transforms.events.table import EventTable, is_simulated
 from exobeam.transforms.jobs.outputs.candidates import CANDIDATES, best_first
 from exobeam.transforms.jobs.outputs.search import EVENTS, STARS
-from exobeam.transforms.star_ids import StarId, told_apart
+from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.times import to_bjd
 
 # A table without verdicts is ranked by the first of these columns that it has.
@@ -38,7 +38,6 @@ _DECIMALS_BY_COLUMN = {
 _TESTS_FLAGGED_IF_NOT_MADE = ("radius_earth", "centroid_pixels")
 _HEADINGS = {"radius_earth": "radius (Earth)", "radius_error_earth": "its error"}
 _DEFAULT_SHEETS = 10
-_LONGEST_HEADER_BYTES = 10_000
 
 
 def candidates_section(
@@ -52,7 +51,7 @@ def candidates_section(
         "ranked_by": None,
         "verdicts": {},
     }
-    table = _read_candidates(path, settings)
+    table = read_candidates(path, settings)
     given, (folder, name) = settings, os.path.split(path)
     is_searched = name in (CANDIDATES, EVENTS) and storage.exists(storage.join(folder, STARS))
     if is_searched or (table and was_vetted(table)):
@@ -69,7 +68,7 @@ def candidates_section(
             np.nan_to_num(raw.numbers(x)[0]) if x in raw.columns else [0] * len(table)
             for x in ("score", "snr")
         )
-        ids = _event_ids(table)
+        ids = event_ids(table)
         order.sort(
             key=lambda x: best_first(
                 {"verdict": verdicts[x], "score": score[x], "snr": snr[x], "event_id": ids[x]}
@@ -79,7 +78,7 @@ def candidates_section(
         order = np.argsort(-raw.numbers(ranked_by)[0], kind="stable").tolist()
     failures = _text_column(table, "failure")
     problems = [failure or table.report.reasons.get(row, "") for row, failure in enumerate(failures)]
-    changes = _changes_since(table, _read_candidates(previous, settings)) if previous else []
+    changes = _changes_since(table, read_candidates(previous, settings)) if previous else []
     columns = _ranking_columns(table, ranked_by, changes, problems)
     sheet_count = _DEFAULT_SHEETS if settings.report.sheets is None else settings.report.sheets
     best = [(rank, row) for rank, row in enumerate(order, 1) if not problems[row]][:sheet_count]
@@ -98,28 +97,10 @@ def candidates_section(
     }
 
 
-def _read_candidates(path: str, settings: Settings) -> EventTable | None:
-    """Read a table of candidates. Return None if it is only a header, from a search that found nothing."""
-    content = storage.read_input(path, "the table of candidates")
-    if (
-        len(content) < _LONGEST_HEADER_BYTES
-        and b"star_id" in content.replace(b"\0", b"")
-        and not read_rows(path)
-    ):
-        return None
-    events = settings.events.model_copy(update={"any_label": True})
-    return read_event_table(path, settings.model_copy(update={"events": events}))
-
-
 def _text_column(table: EventTable, name: str) -> list[str]:
     """Return a column's cells, or empty strings if the table lacks it."""
     column = table.raw.find([name])
     return table.raw.columns[column] if column else [""] * len(table)
-
-
-def _event_ids(table: EventTable) -> list[str]:
-    stars = told_apart(list(map(StarId, table.missions, table.star_ids)))
-    return [f"{star.name}_{number}" for star, number in zip(stars, table.numbers, strict=True)]
 
 
 def _changes_since(table: EventTable, previous: EventTable | None) -> list[str]:
@@ -169,7 +150,7 @@ def _ranking_columns(
     if "spread" in shown and not (raw.numbers("spread")[0] > 0).any():
         del shown["spread"]
     columns: dict[str, list[Any]] = {
-        "event": _event_ids(table),
+        "event": event_ids(table),
         "verdict": _text_column(table, "verdict"),
         "known as": _text_column(table, "known_as"),
         "listed as": _text_column(table, "known_label"),

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from exobeam.configs.views import ViewSettings
 from exobeam.transforms.features.groups import SCALAR, chosen_features
-from exobeam.transforms.pictures.style import ACCENT, INK, SECOND_ACCENT, grid, style, to_data_url
+from exobeam.transforms.pictures.panels import ACCENT, INK, SECOND_ACCENT
+from exobeam.transforms.pictures.style import grid, style, to_data_url
 
 Features = Mapping[str, Any]
 

@@ -14,15 +14,8 @@ from exobeam.configs.labels import canonical_label
 from exobeam.configs.model_card import ModelCard
 from exobeam.pipelines.report import figures
 from exobeam.pipelines.report.saved_scores import Row, SavedScores
-from exobeam.transforms.pictures.style import (
-    ACCENT,
-    FAINT,
-    INK,
-    SECOND_ACCENT,
-    grid,
-    style,
-    to_data_url,
-)
+from exobeam.transforms.pictures.panels import ACCENT, FAINT, INK, SECOND_ACCENT
+from exobeam.transforms.pictures.style import grid, style, to_data_url
 
 
 def model_section(scores: SavedScores, samples: int) -> dict[str, Any]:

@@ -18,11 +18,7 @@ _log = logging.getLogger(__name__)
 _SECTIONS = ("light_curves", "processing", "search")
 
 
-def was_vetted(table: EventTable) -> bool:
-    return {"verdict", "reasons", "test_snr"} <= table.raw.columns.keys()
-
-
-def with_run_settings(folder: str, given: Settings) -> Settings:
+def with_run_settings(folder: str, given: Settings, *, with_data_dir: bool = False) -> Settings:
     """Return the `given` settings, with those that shaped the results in `folder` taken from its config."""
     if not has_exobeam_config(folder):
         if given.paths.data_dir:
@@ -47,6 +43,8 @@ def with_run_settings(folder: str, given: Settings) -> Settings:
             )
         known = given.paths.known or tuple(table for table in known if table not in gone)
     paths = {"known": known, "code_dir": given.paths.code_dir or run.paths.code_dir}
+    if with_data_dir:
+        paths["data_dir"] = given.paths.data_dir or run.paths.data_dir
     return given.model_copy(
         update={name: getattr(run, name) for name in _SECTIONS}
         | {

@@ -13,11 +13,12 @@ from exobeam.transforms.jobs.examples import read_star
 from exobeam.transforms.jobs.saved_results import load_result
 from exobeam.transforms.jobs.vet_star import star_events
 from exobeam.transforms.measure.evidence import Evidence
-from exobeam.transforms.pictures.style import to_data_url
+from exobeam.transforms.pictures.svg import to_svg
 from exobeam.transforms.pictures.vetting import VettingSheet
 from exobeam.transforms.times import to_system
 from exobeam.transforms.vetting.checks import judge
 from exobeam.transforms.vetting.rows import candidate_row
+from exobeam.transforms.vetting.verdicts import VettedEvent
 
 # Each entry has a heading, the column of candidates.csv, the column of its error, and the decimals shown.
 _NUMERIC_FACTS = (
@@ -31,13 +32,16 @@ _NUMERIC_FACTS = (
     ("impact", "impact", "impact_error", 2),
     ("radius ratio", "radius_ratio", "radius_ratio_error", 4),
     ("radius (Earth)", "radius_earth", "radius_error_earth", 2),
-    ("insolation (Earth)", "insolation_earth", "", 1),
-    ("equilibrium (K)", "equilibrium_temperature_k", "", 0),
+    ("insolation (Earth)", "insolation_earth", "insolation_error_earth", 1),
+    ("equilibrium (K)", "equilibrium_temperature_k", "equilibrium_temperature_error_k", 0),
     ("implied density (Sun)", "transit_density_solar", "transit_density_error_solar", 2),
-    ("star's radius (Sun)", "star_radius_solar", "", 2),
+    ("star's radius (Sun)", "star_radius_solar", "star_radius_error_solar", 2),
     ("star's temperature (K)", "star_teff_k", "", 0),
 )
 _TEXT_FACTS = {
+    "warnings": "warnings",
+    "fit": "fit",
+    "flux": "flux_used",
     "known as": "known_as",
     "catalogue's label": "known_label",
     "same signal as": "same_signal_as",
@@ -69,7 +73,7 @@ class SheetRequest:
 
 @dataclass(frozen=True)
 class Sheet:
-    """A drawn vetting sheet. `picture` is a data URL; if it is empty, `error` says why."""
+    """A drawn vetting sheet. `picture` is its panels as SVG; if it is empty, `error` says why."""
 
     rank: int
     title: str
@@ -83,25 +87,27 @@ def make_sheet(request: SheetRequest, settings: Settings) -> Sheet:
     """Draw a candidate's sheet. One that its table has no verdict for is vetted now."""
     load_plug_ins(settings)
     try:
-        evidence = _evidence(request, settings)
+        evidence, vetted = _evidence(request, settings)
     except LightCurveError as error:
         return Sheet(request.rank, request.title, error=str(error))
     star, row = request.task.star, dict(request.table_values)
     if "verdict" not in row:
-        row = candidate_row(star, judge(evidence, settings.vetting), settings.vetting) | row
+        row = candidate_row(star, vetted, settings.vetting) | row
     system = MISSIONS[star.mission].time_system or "bjd"
-    figure = VettingSheet(evidence, row, (system.upper(), to_system(0.0, system))).figure(settings.search)
-    return Sheet(request.rank, request.title, to_data_url(figure), row["reasons"], _facts(row))
+    sheet = VettingSheet(evidence, row, vetted.timings, (system.upper(), to_system(0.0, system)))
+    picture = "".join(map(to_svg, sheet.panels(settings.search)))
+    return Sheet(request.rank, request.title, picture, row["reasons"], _facts(row))
 
 
-def _evidence(request: SheetRequest, settings: Settings) -> Evidence:
+def _evidence(request: SheetRequest, settings: Settings) -> tuple[Evidence, VettedEvent]:
     """Return the evidence that the run saved or, without it, measure the event as the run did."""
     event = request.task.events[request.index]
     saved = load_result(request.saved_in) if request.saved_in else None
     if isinstance(saved, StarEvidence):
-        return saved.evidence[event.number]
+        return saved.evidence[event.number], next(x for x in saved.candidates if x.number == event.number)
     star = read_star(request.task, settings, centroids=True)
-    return star_events(star, settings).evidence(request.index, stellar_of(event, star.curve))
+    evidence = star_events(star, settings).evidence(request.index, stellar_of(event, star.curve))
+    return evidence, judge(evidence, settings.vetting)
 
 
 def _facts(row: Mapping[str, Any]) -> dict[str, str]:

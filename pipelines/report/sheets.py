@@ -3,14 +3,13 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
 
 import loky
 
 from exobeam.configs import Settings
 from exobeam.configs.plug_ins import load_plug_ins
-from exobeam.pipelines.report.run_settings import was_vetted
 from exobeam.pipelines.report.sheet import Sheet, SheetRequest, make_sheet
+from exobeam.pipelines.vetted_table import row_values, was_vetted
 from exobeam.process_pool import ProcessPool, WorkerDied
 from exobeam.progress import progress
 from exobeam.transforms.ephemeris import Ephemeris, relate
@@ -24,11 +23,6 @@ from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.times import from_zero
 from exobeam.transforms.vetting.rows import INPUT_COLUMNS
 
-# These columns of candidates.csv hold words or lists, even where a cell looks like one number.
-_TEXT_COLUMNS = (
-    *("verdict", "reasons", "known_as", "known_label", "same_signal_as", "tests_not_made"),
-    *("other_periods_days", "next_transits_bjd", "next_transit_errors_minutes"),
-)
 # Starting worker processes takes as long as drawing this many sheets.
 _MIN_SHEETS_FOR_WORKERS = 6
 
@@ -57,7 +51,9 @@ def draw_sheets(
         if signal.star.id in wanted and signal.can_be_folded
     ]
     sources = [(source, source.usable_rows_by_star()) for source in (whole, table) if source]
-    requests = []
+    requests, values = [], row_values(table)
+    if not was_vetted(table):  # Any other table gives its sheets only a score and a search's signal-to-noise.
+        values = [{name: x[name] for name in ("score", "snr") if x.get(name) is not None} for x in values]
     for rank, row in best:
         star = StarId(table.missions[row] or index.mission_of(table.star_ids[row]), table.star_ids[row])
         rows = [
@@ -78,9 +74,9 @@ def draw_sheets(
             tuple(by_number[number] for number in numbers),
             catalogued=tuple(signal.ephemeris for signal in known if signal.is_on(star)),
         )
-        title, values = f"{star}, event {table.numbers[row]}", _table_values(table, row)
+        title = f"{star}, event {table.numbers[row]}"
         requests.append(
-            SheetRequest(rank, title, task, numbers.index(table.numbers[row]), values, saved.get(star))
+            SheetRequest(rank, title, task, numbers.index(table.numbers[row]), values[row], saved.get(star))
         )
     return _draw_in_parallel(requests, settings, workers)
 
@@ -94,26 +90,6 @@ def _start_of(table: EventTable, row: int) -> Ephemeris:
     # A user may have corrected the row's period since, for example by doubling it.
     is_current = math.isfinite(period + epoch_bjd + hours) and relate(period, own, tolerance=0.05).holds
     return Ephemeris(period, from_zero(epoch_bjd, 0.0), hours / 24) if is_current else own
-
-
-def _table_values(table: EventTable, row: int) -> dict[str, Any]:
-    """Return the values of a row that its sheet shows in place of those that it measures.
-
-    For a vetted table, they are the whole row. For any other, they are the score and the search's
-    signal-to-noise.
-    """
-    raw = table.raw
-    values: dict[str, Any] = {}
-    is_vetted = was_vetted(table)
-    names = raw.columns.keys() if is_vetted else raw.columns.keys() & {"score", "snr"}
-    for name in names:
-        if name in _TEXT_COLUMNS:
-            values[name] = raw.columns[name][row]
-        elif math.isfinite(value := float(raw.numbers(name)[0][row])):
-            values[name] = value
-        elif is_vetted:
-            values[name] = None
-    return values
 
 
 def _draw_in_parallel(

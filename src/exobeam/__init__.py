@@ -24,6 +24,7 @@ if TYPE_CHECKING:  # For editors and type checkers.
     from exobeam.pipelines.completeness import completeness as completeness
     from exobeam.pipelines.convert import convert as convert
     from exobeam.pipelines.download import download as download
+    from exobeam.pipelines.follow_up import follow_up as follow_up
     from exobeam.pipelines.inspect import inspect as inspect
     from exobeam.pipelines.load_dataset import load_dataset as load_dataset
     from exobeam.pipelines.predict import predict as predict
@@ -50,6 +51,7 @@ _MODULES = {
     "convert": "pipelines.convert",
     "download": "pipelines.download",
     "find": "pipelines.vet",
+    "follow_up": "pipelines.follow_up",
     "vet": "pipelines.vet",
     "inspect": "pipelines.inspect",
     "load_dataset": "pipelines.load_dataset",

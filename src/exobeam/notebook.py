@@ -1,19 +1,26 @@
 """Functions for one light curve in memory: detrend it, search it, and view, vet or score an event on it.
 
-To get the commands' numbers, pass a star's LightCurves as they were read. Stitching them loses the sectors'
-bounds, and plain arrays also lack the centroids and the header. These arguments and errors are shared.
+To get the commands' numbers, pass a star's files, or its LightCurves as they were read. Stitching them loses
+the sectors' bounds, and plain arrays also lack the centroids and the header. Each function
+detrends for itself, so give it the raw flux. These arguments and errors are
+shared.
 
 Args:
     time: the times, as an array of days in any one time system or an astropy Time, or a list with one of
-        these for each sector, in any order. Or a lightkurve LightCurve, or a collection of them.
+        these for each sector, in any order. Or a lightkurve LightCurve, or a collection of them. Or the
+        path of a file, or a list of one star's, whose times are then BTJD for TESS, BKJD for Kepler and K2,
+        and otherwise BJD.
     flux: the flux at those times, as an array or a quantity, or a list with one for each sector. Leave it
-        out if `time` is a LightCurve.
+        out if `time` is a LightCurve or a path.
+    event: an event that `find_transits` found, the result of `vet_event` or `periodogram`, a row of
+        candidates.csv, or (period in days, epoch, duration in hours). It may follow a LightCurve or a path
+        directly. Or else give the next three.
     period_days: the event's period, in days or as a quantity.
     epoch: the middle of one transit, in the same time system as the times, or as an astropy Time.
     duration_hours: the transit's duration, in hours or as a quantity.
-    other_events: the star's other events, each as (period in days, epoch, duration in hours), in the
-        order of their numbers. Their transits are taken out, and would otherwise count as noise.
-    config: a preset's name, a YAML or JSON file, or a `Settings`; by default, the preset `default`.
+    other_events: the star's other events, in the order of their numbers. Their transits are taken out, and
+        would otherwise count as noise. The event itself may be among them.
+    config: a preset's name, a YAML or JSON file, a dict, or a `Settings`; by default, the preset `default`.
 
 Raises:
     InputError: the light curve or an ephemeris is not usable, or an epoch seems to be in another time
@@ -37,8 +44,16 @@ from exobeam.configs.inputs import LightCurveSettings
 from exobeam.configs.missions import OTHER
 from exobeam.configs.plug_ins import load_plug_ins
 from exobeam.errors import InputError
-from exobeam.notebook_results import BoxPeriodogram, EventVetting, FoundEvent, FoundSingle, FoundTransits
-from exobeam.transforms.detrending.detrend import Detrended, process_light_curve
+from exobeam.notebook_inputs import AnyEvent, ephemerides_of, ephemeris_of, flux_and_event, light_curve_of
+from exobeam.notebook_results import (
+    BoxPeriodogram,
+    DetrendedCurve,
+    EventVetting,
+    FoundEvent,
+    FoundSingle,
+    FoundTransits,
+)
+from exobeam.transforms.detrending.detrend import process_light_curve, relative_errors
 from exobeam.transforms.detrending.epoch_check import check_epoch_time_system
 from exobeam.transforms.events.event import Event
 from exobeam.transforms.features.folded_event import FoldedEvent
@@ -55,7 +70,7 @@ from exobeam.transforms.jobs.scoring.model import (
 from exobeam.transforms.jobs.scoring.rows import score_example
 from exobeam.transforms.jobs.search_star import summary_of
 from exobeam.transforms.jobs.vet_star import star_events
-from exobeam.transforms.lightcurves.arrays import InMemoryCurve, in_memory_curve, in_unit
+from exobeam.transforms.lightcurves.arrays import InMemoryCurve, in_unit
 from exobeam.transforms.lightcurves.curve import LightCurve, StellarParameters
 from exobeam.transforms.measure.evidence import Observations
 from exobeam.transforms.measure.filters import FilteredCurve
@@ -73,9 +88,6 @@ from exobeam.transforms.vetting.rows import candidate_row
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# An event as (period in days, epoch, duration in hours), or the same as quantities.
-EventTuple = tuple[Any, Any, Any]
-
 
 def find_transits(time: Any, flux: Any = None, *, config: Config = None) -> FoundTransits:
     """Searches one light curve for periodic and single transits, as `exobeam search` does.
@@ -91,9 +103,9 @@ def find_transits(time: Any, flux: Any = None, *, config: Config = None) -> Foun
         >>> found = exobeam.find_transits(lightkurve.read("tess_lc.fits"))
         >>> found[0].period_days
     """
-    light_curve = in_memory_curve(time, flux)
+    light_curve, settings = _curve_and_settings(time, flux, config)
     # The plot needs the periodograms, which a search keeps only on request.
-    settings = load_settings(_load_settings_and_plug_ins(config), {"search.records": ["periodograms"]})
+    settings = load_settings(settings, {"search.records": ["periodograms"]})
     search = StarSearch(light_curve.pieces, light_curve.stellar, settings).run()
     events = [
         FoundEvent(
@@ -123,11 +135,12 @@ def find_transits(time: Any, flux: Any = None, *, config: Config = None) -> Foun
 def vet_event(
     time: Any,
     flux: Any = None,
+    event: AnyEvent | None = None,
     *,
-    period_days: Any,
-    epoch: Any,
-    duration_hours: Any,
-    other_events: Sequence[EventTuple] = (),
+    period_days: Any = None,
+    epoch: Any = None,
+    duration_hours: Any = None,
+    other_events: Sequence[AnyEvent] = (),
     stellar: Mapping[str, float] | None = None,
     config: Config = None,
 ) -> EventVetting:
@@ -137,8 +150,9 @@ def vet_event(
     `help("exobeam.notebook")` gives the shared arguments and errors.
 
     Args:
-        stellar: the star's parameters: any of `radius_solar`, `teff_k`, `logg`, `metallicity` and
-            `magnitude`. They take precedence over a LightCurve's header.
+        stellar: the star's parameters: any of `radius_solar`, `teff_k`, `logg`, `metallicity`,
+            `magnitude`, `radius_error_solar`, `teff_error_k` and `logg_error`. They take precedence over a
+            LightCurve's header.
 
     Returns:
         The verdict with its reasons, the fitted parameters and every test's value. In a notebook the result
@@ -151,12 +165,12 @@ def vet_event(
         >>> exobeam.vet_event(curve, period_days=3.2888, epoch=1327.5209, duration_hours=3.4).verdict
         'planet_candidate'
     """
-    light_curve = in_memory_curve(time, flux)
-    settings = _load_settings_and_plug_ins(config)
+    flux, event = flux_and_event(flux, event, period_days, epoch, duration_hours)
+    light_curve, settings = _curve_and_settings(time, flux, config)
     stellar_names = {parameter.name for parameter in fields(StellarParameters)}
     if unknown := set(stellar or ()) - stellar_names:
         raise InputError(f"stellar has no {min(unknown)}; it takes {', '.join(sorted(stellar_names))}")
-    star, place = _as_star(light_curve, (period_days, epoch, duration_hours), other_events, settings)
+    star, place = _as_star(light_curve, event, other_events, settings)
     detrended = process_light_curve(star.curve.pieces, star.task.ephemerides, settings.processing)
     check_epoch_time_system(detrended, star.task.events[place].ephemeris)
     known_of_star = StellarParameters(**(stellar or {})).over(light_curve.stellar)
@@ -165,52 +179,65 @@ def vet_event(
     parameters = replace(vetted.parameters, epoch=vetted.parameters.epoch - light_curve.offset_days)
 
     def draw() -> "Figure":
+        from exobeam.transforms.pictures.figures import to_figure
         from exobeam.transforms.pictures.vetting import VettingSheet
 
         row = candidate_row(star.task.star, vetted, settings.vetting)
-        return VettingSheet(evidence, row, ("d", -light_curve.offset_days)).figure(settings.search)
+        sheet = VettingSheet(evidence, row, vetted.timings, ("d", -light_curve.offset_days))
+        return to_figure(sheet.panels(settings.search), vetted.verdict.replace("_", " "))
 
     tests = {finding.name: finding for finding in vetted.findings}
-    return EventVetting(vetted.verdict, vetted.reasons, vetted.snr, vetted.transits, parameters, tests, draw)
+    times = [replace(timed, time=timed.time - light_curve.offset_days) for timed in vetted.timings]
+    summary = vetted.verdict, vetted.reasons, vetted.snr, vetted.transits
+    return EventVetting(*summary, parameters, tests, draw, list(vetted.warnings), times)
 
 
 def detrend(
-    time: Any, flux: Any = None, *, events: Sequence[EventTuple] = (), config: Config = None
-) -> Detrended:
+    time: Any,
+    flux: Any = None,
+    *,
+    flux_error: Any = None,
+    events: Sequence[AnyEvent] = (),
+    config: Config = None,
+) -> DetrendedCurve:
     """Fits a light curve's slow trend and divides the flux by it. NaN and masked points are dropped.
 
     The config's section `processing` applies.
     `help("exobeam.notebook")` gives the shared arguments and errors.
 
     Args:
-        events: known transits to leave out of the trend's fit, each as (period in days, epoch, duration in
-            hours). Their points stay in the result.
+        flux_error: the errors of `flux`, if that is given.
+        events: the events whose transits are left out of the trend's fit, such as the result of
+            `find_transits`. Their points stay in the result.
 
     Returns:
-        The detrended curve: its `time` in the light curve's own system, its `flux` near 1, the `trend` that
-            was divided out, and `knot_spacing_days`, which says how flexible the trend is.
+        The detrended curve: its `time` in the light curve's own system, its `flux` near 1 with its
+            `flux_error`, and the `trend` that was divided out. In a notebook it is displayed as its plot.
 
     Example:
         >>> flat = exobeam.detrend(time, flux, events=[(3.2888, 1327.5209, 3.4)])
         >>> plt.plot(flat.time, flat.flux, ".")
     """
-    light_curve = in_memory_curve(time, flux)
-    ephemerides = [light_curve.ephemeris(*event) for event in events]
-    settings = _load_settings_and_plug_ins(config)
+    light_curve, settings = _curve_and_settings(time, flux, config, flux_error)
+    ephemerides = ephemerides_of(events, light_curve)
     detrended = process_light_curve(light_curve.pieces, ephemerides, settings.processing)
     for ephemeris in ephemerides:
         check_epoch_time_system(detrended, ephemeris)
-    return detrended
+    errors = relative_errors(detrended, light_curve.pieces)
+    return DetrendedCurve(
+        **vars(detrended), flux_error=errors, _zero_jd=light_curve.zero_jd, _scale=light_curve.scale
+    )
 
 
 def views(
     time: Any,
     flux: Any = None,
+    event: AnyEvent | None = None,
     *,
-    period_days: Any,
-    epoch: Any,
-    duration_hours: Any,
-    other_events: Sequence[EventTuple] = (),
+    period_days: Any = None,
+    epoch: Any = None,
+    duration_hours: Any = None,
+    other_events: Sequence[AnyEvent] = (),
     config: Config = None,
 ) -> Features:
     """Detrends and folds a light curve, and returns one event's views and scalars as `prepare` makes them.
@@ -227,9 +254,9 @@ def views(
         >>> features["local_view"].shape
         (201,)
     """
-    light_curve = in_memory_curve(time, flux)
-    settings = _load_settings_and_plug_ins(config)
-    folded, _ = _fold(light_curve, (period_days, epoch, duration_hours), other_events, settings)
+    flux, event = flux_and_event(flux, event, period_days, epoch, duration_hours)
+    light_curve, settings = _curve_and_settings(time, flux, config)
+    folded, _ = _fold(light_curve, event, other_events, settings)
     return event_features(folded, settings.views)
 
 
@@ -256,8 +283,7 @@ def periodogram(
         >>> result = exobeam.periodogram(time, flux)
         >>> plt.semilogx(result.period_days, result.power)
     """
-    settings = _load_settings_and_plug_ins(config)
-    light_curve = in_memory_curve(time, flux)
+    light_curve, settings = _curve_and_settings(time, flux, config)
     filtered = FilteredCurve(prepare_samples(bin_pieces(light_curve.pieces), (), settings.processing))
     samples = filtered.samples
     density = Density.of(light_curve.stellar, settings.search)
@@ -282,12 +308,13 @@ def periodogram(
 def score(
     time: Any,
     flux: Any = None,
+    event: AnyEvent | None = None,
     *,
     model_dir: storage.PathLike | None = None,
-    period_days: Any,
-    epoch: Any,
-    duration_hours: Any,
-    other_events: Sequence[EventTuple] = (),
+    period_days: Any = None,
+    epoch: Any = None,
+    duration_hours: Any = None,
+    other_events: Sequence[AnyEvent] = (),
 ) -> float:
     """Scores one event with a trained model, as `exobeam vet` and `exobeam predict` do.
 
@@ -309,33 +336,37 @@ def score(
         >>> exobeam.score(curve, period_days=3.2888, epoch=1327.5209, duration_hours=3.4)
     """
     export, card = find_event_model(model_dir)
-    light_curve = in_memory_curve(time, flux)
+    flux, event = flux_and_event(flux, event, period_days, epoch, duration_hours)
     settings = settings_for_card(card, Settings())
+    light_curve = light_curve_of(time, flux, settings)
     warn_of_user_steps(card)
     check_inputs(card, event_feature_specs(settings), "a light curve alone")
-    folded, event = _fold(light_curve, (period_days, epoch, duration_hours), other_events, settings)
-    features = example_features(folded, event, settings)
+    features = example_features(*_fold(light_curve, event, other_events, settings), settings)
     if light_curve.mission == OTHER:  # Plain arrays may well be from a mission that the model knows.
         del features["mission"]
     return float(score_example(encode_example(features), export, card).score)
 
 
-def _load_settings_and_plug_ins(config: Config) -> Settings:
+def _curve_and_settings(
+    time: Any, flux: Any, config: Config, flux_error: Any = None
+) -> tuple[InMemoryCurve, Settings]:
     settings = load_settings(config)
     load_plug_ins(settings)
-    # The light curve is taken as it is given, and is neither inverted nor scrambled.
-    return settings.model_copy(update={"light_curves": LightCurveSettings()})
+    light_curve = light_curve_of(time, flux, settings, flux_error)
+    # Once read, the light curve is taken as it is, and is neither inverted nor scrambled.
+    return light_curve, settings.model_copy(update={"light_curves": LightCurveSettings()})
 
 
 def _as_star(
-    light_curve: InMemoryCurve, event: EventTuple, other_events: Sequence[EventTuple], settings: Settings
+    light_curve: InMemoryCurve, event: AnyEvent, other_events: Sequence[AnyEvent], settings: Settings
 ) -> tuple[Star, int]:
     """Returns the light curve and events as a pipeline holds a star, and the place of `event` among them."""
     offset, star_id = light_curve.offset_days, StarId(light_curve.mission, 0)
-    given = (light_curve.ephemeris(*values) for values in (*other_events, event))
+    own = ephemeris_of(event, light_curve)
+    given = [*(other for other in ephemerides_of(other_events, light_curve) if other != own), own]
     ephemerides = [replace(ephemeris, epoch=ephemeris.epoch + offset) for ephemeris in given]
     pieces = tuple(replace(piece, time=piece.time + offset) for piece in light_curve.pieces)
-    place = len(other_events)
+    place = len(given) - 1
     if place > 1:
         # Events are recentred in their table's order, and a table lists a much stronger one earlier.
         on_star = StarEvents(Observations(light_curve.mission, pieces), ephemerides, settings.processing)
@@ -346,7 +377,7 @@ def _as_star(
 
 
 def _fold(
-    light_curve: InMemoryCurve, event: EventTuple, other_events: Sequence[EventTuple], settings: Settings
+    light_curve: InMemoryCurve, event: AnyEvent, other_events: Sequence[AnyEvent], settings: Settings
 ) -> tuple[FoldedEvent, Event]:
     star, place = _as_star(light_curve, event, other_events, settings)
     processed = process_star(star, settings)

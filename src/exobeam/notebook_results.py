@@ -1,21 +1,78 @@
-"""The results of the functions for one light curve. Some of them display as pictures in a notebook."""
+"""The results of the functions for one light curve. They display as pictures in a notebook."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
+from exobeam.transforms.detrending.detrend import Detrended
+from exobeam.transforms.fitting.timing import TransitTime
 from exobeam.transforms.jobs.elements import SearchSummary
 from exobeam.transforms.measure.parameters import Parameters
-from exobeam.transforms.numerics.jit import Floats
+from exobeam.transforms.numerics.jit import Bools, Floats, Ints
 from exobeam.transforms.search.detection import StarSearch
+from exobeam.transforms.times import ZERO_BJD
 from exobeam.transforms.vetting.verdicts import Finding
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+class Picture:
+    """A result that a notebook displays as its plot."""
+
+    def plot(self) -> "Figure":
+        raise NotImplementedError
+
+    def _repr_png_(self) -> bytes:
+        from exobeam.transforms.pictures.style import to_png
+
+        return to_png(self.plot())
+
+
+@dataclass(frozen=True, kw_only=True)
+class DetrendedCurve(Detrended, Picture):
+    """A `Detrended` light curve with its errors. In a notebook it is displayed as its plot.
+
+    Attributes:
+        flux_error: the error of each point's `flux`. If none were given, it is the scatter from point to
+            point.
+    """
+
+    flux_error: Floats
+    _zero_jd: float | None = field(repr=False)
+    _scale: str | None = field(repr=False)
+
+    def select(self, keep: Bools | Ints) -> "DetrendedCurve":
+        """Returns a curve with only the points that `keep` marks or lists."""
+        plain = Detrended(self.time, self.flux, self.trend, self.centroids).select(keep)
+        errors = self.flux_error[keep]
+        return replace(
+            self,
+            time=plain.time,
+            flux=plain.flux,
+            trend=plain.trend,
+            centroids=plain.centroids,
+            flux_error=errors,
+        )
+
+    def to_lightkurve(self) -> Any:
+        """Returns a lightkurve `LightCurve`. That needs lightkurve, which exobeam does not install."""
+        from astropy.time import Time
+        from lightkurve import LightCurve
+
+        name = next((name for name, zero in ZERO_BJD.items() if zero == self._zero_jd and zero), "jd")
+        time = Time(self.time, format=name, scale=self._scale or "tdb")
+        return LightCurve({"time": time, "flux": self.flux, "flux_err": self.flux_error, "trend": self.trend})
+
+    def plot(self) -> "Figure":
+        """Returns a matplotlib figure of the flux with its trend, and without."""
+        from exobeam.transforms.pictures.curves import detrended_figure
+
+        return detrended_figure(self)
+
+
 @dataclass(frozen=True)
-class BoxPeriodogram:
+class BoxPeriodogram(Picture):
     """A box-least-squares periodogram, and the best box at its highest peak. Nothing here has been vetted.
 
     Attributes:
@@ -36,6 +93,12 @@ class BoxPeriodogram:
     best_epoch: float
     best_duration_hours: float
     best_snr: float
+
+    def plot(self) -> "Figure":
+        """Returns the periodogram as a matplotlib figure."""
+        from exobeam.transforms.pictures.curves import periodogram_figure
+
+        return periodogram_figure(self.period_days, self.power, self.best_period_days)
 
 
 @dataclass(frozen=True)
@@ -83,7 +146,7 @@ class FoundSingle:
 
 
 @dataclass(frozen=True)
-class FoundTransits(Sequence[FoundEvent]):
+class FoundTransits(Sequence[FoundEvent], Picture):
     """The result of searching one light curve. Indexing it or looping over it gives its `events`.
 
     In a notebook it is displayed as its plot.
@@ -112,14 +175,9 @@ class FoundTransits(Sequence[FoundEvent]):
 
         return search_figure(self._search)
 
-    def _repr_png_(self) -> bytes:
-        from exobeam.transforms.pictures.style import to_png
-
-        return to_png(self.plot())
-
 
 @dataclass(frozen=True)
-class EventVetting:
+class EventVetting(Picture):
     """The result of vetting one event. In a notebook it is displayed as its vetting sheet.
 
     Attributes:
@@ -131,6 +189,8 @@ class EventVetting:
         parameters: the fitted transit's values with their errors. Its epoch is in the light curve's own time
             system.
         tests: every test by name, each with its `value`, `limit`, `is_made` and `failed`.
+        warnings: what makes the parameters doubtful, such as a transit that disagrees with its star.
+        transit_times: the measured time of each transit that is strong enough to have one.
     """
 
     verdict: str
@@ -140,12 +200,9 @@ class EventVetting:
     parameters: Parameters
     tests: dict[str, Finding] = field(repr=False)
     _draw: Callable[[], "Figure"] = field(repr=False, compare=False)
+    warnings: list[str] = field(default_factory=list)
+    transit_times: list[TransitTime] = field(default_factory=list, repr=False)
 
     def plot(self) -> "Figure":
         """Returns the vetting sheet as a matplotlib figure."""
         return self._draw()
-
-    def _repr_png_(self) -> bytes:
-        from exobeam.transforms.pictures.style import to_png
-
-        return to_png(self.plot())

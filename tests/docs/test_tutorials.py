@@ -44,6 +44,11 @@ def test_the_tess_tutorial_finds_the_planets_that_it_lists(real, tmp_path, monke
     printed = capsys.readouterr().out
     assert "3.93 days: planet_candidate" in printed and float(printed.split()[-1]) > 0.5
 
+    page = "docs/how-to/follow-up.md"
+    run_commands(code_blocks(page, "sh"), archive, tmp_path)
+    exec(code_blocks(page, "python")[0], {})
+    assert (tmp_path / "proposal/table.tex").read_text().count("TIC 413248763 & 2027-") >= 2
+
 
 def test_the_kepler_tutorial_trains_a_model_and_scores_with_it(real, tmp_path):
     page = "docs/tutorials/kepler.md"

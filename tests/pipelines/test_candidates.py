@@ -157,7 +157,8 @@ def test_the_whole_report(browser, from_fits, survey, dataset, model, tmp_path):
     page, trouble = opened(browser, output)
     assert page.locator("h2").all_inner_texts() == ["Candidates", "Model", "Dataset"]
     assert "Simulated" in page.inner_text(".notice")
-    assert page.eval_on_selector_all("img", "images => images.map(image => image.naturalWidth)") == [1100] * 5
+    assert page.eval_on_selector_all("img", "images => images.map(image => image.naturalWidth)") == [1100] * 3
+    assert page.locator(".panels > svg").count() == 2 * 9
     page.get_by_role("link", name=next(iter(scores(from_fits)))).click()
     assert page.url.endswith("#sheet-1") and not trouble
 

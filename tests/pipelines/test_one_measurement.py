@@ -21,7 +21,7 @@ def by_id(path, column):
 
 
 def pictures_in(page):
-    return re.findall(r'data:image/png[^"]+', Path(page).read_text())
+    return re.findall(r"<svg viewBox.*</svg>", Path(page).read_text())
 
 
 @pytest.fixture

@@ -9,7 +9,12 @@ import numpy as np
 
 from exobeam.configs.processing import ProcessingSettings
 from exobeam.errors import LightCurveError
-from exobeam.transforms.detrending.adaptive import adaptive_trend, sector_bounds, split_by_cadence
+from exobeam.transforms.detrending.adaptive import (
+    adaptive_trend,
+    point_sigma,
+    sector_bounds,
+    split_by_cadence,
+)
 from exobeam.transforms.detrending.masks import in_transits, transit_cores
 from exobeam.transforms.detrending.nights import gap_days
 from exobeam.transforms.detrending.trend import Trend, fit_trend
@@ -116,6 +121,16 @@ def process_light_curve(
             on_other_side = side * (curve.flux - median(curve.flux)) <= 0
             keep &= robust_keep(curve.flux, cut) | on_other_side
     return curve.select(keep)
+
+
+def relative_errors(curve: Detrended, pieces: Sequence[Piece]) -> Floats:
+    """Returns the errors of the detrended flux. Where a piece has none, its scatter stands in for them."""
+    errors = []
+    for piece in pieces:
+        given = np.nan if piece.flux_error is None else piece.flux_error
+        errors.append(np.where(given > 0, given, np.full(piece.time.size, point_sigma(piece.flux))))
+    points = np.searchsorted(np.concatenate([piece.time for piece in pieces]), curve.time)
+    return np.asarray(np.concatenate(errors)[points] / np.abs(curve.trend))
 
 
 def _fit_adaptive(

@@ -2,9 +2,13 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from exobeam.configs import labels
 from exobeam.configs.labels import LabelScheme
 from exobeam.configs.missions import MISSIONS
+from exobeam.transforms.lightcurves.curve import STELLAR_ERRORS
+from exobeam.transforms.numerics.jit import Floats
 from exobeam.transforms.tables.raw import RawTable, column_key
 
 
@@ -230,6 +234,26 @@ STELLAR_COLUMNS = {
     "metallicity": ("tce_smet", "koi_smet", "st_met", "Stellar Metallicity"),
     "magnitude": ("koi_kepmag", "st_tmag", "Tmag", "TESS mag", "TMag Value", "star_magnitude"),
 }
+
+# The columns of errors that are not named for their value's column and one of `_ERROR_SPELLINGS`.
+_OTHER_ERROR_COLUMNS = {
+    "teff_k": ("star_teff_error_k", "teff_error_k", "Effective Temperature Uncertainty"),
+    "logg": ("Surface Gravity Uncertainty",),
+    "radius_solar": ("star_radius_error_solar", "radius_error_solar", "Star Radius Error"),
+}
+_ERROR_SPELLINGS = ("{}_err", "{}_error", "{}_unc", "e_{}", "{}_err1", "{}_err2")
+
+
+def stellar_errors(table: RawTable, columns: dict[str, str]) -> dict[str, Floats]:
+    """Returns the errors of the parameters in `columns`, by name. An upper and a lower one are averaged."""
+    errors = {}
+    for parameter in columns.keys() & STELLAR_ERRORS:
+        names = (*(x.format(columns[parameter]) for x in _ERROR_SPELLINGS), *_OTHER_ERROR_COLUMNS[parameter])
+        if found := dict.fromkeys(filter(None, (table.find([name]) for name in names))):
+            sides = np.abs([table.numbers(column)[0] for column in found])
+            with np.errstate(invalid="ignore"):
+                errors[STELLAR_ERRORS[parameter]] = np.nansum(sides, axis=0) / np.sum(sides > 0, axis=0)
+    return errors
 
 
 # Above or below these, a value is in another unit.

@@ -1,11 +1,15 @@
 """Reads stars' positions from tables, in decimal degrees or sexagesimal."""
 
+import logging
 import re
 from collections.abc import Mapping
 
 import numpy as np
 
+from exobeam.text import first_few
 from exobeam.transforms.tables.raw import TYPOGRAPHY, RawTable, column_key
+
+_log = logging.getLogger(__name__)
 
 # A right ascension and a declination, in degrees.
 Position = tuple[float, float]
@@ -23,6 +27,13 @@ def table_positions(raw: RawTable) -> list[Position]:
         for row, cell in enumerate(raw.columns[column] if column else ()):
             if np.isnan(values[row]):
                 values[row] = _degrees(cell, degrees_per_unit)
+        cells = (
+            zip(raw.columns[column], raw.numbers(column)[1], values, raw.lines, strict=True) if column else ()
+        )
+        if lost := [
+            f"{cell!r} on line {line}" for cell, is_text, x, line in cells if is_text and np.isnan(x)
+        ]:
+            _log.warning("%s: %s is no coordinate, and is left out: %s", raw.path, column, first_few(lost, 3))
         coordinates.append(values)
     return list(zip(*coordinates, strict=True))
 

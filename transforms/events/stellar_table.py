@@ -6,7 +6,7 @@ from exobeam.configs import Settings
 from exobeam.errors import InputError
 from exobeam.text import first_few
 from exobeam.transforms.events.ids import NO_STAR, read_star_column
-from exobeam.transforms.events.kinds import PLAUSIBLE_STELLAR, STELLAR_COLUMNS, star_column
+from exobeam.transforms.events.kinds import PLAUSIBLE_STELLAR, STELLAR_COLUMNS, star_column, stellar_errors
 from exobeam.transforms.events.positions import Position, table_positions
 from exobeam.transforms.events.table import header_keys
 from exobeam.transforms.events.validation import ValidationReport
@@ -44,7 +44,7 @@ class StellarTable:
                 f"radius_solar and teff_k (logg is used too); it has {first_few(list(raw.columns), 20)}"
             )
         report = ValidationReport(raw, ignored=np.zeros(len(raw), bool))
-        by_parameter = {}
+        by_parameter = stellar_errors(raw, columns)
         for parameter, column in columns.items():
             values, unreadable = raw.numbers(column)
             report.add(f"{column} is not a number", unreadable, column)

@@ -25,6 +25,7 @@ from exobeam.transforms.events.kinds import (
     PLAUSIBLE_STELLAR,
     STAR_COLUMNS,
     STELLAR_COLUMNS,
+    stellar_errors,
 )
 from exobeam.transforms.events.labelling import read_labels
 from exobeam.transforms.events.recognition import Columns, recognise, require_column
@@ -79,10 +80,10 @@ class EventTable:
     def _stellar_columns(self) -> dict[str, Floats]:
         """The values of each stellar parameter for which the table has a column."""
         of_this_kind = {parameter: (name,) for parameter, name in self.columns.kind.stellar.items()}
-        values = {}
+        values, columns = {}, {}
         for parameter, names in (STELLAR_COLUMNS | of_this_kind).items():
             if column := self.raw.find(names):
-                numbers = self.raw.numbers(column)[0]
+                numbers, columns[parameter] = self.raw.numbers(column)[0], column
                 _, highest, meaning = PLAUSIBLE_STELLAR.get(parameter, (0, np.inf, ""))
                 if (rows := np.flatnonzero(numbers > highest)).size:
                     place = f"{self.raw.path}, line {self.raw.lines[rows[0]]}"
@@ -94,7 +95,7 @@ class EventTable:
                         meaning,
                     )
                 values[parameter] = np.where(numbers > highest, np.nan, numbers)
-        return values
+        return values | stellar_errors(self.raw, columns)
 
 
 def read_event_table(path: str, settings: Settings, *, periods_suffice: bool = False) -> EventTable:

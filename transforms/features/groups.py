@@ -1,7 +1,7 @@
 """The views and scalars of an event. Each is one class here, listed in `chosen_features`."""
 
 import copy
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -13,7 +13,6 @@ from exobeam.transforms.features.embedding import FoldedEmbeddings
 from exobeam.transforms.features.folded_event import FoldedEvent
 from exobeam.transforms.features.vetting_scalars import VETTING_SCALARS
 from exobeam.transforms.features.views import bin_globally, bin_locally, normalise
-from exobeam.transforms.lightcurves.curve import StellarParameters
 from exobeam.transforms.numerics.jit import Floats
 from exobeam.transforms.numerics.medians import median
 from exobeam.transforms.numerics.robust import MAD_TO_SIGMA
@@ -168,11 +167,13 @@ class VettingScalars:
 
 
 class StellarScalars:
+    _NAMES = ("teff_k", "logg", "radius_solar", "metallicity", "magnitude")
+
     def shapes(self) -> Shapes:
-        return {f"star_{field.name}": SCALAR for field in fields(StellarParameters)}
+        return {f"star_{name}": SCALAR for name in self._NAMES}
 
     def compute(self, event: FoldedEvent) -> Values:
-        return tuple(asdict(event.stellar).values())
+        return tuple(getattr(event.stellar, name) for name in self._NAMES)
 
 
 @dataclass(frozen=True)

@@ -56,10 +56,11 @@ def vet_star(
         return StarCandidates(task, (), skipped_files(curve), unused=curve.unused)
     events_on_star = star_events(star, settings)
     is_shared = for_model is not None and _measure_alike(settings, for_model)
-    vetted, recentred, kept = [], [], {}
+    vetted, fitted, recentred, kept = [], [], [], {}
     for index, event in enumerate(task.events):
         evidence = events_on_star.evidence(index, stellar_of(event, curve))
         vetted.append(_with_table_row(judge(evidence, settings.vetting), event, curve))
+        fitted.append(replace(event, ephemeris=rounded_ephemeris(evidence.parameters)))
         if is_shared:
             recentred.append(recentred_event(evidence))
         if keep_evidence:
@@ -69,7 +70,7 @@ def vet_star(
         if is_shared:
             processed = _detrend_as_measured(star, events_on_star, recentred, for_model)
         else:
-            processed = _process_for_model(star, vetted, settings, for_model)
+            processed = _process_for_model(star, fitted, settings, for_model)
         # An event whose views cannot be made has failed a test anyway, so it just goes without a score.
         records = examples.generate_examples(processed, for_model).records
     kind = partial(StarEvidence, evidence=kept) if keep_evidence else StarCandidates
@@ -143,14 +144,10 @@ def _detrend_as_measured(
 
 
 def _process_for_model(
-    star: Star, vetted: Sequence[VettedEvent], settings: Settings, for_model: Settings
+    star: Star, fitted: Sequence[Event], settings: Settings, for_model: Settings
 ) -> ProcessedStar:
-    """Prepares the star with a model's own settings, at the ephemerides that candidates.csv will give."""
-    events = tuple(
-        replace(event, ephemeris=rounded_ephemeris(result))
-        for event, result in zip(star.task.events, vetted, strict=True)
-    )
-    task = replace(star.task, events=events)
+    """Prepares the star with a model's own settings, at the ephemerides that vetting fitted."""
+    task = replace(star.task, events=tuple(fitted))
     if for_model.light_curves != settings.light_curves and task.files:
         star = examples.read_star(task, for_model, centroids=needs_centroids(for_model.views))
     return process_star(replace(star, task=task), for_model)

@@ -9,10 +9,12 @@ import numpy as np
 from exobeam.configs.missions import MISSIONS
 from exobeam.errors import InputError
 from exobeam.transforms.ephemeris import Ephemeris
+from exobeam.transforms.lightcurves.crowding import crowding_of, without_neighbours
 from exobeam.transforms.lightcurves.curve import Piece, StellarParameters
 from exobeam.transforms.lightcurves.fits_piece import stellar_parameters
-from exobeam.transforms.lightcurves.flux_units import ARRAYS, to_flux
+from exobeam.transforms.lightcurves.flux_units import ARRAYS, to_flux, to_flux_error
 from exobeam.transforms.lightcurves.merging import in_time_order, merge_files
+from exobeam.transforms.lightcurves.products import segment_of
 from exobeam.transforms.lightcurves.reading import check_units
 from exobeam.transforms.numerics.jit import Floats
 from exobeam.transforms.times import FULL_BJD_ABOVE, ZERO_BJD, from_zero
@@ -73,19 +75,24 @@ class InMemoryCurve:
         return float(_days_since(epoch, zero, self.scale))
 
 
-def in_memory_curve(time: Any, flux: Any = None) -> InMemoryCurve:
+def in_memory_curve(time: Any, flux: Any = None, flux_error: Any = None) -> InMemoryCurve:
     """Checks and merges a user's light curve.
 
     Pass `time` and `flux` as two arrays or two lists of arrays. Or pass a lightkurve LightCurve, or a
     collection of them, as `time` alone.
     """
     curves = _lightkurve_curves(time) if flux is None else []
+    errors: list[Any]
+    if curves and flux_error is not None:
+        raise InputError("flux_error goes with time and flux: a LightCurve has its own errors")
     if curves:
         times, fluxes = [curve.time for curve in curves], [curve.flux for curve in curves]
+        errors = [getattr(curve, "flux_err", None) for curve in curves]
     elif isinstance(time, list | tuple) and isinstance(flux, list | tuple) and time and np.ndim(time[0]):
         times, fluxes = list(time), list(flux)
+        errors = [None] * len(time) if flux_error is None else list(flux_error)
     else:
-        times, fluxes = [time], [flux]
+        times, fluxes, errors = [time], [flux], [flux_error]
     zero = _DAY_FORMATS.get(times[0].format, 0.0) if _is_astropy_time(times[0]) else None
     scale = times[0].scale if _is_astropy_time(times[0]) else None
     days = [
@@ -95,20 +102,12 @@ def in_memory_curve(time: Any, flux: Any = None) -> InMemoryCurve:
     time_shapes, flux_shapes = [part.shape for part in days], [np.shape(part) for part in fluxes]
     if time_shapes != flux_shapes or any(part.ndim != 1 for part in days):
         raise InputError(f"time and flux must be 1-D and of one length, got {time_shapes} and {flux_shapes}")
-    centroids = [_centroids(curve) for curve in curves] or [None] * len(days)
+    if len(errors) != len(days) or any(
+        np.ndim(x) and np.shape(x) != y for x, y in zip(errors, flux_shapes, strict=True)
+    ):
+        raise InputError("flux_error must be one number, or have the shape of flux")
     pieces = [
-        Piece(
-            path="the light curve",
-            product=ARRAYS,
-            star=None,
-            segment=None,
-            time=part_days,
-            flux=_as_flux(part_flux),
-            flux_column="flux",
-            centroids=part_centroids,
-            unit_is_stated=hasattr(part_flux, "unit"),
-        ).finite()
-        for part_days, part_flux, part_centroids in zip(days, fluxes, centroids, strict=True)
+        _piece(*parts) for parts in zip(days, fluxes, errors, curves or [None] * len(days), strict=True)
     ]
     pieces = [in_time_order(piece) for piece in pieces if piece.time.size]
     if not pieces:
@@ -121,6 +120,30 @@ def in_memory_curve(time: Any, flux: Any = None) -> InMemoryCurve:
     stellar = stellar_parameters(header, missing_value=-1)
     mission = str(header.get("MISSION") or header.get("TELESCOP")).lower()
     return InMemoryCurve(pieces, stellar, zero, scale, mission if mission in MISSIONS else "other")
+
+
+def _piece(days: Floats, flux: Any, flux_error: Any, curve: Any) -> Piece:
+    """Returns one part's finite points. `curve` is the LightCurve that they are from, or None."""
+    try:
+        values, unit = _floats(flux), _flux_unit(flux)
+        errors = None if flux_error is None else to_flux_error(values, _floats(flux_error), unit)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"flux must be numbers: {error}") from None
+    header = getattr(curve, "meta", {})
+    piece = Piece(
+        path="the light curve",
+        product=ARRAYS,
+        star=None,
+        segment=segment_of(header),
+        time=days,
+        flux=to_flux(values, unit),
+        flux_column="flux",
+        centroids=_centroids(curve),
+        unit_is_stated=hasattr(flux, "unit"),
+        crowding=crowding_of(header),
+        flux_error=errors,
+    )
+    return without_neighbours(piece, str(header.get("FLUX_ORIGIN"))).finite()
 
 
 def in_unit(values: Any, unit: str, what: str) -> Floats:
@@ -168,20 +191,13 @@ def _floats(values: Any) -> Floats:
     return plain
 
 
-def _as_flux(values: Any) -> Floats:
-    """Returns the values as flux, converted if their astropy unit is mag, mmag, percent, ppt or ppm."""
-    try:
-        plain = _floats(values)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"flux must be numbers: {error}") from None
+def _flux_unit(values: Any) -> str | None:
+    """Returns the values' astropy unit if it is mag, mmag, percent, ppt or ppm."""
     if (unit := getattr(values, "unit", None)) is None:
-        return plain
+        return None
     if (name := str(unit).partition("(")[0]) in ("mag", "mmag"):
-        return to_flux(plain, name)
-    if not unit.is_equivalent(""):
-        return plain
-    scale = float(f"{unit.to(''):.3g}")
-    return to_flux(plain, _UNIT_BY_SCALE.get(scale))
+        return name
+    return _UNIT_BY_SCALE.get(float(f"{unit.to(''):.3g}")) if unit.is_equivalent("") else None
 
 
 def _centroids(curve: Any) -> Floats | None:

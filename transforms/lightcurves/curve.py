@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from exobeam.errors import LightCurveError
-from exobeam.transforms.lightcurves.flux_units import refuse_flux_around_zero
+from exobeam.transforms.lightcurves.flux_units import ARRAYS, refuse_flux_around_zero
 from exobeam.transforms.numerics.jit import Bools, Floats, Ints
 from exobeam.transforms.star_ids import StarId
 
 _SOLAR_LOGG = 4.438
+# The name of each stellar parameter's error, for those that have one.
+STELLAR_ERRORS = {"teff_k": "teff_error_k", "logg": "logg_error", "radius_solar": "radius_error_solar"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +27,9 @@ class StellarParameters:
         radius_solar: the radius, in solar radii.
         metallicity: [Fe/H] or [M/H], in dex.
         magnitude: the apparent magnitude, usually in the Kepler or TESS band.
+        teff_error_k: the temperature's one-sigma error.
+        logg_error: the surface gravity's error, in dex.
+        radius_error_solar: the radius's error.
     """
 
     teff_k: float = np.nan
@@ -32,6 +37,9 @@ class StellarParameters:
     radius_solar: float = np.nan
     metallicity: float = np.nan
     magnitude: float = np.nan
+    teff_error_k: float = np.nan
+    logg_error: float = np.nan
+    radius_error_solar: float = np.nan
 
     @property
     def density_solar(self) -> float | None:
@@ -43,7 +51,9 @@ class StellarParameters:
     def over(self, other: "StellarParameters") -> "StellarParameters":
         """Returns these parameters, with each unknown one taken from `other`."""
         known = {name: value for name, value in asdict(self).items() if np.isfinite(value)}
-        return replace(other, **known)
+        # One catalogue's error says nothing of another's value.
+        errors = {error: getattr(self, error) for name, error in STELLAR_ERRORS.items() if name in known}
+        return replace(other, **known | errors)
 
 
 @dataclass(frozen=True, order=True)
@@ -115,6 +125,9 @@ class Piece:
         stellar: the star's parameters, as far as the file's header gives them.
         unit_is_stated: false if nothing says what unit the flux is in, so that it could be magnitudes.
         position: the star's right ascension and declination, in degrees; None if the file does not say.
+        crowding: the fraction of the light in the aperture that is the star's; NaN if the file does not say.
+        corrections: what was taken out of the flux as it was read, such as `uncrowded`.
+        flux_error: the error of each point's flux; None if it was not asked for or the file has none.
     """
 
     path: str
@@ -130,9 +143,14 @@ class Piece:
     stellar: StellarParameters = StellarParameters()
     unit_is_stated: bool = True
     position: tuple[float, float] | None = None
+    crowding: float = np.nan
+    corrections: tuple[str, ...] = ()
+    flux_error: Floats | None = None
 
     def __post_init__(self) -> None:
-        check_and_convert_arrays(self, floats=("time", "flux", "centroids"), others=("cadence",))
+        check_and_convert_arrays(
+            self, floats=("time", "flux", "centroids", "flux_error"), others=("cadence",)
+        )
 
     def select(self, keep: Bools | Ints) -> "Piece":
         """Returns a copy with only some of the points, taken from every array at once.
@@ -149,6 +167,7 @@ class Piece:
             flux=self.flux[keep],
             cadence=None if self.cadence is None else self.cadence[keep],
             centroids=None if self.centroids is None else self.centroids[:, keep],
+            flux_error=None if self.flux_error is None else self.flux_error[keep],
         )
 
     def finite(self) -> "Piece":
@@ -168,7 +187,7 @@ class Piece:
         if shortest_step <= 0:
             raise LightCurveError(f"{self.path} has {'unsorted' if shortest_step else 'repeated'} times")
         # A faint star's noise may reach below zero. But a small level may be that of a change in flux.
-        is_archival = self.segment is not None and self.product != "lightkurve"
+        is_archival = self.segment is not None and self.product not in ("lightkurve", ARRAYS)
         has_level = is_archival or 2 * np.count_nonzero(flux > 0.5) > flux.size
         refuse_flux_around_zero(
             flux, self.path, self.product, max_negative_fraction=0.16 if has_level else 0.01

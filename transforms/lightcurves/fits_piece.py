@@ -10,9 +10,10 @@ from exobeam.configs.products import FitsFile, Header, Product
 from exobeam.errors import LightCurveError, did_you_mean
 from exobeam.text import first_few
 from exobeam.transforms.lightcurves import products
+from exobeam.transforms.lightcurves.crowding import crowding_of, without_neighbours
 from exobeam.transforms.lightcurves.curve import Piece, StellarParameters
 from exobeam.transforms.lightcurves.fits import Table, open_fits
-from exobeam.transforms.lightcurves.flux_units import to_flux
+from exobeam.transforms.lightcurves.flux_units import to_flux, to_flux_error
 from exobeam.transforms.numerics.jit import Floats
 from exobeam.transforms.times import FULL_BJD_ABOVE, OBSERVED_BJD, ZERO_BJD, from_zero
 
@@ -27,8 +28,10 @@ class PlainTableError(UnknownProductError):
     """A FITS table that is not from a mission's archive, and is read as any other table is."""
 
 
-def read_fits_piece(data: bytes, path: str, settings: LightCurveSettings, *, centroids: bool) -> Piece:
-    """Reads the time, the flux and the cadence numbers, and on request the centroids."""
+def read_fits_piece(
+    data: bytes, path: str, settings: LightCurveSettings, *, centroids: bool, errors: bool = False
+) -> Piece:
+    """Reads the time, the flux and the cadence numbers, and on request the centroids and the errors."""
     primary, table = open_fits(data, path)
     star = products.star_of(primary)
     mission = star.mission if star else products.mission_of(primary)
@@ -53,13 +56,15 @@ def read_fits_piece(data: bytes, path: str, settings: LightCurveSettings, *, cen
     cadence_name = _first_column(table, layout.cadence)
     try:
         time, flux = _floats(table, time_name), _floats(table, flux_name)
-        if layout.any_flux_unit:
-            flux = to_flux(flux, _flux_unit(table, flux_name))
+        unit = _flux_unit(table, flux_name) if layout.any_flux_unit else None
+        error_name = _first_column(table, [f"{flux_name}_ERR"]) if errors else None
+        flux_error = to_flux_error(flux, _floats(table, error_name), unit) if error_name else None
+        flux = to_flux(flux, unit)
         for name, bits in _rejected_bits(table, layout, mission, settings):
             if bits and name is not None and name in table.columns:
                 flux[table.column(name).astype(np.int64) & bits != 0] = np.nan
         release = primary.get("DATA_REL")
-        return Piece(
+        piece = Piece(
             path=path,
             product=product,
             star=star,
@@ -72,7 +77,11 @@ def read_fits_piece(data: bytes, path: str, settings: LightCurveSettings, *, cen
             release=release if isinstance(release, int) else 0,
             stellar=stellar_parameters(primary, layout.missing_value),
             position=_position(primary),
+            crowding=crowding_of(table.header, primary),
+            flux_error=flux_error,
         )
+        origin = str(primary.get("FLUX_ORIGIN", "")) if flux_name == "FLUX" else flux_name
+        return without_neighbours(piece, origin) if settings.correct_crowding else piece
     except (TypeError, ValueError) as error:
         raise LightCurveError(f"{path} is a damaged FITS file: {error}") from None
 

@@ -33,6 +33,11 @@ def to_flux(values: Floats, unit: str | None) -> Floats:
     return values / _PER_UNIT[unit] + is_around_zero
 
 
+def to_flux_error(values: Floats, errors: Floats, unit: str | None) -> Floats:
+    """Converts the errors of `values` to those of the flux that `to_flux` gives."""
+    return np.abs(to_flux(values + errors, unit) - to_flux(values - errors, unit)) / 2
+
+
 def refuse_flux_around_zero(flux: Floats, source: str, product: str, *, max_negative_fraction: float) -> None:
     """Raises LightCurveError if the median flux is not positive, or too much of the flux is negative.
 

@@ -156,12 +156,16 @@ def _pooled(old: Piece, new: Piece, scale: float) -> Piece:
     repeated_in_old = _nearest(old.time, new.time[repeats])
     flux[repeated_in_old] = (flux[repeated_in_old] + scale * new.flux[repeats]) / 2
     places = np.searchsorted(old.time, new.time[~repeats])
+    errors = None
+    if old.flux_error is not None and new.flux_error is not None:
+        errors = np.insert(old.flux_error, places, scale * new.flux_error[~repeats])
     return replace(
         old,
         time=np.insert(old.time, places, new.time[~repeats]),
         flux=np.insert(flux, places, scale * new.flux[~repeats]),
         cadence=None,
         centroids=None,
+        flux_error=errors,
     )
 
 

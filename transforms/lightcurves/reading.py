@@ -31,6 +31,7 @@ def read_piece(
     *,
     mission: str | None = None,
     centroids: bool = False,
+    errors: bool = False,
 ) -> Piece:
     """Reads one file of any product. `mission` supplies a CSV's time system and quality flags."""
     try:
@@ -42,10 +43,10 @@ def read_piece(
             if product.read and product.star_id_from_name(os.path.basename(path)) is not None:
                 return _read_plug_in_product(name, product.read, data, path)
         if is_text:
-            return read_table_piece(data, path, mission, settings, limits)
+            return read_table_piece(data, path, mission, settings, limits, errors=errors)
         with suppress(PlainTableError):
-            return read_fits_piece(data, path, settings, centroids=centroids)
-        return read_table_piece(data, path, mission, settings, limits)
+            return read_fits_piece(data, path, settings, centroids=centroids, errors=errors)
+        return read_table_piece(data, path, mission, settings, limits, errors=errors)
     except (NoTimeColumnError, UnknownProductError):
         raise
     except InputError as error:
@@ -91,6 +92,7 @@ def read_light_curve(
     limits: Limits,
     *,
     centroids: bool = False,
+    errors: bool = False,
 ) -> LightCurve:
     """Reads a star's files into one light curve.
 
@@ -100,7 +102,9 @@ def read_light_curve(
     pieces, unused, points = [], [], 0
     for file in files:
         try:
-            piece = read_piece(file.path, settings, limits, mission=star.mission, centroids=centroids)
+            piece = read_piece(
+                file.path, settings, limits, mission=star.mission, centroids=centroids, errors=errors
+            )
         except (UnknownProductError, NoLightCurveError) as error:
             unused.append(UnusedFile(file.path, "it" + str(error).removeprefix(file.path), is_faulty=True))
             continue

@@ -3,6 +3,7 @@
 import logging
 import time as clock
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -16,7 +17,7 @@ from exobeam.transforms.lightcurves import column_names, table_columns
 from exobeam.transforms.lightcurves.bands import in_chosen_band
 from exobeam.transforms.lightcurves.column_names import FluxColumn, TimeColumn
 from exobeam.transforms.lightcurves.curve import Piece
-from exobeam.transforms.lightcurves.flux_units import to_flux
+from exobeam.transforms.lightcurves.flux_units import to_flux, to_flux_error
 from exobeam.transforms.lightcurves.table_columns import TableColumns, TextInNumbersError
 from exobeam.transforms.numerics.jit import Floats
 from exobeam.transforms.tables.formats import binary_format
@@ -43,21 +44,23 @@ class NoLightCurveError(NoTimeColumnError):
 
 
 def read_table_piece(
-    data: bytes, path: str, mission: str | None, settings: LightCurveSettings, limits: Limits
+    data: bytes, path: str, mission: str | None, settings: LightCurveSettings, limits: Limits, *, errors: bool
 ) -> Piece:
     file_format = binary_format(data)
     if file_format == "parquet":
-        return _piece(table_columns.parquet_columns(data, path, limits), mission, settings)
+        return _piece(table_columns.parquet_columns(data, path, limits), mission, settings, errors)
     if file_format == "fits":
-        return _piece(table_columns.fits_columns(data, path), mission, settings)
+        return _piece(table_columns.fits_columns(data, path), mission, settings, errors)
     known = column_names.KnownColumns(settings.flux_column, settings.time_column)
     with suppress(TextInNumbersError, NoTimeColumnError):
         if table := table_columns.plain_text_columns(data, path, known, limits):
-            return _piece(table, mission, settings)
-    return _piece(table_columns.text_columns(data, path, known, limits), mission, settings)
+            return _piece(table, mission, settings, errors)
+    return _piece(table_columns.text_columns(data, path, known, limits), mission, settings, errors)
 
 
-def _piece(table: TableColumns, mission: str | None, settings: LightCurveSettings) -> Piece:
+def _piece(
+    table: TableColumns, mission: str | None, settings: LightCurveSettings, keep_errors: bool
+) -> Piece:
     time_column, flux_column = _time_and_flux(table, settings)
     if table.raw is not None and table.raw.malformed:
         row, problem = min(table.raw.malformed.items())
@@ -83,7 +86,17 @@ def _piece(table: TableColumns, mission: str | None, settings: LightCurveSetting
         errors = table.numbers(error_column)[keep]
         usual = np.median(errors[errors > 0]) if (errors > 0).any() else np.inf
         flux[~(errors <= _LARGEST_ERROR * usual)] = np.nan
-    return Piece(table.path, CSV, None, None, time, flux, flux_column.name, unit_is_stated=unit is not None)
+    piece = Piece(table.path, CSV, None, None, time, flux, flux_column.name, unit_is_stated=unit is not None)
+    if keep_errors and (name := error_column or _error_column(table, flux_column.name)):
+        flux_error = to_flux_error(table.numbers(flux_column.name), table.numbers(name), unit)
+        return replace(piece, flux_error=flux_error[keep])
+    return piece
+
+
+def _error_column(table: TableColumns, flux: str) -> str | None:
+    """Returns the column that is named as the flux's error. Without a header, that is the third."""
+    names = (f"{flux}_err", f"{flux}_error", f"{flux}_unc", f"e_{flux}", "err", "error", "uncertainty")
+    return "3" if table.names == ["1", "2", "3"] else next(filter(None, map(table.find, names)), None)
 
 
 def _named(table: TableColumns, settings: LightCurveSettings, setting: str) -> str | None:

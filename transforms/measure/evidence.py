@@ -12,6 +12,7 @@ from exobeam.transforms.ephemeris import Ephemeris
 from exobeam.transforms.lightcurves.curve import Piece, StellarParameters
 from exobeam.transforms.measure.boxes import refine
 from exobeam.transforms.measure.centroids import CentroidShift, centroid_shift
+from exobeam.transforms.measure.dips import Dips
 from exobeam.transforms.measure.event import MeasuredEvent
 from exobeam.transforms.measure.filters import FilteredCurve
 from exobeam.transforms.measure.parameters import Parameters, TransitFit, fit_parameters
@@ -102,6 +103,7 @@ class Evidence:
     filtered: FilteredCurve
     unfiltered: Samples  # The same points as in `filtered`, before any oscillations were subtracted.
     edges: Floats
+    left_out: Dips  # The points of the bad intervals, which nothing above holds.
 
     def without_stellar_parameters(self) -> "Evidence":
         """Returns the same measurements as if nothing were known of the star. Only the fit depends on it."""
@@ -192,14 +194,14 @@ class Evidence:
         return max(measured, key=lambda eclipse: eclipse.sigma / eclipse.chance_sigma, default=None)
 
     @cached_property
-    def waves(self) -> list[Wave]:
-        """The waves at half, once and twice the period, with errors from waves at nearby frequencies.
+    def with_waves(self) -> tuple[Floats, Floats] | None:
+        """The dips less a trend too stiff to follow the orbit, and their weights outside the eclipses.
 
-        It is empty if the period is too long, or if the light curve no longer holds the star's variability.
+        It is None if the period is too long, or if the light curve no longer holds the star's variability.
         """
         samples, event = self.unfiltered, self.ephemeris
         if not samples.has_trend or 4 * event.period_days > samples.covered_days or event.period_days > 15:
-            return []
+            return None
         outside = np.abs(self.phase_days) > min(0.6 * event.duration_days, 0.2 * event.period_days)
         eclipse = self.secondary
         if eclipse and eclipse.sigma > eclipse.chance_sigma:
@@ -210,9 +212,14 @@ class Evidence:
         trend, weight = smooth(
             samples.time, samples.dip, samples.weight * outside, samples.segments, scales, 5.0, 2
         )
-        if not weight.any():
+        return (np.nan_to_num(samples.dip - trend), weight) if weight.any() else None
+
+    @cached_property
+    def waves(self) -> list[Wave]:
+        """The waves at half, once and twice the period, with errors from waves at nearby frequencies."""
+        if self.with_waves is None:
             return []
-        residuals = np.nan_to_num(samples.dip - trend)
+        (residuals, weight), samples, event = self.with_waves, self.unfiltered, self.ephemeris
         since_epoch = samples.time - event.epoch
         resolution = 1 / samples.observed_days
 

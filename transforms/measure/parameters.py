@@ -1,6 +1,7 @@
-"""Fits an event's transit parameters with their errors, and derives the planet's properties from them."""
+"""The fit of an event's transit that vetting and models read. It knows nothing of the star's density."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from exoplanet_core import quad_limbdark_light_curve
@@ -8,15 +9,13 @@ from exoplanet_core import quad_limbdark_light_curve
 from exobeam.configs.missions import MISSIONS
 from exobeam.transforms.ephemeris import Ephemeris
 from exobeam.transforms.lightcurves.curve import StellarParameters
+from exobeam.transforms.measure.dips import Dips
 from exobeam.transforms.measure.event import MeasuredEvent
 from exobeam.transforms.measure.shape import TransitShape
 from exobeam.transforms.numerics.binning import fold
 from exobeam.transforms.numerics.jit import Floats
-from exobeam.transforms.transit_shape import EARTH_RADII_PER_SOLAR, SOLAR_ORBIT_AT_ONE_DAY
+from exobeam.transforms.transit_shape import SOLAR_ORBIT_AT_ONE_DAY
 
-_SUN_TEFF_K = 5772.0
-_AU_IN_SOLAR_RADII = 215.03
-_EARTH_EQUILIBRIUM_K = 254.6
 # The trial shapes are planets that lie wholly on the star, at these impact parameters, and then grazing
 # bodies that are these many times as large as the last of those planets.
 _IMPACTS = np.array([0.08, 0.24, 0.38, 0.5, 0.6, 0.68, 0.75, 0.81, 0.86, 0.9, 0.93, 0.96, 0.98])
@@ -47,8 +46,8 @@ class Parameters:
         radius_ratio: the planet's radius divided by the star's.
         radius_ratio_error: the radius ratio's error.
         radius_earth: the planet's radius, in Earth radii. It needs the star's radius.
-        radius_error_earth: the radius's error, in Earth radii. It is the fit's alone, and leaves out the
-            error of the star's radius.
+        radius_error_earth: the radius's error, in Earth radii. It includes that of the star's radius, if that
+            is known.
         insolation_earth: the flux that the planet receives, in units of the Earth's. It needs the star's
             radius and temperature.
         equilibrium_temperature_k: the planet's temperature in kelvin, for an albedo of 0.3 and heat that is
@@ -56,6 +55,11 @@ class Parameters:
         transit_density_solar: the star's mean density that the transit implies if the orbit is circular, in
             solar densities.
         transit_density_error_solar: that density's error, in solar densities.
+        insolation_error_earth: the insolation's error, from those of the star's parameters that are known.
+        equilibrium_temperature_error_k: the temperature's error, in the same way.
+        fit: `stellar_density` if the star's density was a prior. It is `transit_alone` if that is unknown, or
+            if the transit disagrees with it.
+        ttv_sigma: the significance of the transits' timing variations. It needs three timed transits.
     """
 
     period_days: float
@@ -76,6 +80,19 @@ class Parameters:
     equilibrium_temperature_k: float | None = None
     transit_density_solar: float | None = None
     transit_density_error_solar: float | None = None
+    insolation_error_earth: float | None = None
+    equilibrium_temperature_error_k: float | None = None
+    fit: str = ""
+    ttv_sigma: float | None = None
+
+
+class Fold(NamedTuple):
+    """Narrow bins around a folded transit. The phase and the exposure are in days."""
+
+    phase: Floats
+    dip: Floats
+    weight: Floats
+    exposure: Floats
 
 
 @dataclass(frozen=True)
@@ -111,7 +128,7 @@ def fit_parameters(
     """
     assert measured.shape
     event, transits = measured.ephemeris, measured.transits
-    phase, dip, weight, exposure = _binned_fold(measured, exposure_days)
+    phase, dip, weight, exposure = binned_fold(transits.curve, event, exposure_days)
     trial_depth = float(np.clip(transits.depth, 1e-7, 0.9))
     shapes, priors = _trial_shapes(measured.shape.ephemeris, trial_depth, limb_darkening(stellar, mission))
     fits = [_fit_duration(shape, phase, dip, weight, exposure) for shape in shapes]
@@ -128,10 +145,8 @@ def fit_parameters(
     duration_errors = np.sqrt(misfit) * np.array([fit.duration_error for fit in fits])
     duration, duration_error = average([fit.shape.ephemeris.duration_days for fit in fits], duration_errors)
 
-    depth_chi_squared = float(transits.weight @ (transits.depths - transits.depth) ** 2)
-    depth_misfit = max(depth_chi_squared / max(transits.middle.size - 1, 1), 1.0)
-    relative_depth_error = 1.15 * (np.sqrt(max(depth_misfit, misfit)) / max(measured.snr, 1.0))
-    depth, depth_error = average([fit.depth for fit in fits], relative_depth_error * transits.depth)
+    relative_error = relative_depth_error(measured, misfit)
+    depth, depth_error = average([fit.depth for fit in fits], relative_error * transits.depth)
 
     impacts = np.array([fit.shape.impact for fit in fits])
     # Each shape stands for all the impact parameters that are nearer to it than to the next shape.
@@ -143,7 +158,7 @@ def fit_parameters(
 
     # The radius ratio and the density have long tails, so they are averaged in the logarithm.
     log_ratios = [np.log(fit.shape.radius_ratio) for fit in fits]
-    log_ratio, log_ratio_error = average(log_ratios, np.hypot(relative_depth_error / 2, 0.01))
+    log_ratio, log_ratio_error = average(log_ratios, np.hypot(relative_error / 2, 0.01))
     log_densities = [
         np.log((fit.shape.orbit_radii / SOLAR_ORBIT_AT_ONE_DAY) ** 3 / event.period_days**2) for fit in fits
     ]
@@ -176,28 +191,18 @@ def fit_parameters(
     could_be_planet = np.array([shape.radius_ratio + shape.impact < 1.15 for shape in shapes])
     could_be_planet[0] = True
     v_shape_sigma = float(np.sqrt((chi_squared[could_be_planet].min() - chi_squared.min()) / misfit))
-    return TransitFit(_with_planet_properties(parameters, stellar), best_shape, v_shape_sigma)
+    return TransitFit(parameters, best_shape, v_shape_sigma)
 
 
-def _with_planet_properties(parameters: Parameters, stellar: StellarParameters) -> Parameters:
-    """Adds the planet's radius, insolation and temperature, as far as the star's parameters are known."""
-    if not (stellar.radius_solar > 0 and parameters.radius_ratio and parameters.radius_ratio_error):
-        return parameters
-    star_radius_earth = stellar.radius_solar * EARTH_RADII_PER_SOLAR
-    parameters = replace(
-        parameters,
-        radius_earth=star_radius_earth * parameters.radius_ratio,
-        radius_error_earth=star_radius_earth * parameters.radius_ratio_error,
-    )
-    if not stellar.teff_k > 0:
-        return parameters
-    distance_radii = orbit_radii(parameters, stellar)
-    insolation = (stellar.teff_k / _SUN_TEFF_K) ** 4 * (_AU_IN_SOLAR_RADII / distance_radii) ** 2
-    return replace(
-        parameters,
-        insolation_earth=insolation,
-        equilibrium_temperature_k=_EARTH_EQUILIBRIUM_K * insolation**0.25,
-    )
+def relative_depth_error(measured: MeasuredEvent, misfit: float, for_shape: float = 1.15) -> float:
+    """Returns the depth's error over the depth, which grows with `misfit` or if the transits disagree.
+
+    `for_shape` is the allowance for what a fit leaves out, such as the limb darkening.
+    """
+    transits = measured.transits
+    depth_chi_squared = float(transits.weight @ (transits.depths - transits.depth) ** 2)
+    depth_misfit = max(depth_chi_squared / max(transits.middle.size - 1, 1), 1.0)
+    return float(for_shape * (np.sqrt(max(depth_misfit, misfit)) / max(measured.snr, 1.0)))
 
 
 def orbit_radii(parameters: Parameters, stellar: StellarParameters) -> float:
@@ -206,12 +211,11 @@ def orbit_radii(parameters: Parameters, stellar: StellarParameters) -> float:
     return float(SOLAR_ORBIT_AT_ONE_DAY * (density * parameters.period_days**2) ** (1 / 3))
 
 
-def _binned_fold(measured: MeasuredEvent, exposure_days: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    """Returns the phase, dip, weight and exposure of narrow bins around the folded transit.
+def binned_fold(curve: Dips, event: Ephemeris, exposure_days: Floats) -> Fold:
+    """Folds the curve, and bins it around the transit.
 
     Points of different exposure times go into different bins, since they smear the transit differently.
     """
-    event, curve = measured.ephemeris, measured.transits.curve
     phase = fold(curve.time, event.period_days, event.epoch)
     near = np.abs(phase) < np.minimum(event.duration_days + exposure_days, event.period_days / 2)
     phase_bins = np.rint(phase[near] * _BINS_PER_DURATION / event.duration_days)
@@ -223,7 +227,7 @@ def _binned_fold(measured: MeasuredEvent, exposure_days: Floats) -> tuple[Floats
     def bin_means(values: Floats) -> Floats:
         return np.asarray(np.bincount(bin_of_point, weight * values[near]) / bin_weights)
 
-    return bin_means(phase), bin_means(curve.dip), bin_weights, bin_means(exposure_days)
+    return Fold(bin_means(phase), bin_means(curve.dip), bin_weights, bin_means(exposure_days))
 
 
 def _trial_shapes(

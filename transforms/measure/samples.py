@@ -104,7 +104,8 @@ def _bin_piece(piece: Piece) -> Piece:
     centroids = None if piece.centroids is None else np.add.reduceat(piece.centroids, starts, axis=1) / counts
     # A bin that has lost most of its cadences is noisier than its weight would say, so it is dropped.
     is_filled = 2 * counts >= median(counts.astype(float))
-    return replace(piece, time=time, flux=flux, cadence=None, centroids=centroids).select(is_filled)
+    binned = replace(piece, time=time, flux=flux, cadence=None, centroids=centroids, flux_error=None)
+    return binned.select(is_filled)
 
 
 def prepare_samples(

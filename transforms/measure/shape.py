@@ -1,6 +1,7 @@
 """Fits a limb-darkened transit to an event's points."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -30,18 +31,17 @@ class TransitShape:
         angle = min(np.pi * self.ephemeris.duration_days / self.ephemeris.period_days, 1.2)
         return float(np.hypot(chord / np.sin(angle), self.impact))
 
+    @cached_property
+    def _template(self) -> Floats:
+        event = self.ephemeris
+        geometry = event.period_days, self.radius_ratio, self.orbit_radii, self.impact
+        return 1 - transit_flux(
+            event.duration_days / 2 * _TEMPLATE_PHASES, *geometry, darkening=self.darkening
+        )
+
     def dip(self, phase_days: Floats, exposure_days: Floats) -> Floats:
         """Returns the fraction of the light missing at these times from mid-transit, averaged by exposure."""
-        half_duration = self.ephemeris.duration_days / 2
-        flux = transit_flux(
-            half_duration * _TEMPLATE_PHASES,
-            self.ephemeris.period_days,
-            self.radius_ratio,
-            self.orbit_radii,
-            self.impact,
-            darkening=self.darkening,
-        )
-        return _exposure_means(1 - flux, half_duration, phase_days, exposure_days)
+        return _exposure_means(self._template, self.ephemeris.duration_days / 2, phase_days, exposure_days)
 
     @property
     def depth(self) -> float:

@@ -20,7 +20,7 @@ from exobeam.transforms.measure.removal import is_brief, without_transits
 from exobeam.transforms.measure.samples import Samples, bin_pieces, prepare_samples
 from exobeam.transforms.measure.timing_variations import follow_transits
 from exobeam.transforms.measure.transits import gap_edges
-from exobeam.transforms.numerics.jit import Floats
+from exobeam.transforms.numerics.jit import Bools, Floats
 
 # An event is removed while the star's others are measured, unless it is too weak to do any harm by staying,
 # or fills so much of its orbit that it would take too much data with it.
@@ -59,13 +59,16 @@ class StarEvents:
         """Measures and fits one event, without the star's other events and without any bad intervals."""
         box, pieces = self._boxes[index], self._without_others(index)
         samples, filtered, measured = self._measure(pieces, box)
-        intervals = bad_intervals(measured)
+        intervals, curve = bad_intervals(measured), measured.transits.curve
+        left_out = curve.select(~_is_outside(curve.time, intervals))
         if intervals.size:
             pieces = _without_intervals(pieces, intervals)
             samples, filtered, measured = self._measure(pieces, box)
         measured = self._fitted(filtered, box, measured)
         observations = replace(self._observations, pieces=pieces)
-        return Evidence(stellar, observations, self._events[index], measured, filtered, samples, self._edges)
+        return Evidence(
+            stellar, observations, self._events[index], measured, filtered, samples, self._edges, left_out
+        )
 
     def recentred(self, index: int) -> Ephemeris:
         """Returns one event's recentred period and epoch with its original duration, which needs no fit."""
@@ -147,11 +150,11 @@ def _is_worth_removing(box: Box) -> bool:
 
 
 def _without_intervals(pieces: Sequence[Piece], intervals: Floats) -> list[Piece]:
+    kept = (piece.select(_is_outside(piece.time, intervals)) for piece in pieces)
+    return [piece for piece in kept if piece.time.size]
+
+
+def _is_outside(time: Floats, intervals: Floats) -> Bools:
+    """A time is outside every interval if as many intervals have ended before it as have started."""
     starts, ends = intervals.T
-    cleaned = []
-    for piece in pieces:
-        # A time is outside every interval if as many intervals have ended before it as have started.
-        is_outside = np.searchsorted(starts, piece.time) == np.searchsorted(ends, piece.time)
-        if is_outside.any():
-            cleaned.append(piece.select(is_outside))
-    return cleaned
+    return np.asarray(np.searchsorted(starts, time) == np.searchsorted(ends, time))

@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 
 from exobeam.configs.manifest import CompletenessManifest
 from exobeam.text import plural
-from exobeam.transforms.pictures.style import ACCENT, SECOND_ACCENT, grid, style, to_png
+from exobeam.transforms.pictures.panels import ACCENT, SECOND_ACCENT
+from exobeam.transforms.pictures.style import grid, style, to_png
 from exobeam.transforms.simulation.recovery import RECOVERED, Injection, RecoveryBin, share_with_interval
 from exobeam.transforms.vetting.verdicts import PLANET_CANDIDATE
 

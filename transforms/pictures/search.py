@@ -9,14 +9,8 @@ from matplotlib.figure import Figure
 from exobeam.transforms.detrending.masks import in_transits
 from exobeam.transforms.ephemeris import NEVER_AGAIN_DAYS, Ephemeris
 from exobeam.transforms.numerics.binning import fold
-from exobeam.transforms.pictures.style import (
-    ACCENT,
-    FAINT,
-    close_long_gaps,
-    draw_means,
-    draw_periodogram,
-    style,
-)
+from exobeam.transforms.pictures.panels import ACCENT, FAINT
+from exobeam.transforms.pictures.style import close_long_gaps, draw_means, draw_periodogram, style
 from exobeam.transforms.search.detection import Detection, StarSearch
 from exobeam.transforms.search.single_transits import SingleTransit
 

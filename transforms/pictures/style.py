@@ -1,4 +1,4 @@
-"""The colours, layout and drawing helpers that all figures share."""
+"""The layout and drawing helpers that all matplotlib figures share."""
 
 import base64
 import io
@@ -10,11 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from exobeam.transforms.numerics.jit import Floats
-
-INK, ACCENT, SECOND_ACCENT, FAINT = "#22303c", "#c8451f", "#1f6fb2", "#9aa7b2"
-# Years between sectors would squeeze the data into slivers, so a longer gap than this is closed up.
-_LONGEST_GAP_DAYS = 30
-_CLOSED_GAP_DAYS = 3
+from exobeam.transforms.pictures.panels import ACCENT, INK, binned_means, gap_shifts, highest_powers
 
 
 def to_png(figure: Figure) -> bytes:
@@ -45,34 +41,8 @@ def style(axes: Axes, title: str, x: str = "", y: str = "") -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def draw_means(
-    axes: Axes,
-    x: Floats,
-    y: Floats,
-    width: float,
-    colour: str = INK,
-    label: str | None = None,
-    *,
-    weights: Floats | None = None,
-    errors: bool = True,
-) -> None:
-    """Plots the weighted means of `y` in bins of `x` that are `width` wide, with error bars if `errors`."""
-    _, bin_index = np.unique(np.floor(x / width + 0.5), return_inverse=True)
-    weights = np.ones(x.size) if weights is None else weights
-    totals = np.bincount(bin_index, weights)
-    middles = np.bincount(bin_index, weights * x) / totals
-    means = np.bincount(bin_index, weights * y) / totals
-    scatter = np.sqrt(weights @ (y - means[bin_index]) ** 2 / max(y.size - totals.size, 1))
-    axes.errorbar(
-        middles,
-        means,
-        scatter / np.sqrt(totals) if errors else None,
-        fmt="o",
-        color=colour,
-        markersize=3 if errors or totals.size < 100 else 1.5,
-        elinewidth=0.7,
-        label=label,
-    )
+def draw_means(axes: Axes, x: Floats, y: Floats, width: float, colour: str = INK) -> None:
+    axes.errorbar(*binned_means(x, y, width), fmt="o", color=colour, markersize=3, elinewidth=0.7)
 
 
 def close_long_gaps(axes: Axes, time: Floats) -> Floats:
@@ -80,24 +50,20 @@ def close_long_gaps(axes: Axes, time: Floats) -> Floats:
 
     A dashed line marks each such gap, and the axis is labelled with the true times.
     """
-    steps = np.diff(time, prepend=time[0])
-    follows_gap = steps > _LONGEST_GAP_DAYS
-    shifts = np.cumsum(np.where(follows_gap, steps - _CLOSED_GAP_DAYS, 0))
+    shifts = gap_shifts(time)
+    follows_gap = np.diff(shifts, prepend=0) > 0
     positions = time - shifts
     axes.ticklabel_format(useOffset=False, style="plain")
     if follows_gap.any():
         axes.xaxis.set_major_formatter(lambda x, _: f"{x + np.interp(x, positions, shifts):.0f}")
     for position in positions[follows_gap]:
-        axes.axvline(position - _CLOSED_GAP_DAYS / 2, color=INK, linestyle="--", linewidth=0.6)
+        axes.axvline(position, color=INK, linestyle="--", linewidth=0.6)
     return positions
 
 
 def draw_periodogram(axes: Axes, period_days: Floats, power: Floats, marked_days: Floats) -> None:
-    # A picture cannot resolve every period, so it shows the highest power in equal steps of log period.
-    edges = np.geomspace(period_days[0], period_days[-1], 1500)
-    starts = np.unique(np.searchsorted(period_days, edges[:-1]))
     for period in marked_days:
         axes.axvline(period, color=ACCENT, alpha=0.3, linewidth=5)
-    axes.semilogx(period_days[starts], np.maximum.reduceat(power, starts), color=INK, linewidth=0.6)
+    axes.semilogx(*highest_powers(period_days, power, 1500), color=INK, linewidth=0.6)
     axes.xaxis.set_major_formatter("{x:g}")
     style(axes, "periodogram", "period (d)", "power")

@@ -8,6 +8,8 @@ import numpy as np
 
 from exobeam.configs.vetting import CustomTest, VettingSettings
 from exobeam.errors import PlugInError, SettingsError
+from exobeam.transforms.fitting.dilution import flux_used
+from exobeam.transforms.fitting.reported import reported_fit
 from exobeam.transforms.measure import statistics
 from exobeam.transforms.measure.evidence import Evidence
 from exobeam.transforms.numerics.binning import fold
@@ -75,7 +77,8 @@ def judge(evidence: Evidence, settings: VettingSettings) -> VettedEvent:
     for name, custom in settings.custom.items():
         value = _run_custom_test(name, custom, evidence)
         findings.append(Finding(name, value, custom.limit, custom.fails, custom.verdict))
-    fitted, listed, transits = evidence.parameters, evidence.listed, evidence.transits
+    reported = reported_fit(evidence)
+    fitted, listed, transits = reported.parameters, evidence.listed, evidence.transits
     return VettedEvent(
         parameters=fitted,
         snr=transits.snr(),
@@ -85,6 +88,9 @@ def judge(evidence: Evidence, settings: VettingSettings) -> VettedEvent:
         shift_minutes=1440 * float(fold(np.array([fitted.epoch]), listed.period_days, listed.epoch)[0]),
         transit_times=tuple(transits.middle[transits.covered][:_TRANSIT_TIMES_KEPT].tolist()),
         listed=listed,
+        timings=reported.times,
+        warnings=reported.warnings,
+        flux_used=flux_used(evidence.observations.pieces),
     )
 
 

@@ -61,7 +61,7 @@ def _as_signal(star: StarId, event: VettedEvent) -> CataloguedSignal:
     return CataloguedSignal(
         f"{star} event {event.number}",
         star,
-        rounded_ephemeris(event),
+        rounded_ephemeris(event.parameters),
         event.parameters.depth_ppm or np.nan,
         *(event.position or (np.nan, np.nan)),
         event.stellar.magnitude,

@@ -1,14 +1,17 @@
 """Formats a vetted event as a row of candidates.csv."""
 
 import time
-from dataclasses import fields
+from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from exobeam.configs.vetting import VettingSettings
 from exobeam.transforms.ephemeris import Ephemeris
-from exobeam.transforms.measure.parameters import Parameters
+from exobeam.transforms.lightcurves.curve import StellarParameters
+from exobeam.transforms.measure.parameters import Parameters, limb_darkening
+from exobeam.transforms.measure.shape import TransitShape
 from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.times import UNIX_ZERO_JD, from_zero, to_bjd
 from exobeam.transforms.vetting.verdicts import VettedEvent
@@ -17,11 +20,11 @@ Row = dict[str, Any]
 
 # These columns let `report` repeat an event's measurement from the same start.
 INPUT_COLUMNS = ("input_period_days", "input_epoch_bjd", "input_duration_hours")
+TIMING_COLUMNS = ("event_id", "orbit", "time_bjd", "time_error_days", "o_minus_c_minutes", "snr", "star_id")
 
 
-def rounded_ephemeris(event: VettedEvent) -> Ephemeris:
+def rounded_ephemeris(fitted: Parameters) -> Ephemeris:
     """Returns the fitted ephemeris as it is rounded in candidates.csv."""
-    fitted = event.parameters
     return Ephemeris(
         round(fitted.period_days, 8),
         from_zero(round(to_bjd(fitted.epoch), 6), 0.0),
@@ -36,15 +39,16 @@ def listed_values(listed: Ephemeris) -> tuple[float, float, float]:
 
 def candidate_row(star: StarId, event: VettedEvent, options: VettingSettings) -> Row:
     """Returns the row's values by column name, except those that need other stars or a catalogue."""
-    fitted, published, stellar = event.parameters, rounded_ephemeris(event), event.stellar
+    fitted, published, stellar = event.parameters, rounded_ephemeris(event.parameters), event.stellar
     next_times, next_errors = _next_transits(fitted, options)
     return {
-        **{field.name: round_significant(getattr(fitted, field.name)) for field in fields(Parameters)},
+        **{name: x if isinstance(x, str) else round_significant(x) for name, x in asdict(fitted).items()},
         **{f"test_{finding.name}": round_significant(finding.value) for finding in event.findings},
         **dict(zip(("ra_deg", "dec_deg"), event.position or (), strict=False)),
-        "star_radius_solar": round_significant(stellar.radius_solar),
-        "star_teff_k": round_significant(stellar.teff_k),
-        "star_logg": round_significant(stellar.logg),
+        **{f"star_{name}": round_significant(value) for name, value in asdict(stellar).items()},
+        "transits_timed": len(event.timings),
+        "warnings": "; ".join(event.warnings),
+        "flux_used": event.flux_used,
         "star_id": star.id,
         "event_id": event.event_id,
         "mission": star.mission,
@@ -67,6 +71,26 @@ def candidate_row(star: StarId, event: VettedEvent, options: VettingSettings) ->
         **(dict(zip(INPUT_COLUMNS, listed_values(event.listed), strict=True)) if event.listed else {}),
         "tests_not_made": " ".join(finding.name for finding in event.findings if not finding.is_made),
     }
+
+
+def shape_of_row(row: Mapping[str, Any], mission: str) -> TransitShape:
+    """Returns the transit that a row with a fit describes. Its depth is only near the row's."""
+    event = Ephemeris(row["period_days"], from_zero(row["epoch_bjd"], 0.0), row["duration_hours"] / 24)
+    darkening = limb_darkening(StellarParameters(teff_k=row.get("star_teff_k") or np.nan), mission)
+    # The medians of a grazing transit's ratio and impact need not touch each other.
+    ratio = row["radius_ratio"]
+    return TransitShape(event, ratio, min(row["impact"], 1 + 0.9 * ratio), darkening)
+
+
+def timing_rows(star: StarId, event: VettedEvent) -> list[tuple[object, ...]]:
+    """Returns the event's rows of transit_times.csv, with a value for each of `TIMING_COLUMNS`."""
+    return [
+        (
+            *(event.event_id, timed.orbit, round(to_bjd(timed.time), 6), round_significant(timed.error_days)),
+            *(round(1440 * timed.delay_days, 2), round(timed.snr, 1), star.id),
+        )
+        for timed in event.timings
+    ]
 
 
 def _next_transits(fitted: Parameters, options: VettingSettings) -> tuple[list[float], list[float]]:

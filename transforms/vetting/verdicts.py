@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from exobeam.transforms.ephemeris import Ephemeris
+from exobeam.transforms.fitting.timing import TransitTime
 from exobeam.transforms.lightcurves.curve import StellarParameters
 from exobeam.transforms.measure.parameters import Parameters
 
@@ -83,6 +84,9 @@ class VettedEvent:
         spread: the standard deviation of the score over the members of the model's ensemble, or None.
         outside_training: the event's mission or inputs that lie outside what the model was trained on, or "".
         listed: the ephemeris that its table or its search gave, from which the measurement started.
+        timings: the measured time of each transit that is strong enough to have one.
+        warnings: what makes the parameters doubtful, such as crowding. They do not change the verdict.
+        flux_used: each product that was read, with its flux column and any corrections.
     """
 
     parameters: Parameters
@@ -101,6 +105,9 @@ class VettedEvent:
     spread: float | None = None
     outside_training: str = ""
     listed: Ephemeris | None = None
+    timings: tuple[TransitTime, ...] = ()
+    warnings: tuple[str, ...] = ()
+    flux_used: str = ""
 
     @property
     def verdict(self) -> str:

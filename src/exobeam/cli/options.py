@@ -86,7 +86,7 @@ def call_job(context: typer.Context, **changes: Any) -> Any:
     if context.allow_extra_args:
         start_workers(context, arguments["workers"])
         arguments["beam_args"] = context.args
-    return getattr(exobeam, name)(**arguments | changes)
+    return getattr(exobeam, name.replace("-", "_"))(**arguments | changes)
 
 
 def start_workers(context: typer.Context, workers: int | None) -> None:

@@ -1,4 +1,4 @@
-"""The commands that vet events: `find` and `vet`."""
+"""The commands that vet events: `find`, `vet` and `follow-up`."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -64,6 +64,49 @@ def vet(
     Every event gets a verdict, with its reasons. Takes Beam's flags too.
     """
     _run_and_print(context, config, overrides, known, as_json)
+
+
+@app.command("follow-up")
+def follow_up(
+    context: typer.Context,
+    candidates: Annotated[str, options.path_option("--candidates", "The candidates.csv of vet or find.")],
+    output_dir: options.OutputDir,
+    event_ids: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--event", metavar="ID", help="An event to take. Repeatable. Default: every planet candidate."
+        ),
+    ] = None,
+    data_dir: options.DataDir = None,
+    start: Annotated[
+        str | None, typer.Option(metavar="DATE", help="The first day, in UTC. Default: today.")
+    ] = None,
+    end: Annotated[
+        str | None, typer.Option(metavar="DATE", help="The last day. Default: 30 days on.")
+    ] = None,
+    site: Annotated[
+        str | None,
+        typer.Option(
+            metavar="LAT,LON[,HEIGHT]",
+            help="List only what is seen from here: degrees north and east, and metres.",
+        ),
+    ] = None,
+    min_altitude: Annotated[
+        float, typer.Option(help="The star's least altitude at the site, in degrees.")
+    ] = 30.0,
+    partial: Annotated[
+        bool, typer.Option("--partial", help="Also list an ingress or an egress alone.")
+    ] = False,
+    config: options.ConfigFlag = None,
+    overrides: options.SetFlags = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+) -> None:
+    """Write candidates' light curves, their table for ExoFOP, and their coming transits."""
+    result = options.call_job(context)
+    lines = [*result.light_curves, *filter(None, [result.exofop])]
+    lines.append(f"{plural(result.transits, 'transit')}: {result.coming_transits}")
+    options.print_result(result, lines, as_json)
 
 
 def _run_and_print(

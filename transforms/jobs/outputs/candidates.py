@@ -20,12 +20,12 @@ from exobeam.transforms.measure.parameters import Parameters
 from exobeam.transforms.times import to_bjd
 from exobeam.transforms.vetting.checks import CHECKS
 from exobeam.transforms.vetting.matched_rows import matched_rows
-from exobeam.transforms.vetting.rows import INPUT_COLUMNS, Row
+from exobeam.transforms.vetting.rows import INPUT_COLUMNS, TIMING_COLUMNS, Row, timing_rows
 from exobeam.transforms.vetting.verdicts import PLANET_CANDIDATE
 
 _log = logging.getLogger(__name__)
 
-CANDIDATES = "candidates.csv"
+CANDIDATES, TRANSIT_TIMES = "candidates.csv", "transit_times.csv"
 _VERDICT_RANKS = {
     name: rank
     for rank, name in enumerate((PLANET_CANDIDATE, "off_target", "eclipsing_binary", "false_alarm", ""))
@@ -40,11 +40,13 @@ _TRAILING_COLUMNS = (
     *("known_period_ratio", "known_label", "same_signal_as", "separation_arcsec", "likelier_source"),
     *("star_radius_solar", "star_teff_k", "star_logg", "ra_deg", "dec_deg"),
     *("input_label", "spread", "outside_training", "tests_not_made"),
+    *("warnings", "flux_used", "transits_timed"),
+    *("star_radius_error_solar", "star_teff_error_k", "star_logg_error", "star_magnitude"),
 )
 
 
 class CandidatesOutput(TablesOutput):
-    """Writes candidates.csv and, if the stars were searched, the search's tables too.
+    """Writes candidates.csv and transit_times.csv and, if the stars were searched, the search's tables too.
 
     Attributes:
         input_events: the event table's events by their id, each with the table's own `event_id` as its
@@ -66,9 +68,9 @@ class CandidatesOutput(TablesOutput):
     @property
     def names(self) -> tuple[str, ...]:  # type: ignore[override]
         return (
-            (CANDIDATES,)
+            (CANDIDATES, TRANSIT_TIMES)
             if self.input_events
-            else (CANDIDATES, EVENTS, STARS, SINGLES, *[REPORT] * self.has_report)
+            else (CANDIDATES, TRANSIT_TIMES, EVENTS, STARS, SINGLES, *[REPORT] * self.has_report)
         )
 
     def note_events(self, events: Iterable[Event]) -> None:
@@ -96,7 +98,11 @@ class CandidatesOutput(TablesOutput):
         columns = _columns(options)
         cells = ([row.get(column) for column in columns] for row in rows)
         simulated = plan.simulated or self.model_is_simulated
-        files = {CANDIDATES: text.to_csv(columns, cells, simulated=simulated)}
+        times = (row for star, event in vetted for row in timing_rows(star, event))
+        files = {
+            CANDIDATES: text.to_csv(columns, cells, simulated=simulated),
+            TRANSIT_TIMES: text.to_csv(TIMING_COLUMNS, times, simulated=plan.simulated),
+        }
         if not self.input_events:
             files |= search_tables(outcomes, self.ledger)
 

@@ -27,8 +27,8 @@ _SEARCH_FILES = ("events.csv", "stars.csv", "single_transits.csv")
 # The other files of each command's folder. They go when a later run replaces it.
 _OWN_FILES = {
     "search": _SEARCH_FILES,
-    "vet": ("candidates.csv",),
-    "find": ("candidates.csv", *_SEARCH_FILES, REPORT),
+    "vet": ("candidates.csv", "transit_times.csv"),
+    "find": ("candidates.csv", "transit_times.csv", *_SEARCH_FILES, REPORT),
     "completeness": (
         *("injections.csv", "completeness.csv", "completeness.png", "completeness_by_star.csv"),
         *("false_alarms.csv", "detections.csv", "stars.csv"),
