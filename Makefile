@@ -14,7 +14,7 @@ INSTALLED := build/.installed-$(FILES)
 PREPARE = $(BIN)/exobeam prepare --config "$(CONFIG)" --events "$(EVENTS)" \
 	--data-dir "$(DATA_DIR)" --output-dir "$(OUT)" $(FLAGS)
 
-.PHONY: run test test-fast test-lowest test-cluster lint bench bench-scale bench-science bench-stars bench-survey bench-limits bench-vetting bench-parameters bench-fine-tuning model local dataflow image vertex job docs install pin
+.PHONY: run test test-fast test-lowest test-cluster lint bench bench-scale bench-science bench-stars bench-survey bench-limits bench-vetting bench-parameters bench-pixels bench-fine-tuning model local dataflow image vertex job docs install pin
 
 ## Simulate a survey, prepare it, train, export, evaluate, score and report.
 run: $(INSTALLED)
@@ -94,6 +94,10 @@ bench-vetting: $(INSTALLED)
 ## Whether the fit's errors are honest. It takes about ten minutes.
 bench-parameters: $(INSTALLED)
 	$(BIN)/python benchmarks/parameters.py "$(DATA)"
+
+## Difference images of simulated eclipses in real pixels, and the correction of K2's roll.
+bench-pixels: $(INSTALLED)
+	$(BIN)/python benchmarks/pixels.py "$(DATA)"
 
 ## Set vetting's limits on the survey's open part, and measure each test's cost. It takes about ten minutes.
 bench-limits: $(INSTALLED)

@@ -12,7 +12,12 @@ from exobeam.configs.products import PRODUCTS
 
 # By section, each setting that was added later, with the value that behaves as exobeam did before it.
 _EARLIER_BEHAVIOUR: dict[str, dict[str, Any]] = {
-    "light_curves": {"product_flags": False, "join_files": False, "correct_crowding": False},
+    "light_curves": {
+        "product_flags": False,
+        "join_files": False,
+        "correct_crowding": False,
+        "correct_roll": False,
+    },
     "processing": {"join_nights": False, "other_events": "cut"},
 }
 _PRODUCTS_OF_FIRST_RELEASE = {

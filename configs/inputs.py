@@ -71,6 +71,8 @@ class LightCurveSettings(Section):
     eleanor leave in."""
     correct_crowding: bool = True
     """Take the neighbours' light out of SAP flux, by the header's CROWDSAP. PDCSAP flux has none."""
+    correct_roll: bool = True
+    """Take the spacecraft's roll out of K2's own files. K2SFF and EVEREST files are never changed."""
     join_files: bool = True
     """Treat a star's text files as one light curve wherever their flux levels agree. If false, only files
     that overlap in time are merged."""
@@ -156,6 +158,12 @@ class PathSettings(Section):
     stellar: Path | None = None
     """A table of the stars' radius, temperature and log g. Its values take precedence over those in the event
     table and in the files' headers. The flag `--stellar` sets it too."""
+    pixels: Path | None = None
+    """A folder of pixel files and TESScut cutouts, for the test `pixel_offset` and for `views.images`. `vet`
+    and `find` also take it as the flag `--pixels`."""
+    neighbours: Path | None = None
+    """A table of nearby stars, each with an id, a position and a magnitude. The flag `--neighbours` sets it
+    too."""
     code_dir: Path | None = None
     """A folder with your own plug-ins, models or exporters. Python's path and the current folder are searched
     too."""

@@ -86,6 +86,10 @@ class Mission:
             redder light the limb is brighter.
         photon_k: hc / (k * wavelength) for its band, in kelvin, as it appears in Planck's law.
         reach_arcsec: how far a faint neighbour's light reaches on its detector.
+        saturation: a pixel with more electrons a second than this may spill its charge.
+        placing_error_pixels: how far a pixel file's header may put a star from where it is.
+        offset_floor_arcsec: the least error of a difference image's offset.
+        rolls: whether the stars drift across the pixels, as they did in K2.
     """
 
     catalogue: str
@@ -105,6 +109,10 @@ class Mission:
     limb_darkening_scale: float = 0.72
     photon_k: float = 17_500
     reach_arcsec: float = 150.0
+    saturation: float = 8e4
+    placing_error_pixels: float = 0.12
+    offset_floor_arcsec: float = 2.5
+    rolls: bool = False
 
     def quality_bits(self, mask: str | int) -> int:
         """Returns the quality flags that a value of `light_curves.quality_mask` rejects."""
@@ -134,6 +142,9 @@ MISSIONS = {
         limb_darkening_scale=1.0,
         photon_k=21_000,
         reach_arcsec=50.0,
+        saturation=1.3e5,
+        placing_error_pixels=0.35,
+        offset_floor_arcsec=0.067,
     ),
     "k2": Mission(
         catalogue="EPIC",
@@ -160,6 +171,10 @@ MISSIONS = {
         limb_darkening_scale=1.0,
         photon_k=21_000,
         reach_arcsec=60.0,
+        saturation=1.3e5,
+        placing_error_pixels=0.35,
+        offset_floor_arcsec=0.067,
+        rolls=True,
     ),
     "tess": Mission(
         catalogue="TIC",

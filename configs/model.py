@@ -83,6 +83,9 @@ class Column(Section):
     length."""
     output_units: PositiveInt | None = None
     """The size of a dense layer at the end of this view's column. If not set, there is no such layer."""
+    image: bool = False
+    """Read the views as images, with two-dimensional convolutions. The last view of the stack is their mask,
+    and the column gives 0 for an example in which that is all 0."""
 
 
 class Augmentation(Section):

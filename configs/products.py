@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
 
-from exobeam.configs.missions import ArchiveTree, tess_tree
+from exobeam.configs.missions import MISSIONS, ArchiveTree, tess_tree
 
 
 class Header(Protocol):
@@ -140,7 +140,7 @@ def _official_product(mission: str, has_cadence: Callable[[FitsFile], bool], **f
     return Product(mission=mission, recognise=recognise, precedence=0, any_flux_unit=False, **fields)
 
 
-CSV = "csv"
+CSV, PIXELS = "csv", "pixels"
 # TESS's two quality flags for scattered light. SPOC blanks these cadences itself, so lightkurve's default
 # mask does not reject them.
 _SCATTERED_LIGHT = 2**11 | 2**12
@@ -253,4 +253,30 @@ PRODUCTS = {
     ),
     # Users' tables have no fixed layout, so `lightcurves/table_piece.py` works it out from the header.
     CSV: Product(),
+    # A star that has only pixel files gets its light curve from them.
+    PIXELS: Product(),
+}
+
+
+def _pixel_product(mission: str, file_name: str, archive_name: str) -> Product:
+    """Describes a mission's pixel files, which lie beside its light curves or in a tree like theirs."""
+    tree = MISSIONS[mission].archive
+    assert tree
+    mirror, mast = (
+        x.replace("lightcurves", "target_pixel_files") for x in (tree.mirror_root, tree.mast_root)
+    )
+    archive = replace(tree, mirror_root=mirror, mast_root=mast)
+    return Product(mission=mission, file_name=file_name, archive_name=archive_name, archive=archive)
+
+
+PIXEL_PRODUCTS = {
+    "kepler-pixels": _pixel_product(
+        "kepler", r"kplr(\d{9})-.*-targ", r"kplr{id:09d}-\d{{13}}_lpd-targ\.fits(\.gz)?"
+    ),
+    "k2-pixels": _pixel_product(
+        "k2", r"ktwo(\d{9})-.*-targ", r"ktwo{id:09d}-c\d{{2,3}}_lpd-targ\.fits(\.gz)?"
+    ),
+    "tess-pixels": _pixel_product(
+        "tess", r"tess\d+-s\d+-(\d{16})-.*[_-]tp", r"tess\d{{13}}-s\d{{4}}-{id:016d}-\d{{4}}-s_tp\.fits"
+    ),
 }

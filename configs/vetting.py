@@ -71,6 +71,9 @@ class VettingLimits(Section):
     centroid_pixels: float | None = 0.7
     """An event is off target if the source of its dip is more than this many pixels from the centre of light,
     after 3 sigma is subtracted from that distance."""
+    pixel_offset: float | None = 3.0
+    """An event is off target if the source in its difference images is more than this many sigma from its
+    star. The test needs pixel files."""
     contamination: float | None = 2.0
     """An event is off target if another star has a matching signal, and loses more than this many times as
     much light. Unless both magnitudes are known, the depths are compared."""

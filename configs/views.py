@@ -96,6 +96,20 @@ class CustomView(CustomScalar):
     channel."""
 
 
+IMAGE_VIEWS = ("difference_image", "direct_image", "image_mask")
+
+
+class ImageViews(Section):
+    """The difference and the direct image from the files in `paths.pixels`, with north up."""
+
+    enabled: bool = False
+    """Write `difference_image`, `direct_image` and `image_mask`. All are 0 for an event without pixels."""
+    size: Annotated[PositiveInt, Field(ge=3, le=101)] = 11
+    """The number of cells along each side. The star is in the middle."""
+    step_pixels: PositiveFloat = 0.7
+    """The width of a cell, in the detector's pixels."""
+
+
 class ViewSettings(Section):
     """Which views and scalars are computed for each event, and their sizes."""
 
@@ -108,6 +122,7 @@ class ViewSettings(Section):
     double_period: DoublePeriodView = DoublePeriodView()
     single_transits: SingleTransitViews = SingleTransitViews()
     embedding: EmbeddingViews = EmbeddingViews()
+    images: ImageViews = ImageViews()
     scatter: bool = True
     """For the global and the local view, also write each bin's scatter, and a mask that says which bins have
     data."""

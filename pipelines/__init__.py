@@ -11,6 +11,10 @@ Args:
         which events are matched; the setting `paths.known` by default.
     stellar: a table of the stars' radius, temperature and log g, which overrides the values from other
         sources; the setting `paths.stellar` by default.
+    pixels: a folder of pixel files and cutouts, for the test `pixel_offset`; the setting `paths.pixels` by
+        default.
+    neighbours: a table of nearby stars, with an id, a position and a magnitude for each; the setting
+        `paths.neighbours` by default.
     model_dir: the folder, or one export, of the model that gives the scores; the built-in model by default.
     exporter: the name of the exporter whose newest export is used.
     config: a preset's name, a config file or `Settings`; the default settings if omitted.

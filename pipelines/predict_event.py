@@ -149,7 +149,9 @@ def _plan_task(star_id: str, ephemeris: Ephemeris, settings: Settings) -> StarTa
     if not (parsed := parse_star_id(star_id)):
         raise InputError(f"{star_id!r} is not a star id such as 757450, KIC 757450 or TIC 25155310")
     named_mission, number = parsed
-    index = FileIndex(settings.paths.require("data_dir"), {number}, settings.light_curves)
+    index = FileIndex(
+        settings.paths.require("data_dir"), {number}, settings.light_curves, settings.paths.pixels
+    )
     star = StarId(named_mission or settings.events.mission or index.mission_of(number), number)
     files = tuple(usable_files(index.files(star), settings.light_curves))
     if not files:
@@ -166,4 +168,4 @@ def _plan_task(star_id: str, ephemeris: Ephemeris, settings: Settings) -> StarTa
             f"the epoch, {ephemeris.epoch:.10g}, is not plausible as {system.upper()} for {star}: give it "
             f"as a full BJD"
         )
-    return StarTask(star, files, (event,), ("test",))
+    return StarTask(star, files, (event,), ("test",), pixels=index.pixel_files(star))

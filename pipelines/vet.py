@@ -14,6 +14,7 @@ from exobeam.pipelines.running.launcher import Launcher
 from exobeam.pipelines.running.results import PipelineResult
 from exobeam.transforms.beam import (
     FindCandidates,
+    MeasurePixels,
     ReadLightCurves,
     ReadStars,
     ScoreCandidates,
@@ -58,6 +59,8 @@ def vet(
     data_dir: storage.PathLike | None = None,
     known: Tables = None,
     stellar: storage.PathLike | None = None,
+    pixels: storage.PathLike | None = None,
+    neighbours: storage.PathLike | None = None,
     model_dir: storage.PathLike | None = None,
     config: Config = None,
     skip_missing: bool = False,
@@ -82,7 +85,13 @@ def vet(
     settings = _vetting_settings(
         config,
         known,
-        {"paths.events": events, "paths.data_dir": data_dir, "paths.stellar": stellar},
+        {
+            "paths.events": events,
+            "paths.data_dir": data_dir,
+            "paths.stellar": stellar,
+            "paths.pixels": pixels,
+            "paths.neighbours": neighbours,
+        },
         skip_missing,
     )
     folder = storage.canonical(output_dir)
@@ -93,7 +102,9 @@ def vet(
         (
             pipeline
             | ReadStars(events=settings.paths.require("events"), config=settings)
-            | launcher.for_each_star(ReadLightCurves(centroids=True), VetEvents(model_dir=model_dir))
+            | launcher.for_each_star(
+                ReadLightCurves(centroids=True), VetEvents(model_dir=model_dir), MeasurePixels()
+            )
             | ScoreCandidates()
             | WriteCandidates(folder, overwrite=overwrite)
         )
@@ -110,6 +121,8 @@ def find(
     stars: storage.PathLike | None = None,
     known: Tables = None,
     stellar: storage.PathLike | None = None,
+    pixels: storage.PathLike | None = None,
+    neighbours: storage.PathLike | None = None,
     model_dir: storage.PathLike | None = None,
     config: Config = None,
     skip_missing: bool = False,
@@ -134,7 +147,13 @@ def find(
     settings = _vetting_settings(
         config,
         known,
-        {"paths.stars": stars, "paths.data_dir": data_dir, "paths.stellar": stellar},
+        {
+            "paths.stars": stars,
+            "paths.data_dir": data_dir,
+            "paths.stellar": stellar,
+            "paths.pixels": pixels,
+            "paths.neighbours": neighbours,
+        },
         skip_missing,
     )
     folder = storage.canonical(output_dir)
@@ -159,7 +178,7 @@ def find(
         found = (
             pipeline
             | ReadStars(config=settings, every_star=True, split=False)
-            | launcher.for_each_star(ReadLightCurves(centroids=True), search_and_vet)
+            | launcher.for_each_star(ReadLightCurves(centroids=True), search_and_vet, MeasurePixels())
         )
         found | ScoreCandidates() | WriteCandidates(folder, overwrite=overwrite)
         (output,) = pipeline.outputs
@@ -183,4 +202,8 @@ def _vetting_settings(config: Config, known: Tables, flags: dict[str, Any], skip
         "paths.known": [storage.canonical(table) for table in tables] or None,
         "events.skip_missing": skip_missing,
     }
-    return load_settings(load_with_arguments(config, flags).model_copy(update={"sets": {}}), KEEP_EVERY_EVENT)
+    settings = load_with_arguments(config, flags).model_copy(update={"sets": {}})
+    # Pixel files alone are enough to start from.
+    return load_settings(
+        settings, KEEP_EVERY_EVENT | {"paths.data_dir": settings.paths.data_dir or settings.paths.pixels}
+    )

@@ -1,6 +1,7 @@
 """Reads back a table of candidates, which a user may have sorted, cut or saved in a spreadsheet."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 from exobeam import storage
@@ -20,6 +21,8 @@ _TEXT_COLUMNS = (
         "warnings",
         "flux_used",
         "fit",
+        "why_no_offset",
+        "pixels_point_at",
     ),
 )
 
@@ -46,6 +49,10 @@ def event_ids(table: EventTable) -> list[str]:
     stars = told_apart(list(map(StarId, table.missions, table.star_ids)))
     own = table.raw.columns.get("event_id") or [""] * len(table)
     return [x or f"{star.name}_{number}" for x, star, number in zip(own, stars, table.numbers, strict=True)]
+
+
+def position_of_row(row: Mapping[str, Any]) -> tuple[float, float] | None:
+    return None if None in (row.get("ra_deg"), row.get("dec_deg")) else (row["ra_deg"], row["dec_deg"])
 
 
 def row_values(table: EventTable) -> list[dict[str, Any]]:

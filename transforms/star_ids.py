@@ -12,6 +12,10 @@ ID_PREFIXES = "|".join(MISSION_BY_PREFIX)
 GAIA_PREFIX = r"gaia(?:[ _-]?(?:e?dr[23]|id))?"
 # The ids in the missions' catalogues are all far below this, and nearly all of Gaia's are above it.
 FIRST_GAIA_ID = 10**11
+# A star that is known only as the centre of a cutout gets an id from this range, in which Gaia has none to
+# speak of.
+FIRST_CUTOUT_ID = 9 * 10**12
+CUTOUT_IDS = range(FIRST_CUTOUT_ID, FIRST_CUTOUT_ID + 361 * 10**9)
 # An optional catalogue prefix, and then the number, which must not be negative.
 _STAR_ID = re.compile(rf"({ID_PREFIXES}|{GAIA_PREFIX})?[\s_:-]*(?<!^-)\+?(\d.*)", re.IGNORECASE)
 # A number with thousands separators, such as 11,442,793 or 11 442 793. Group 1 is the separator.
@@ -38,6 +42,8 @@ class StarId:
         return str(self).replace(" ", "") if self.is_shared else str(self.id)
 
     def __str__(self) -> str:
+        if self.id in CUTOUT_IDS:
+            return f"star {self.id}"
         catalogue = "Gaia" if self.id >= FIRST_GAIA_ID else MISSIONS[self.mission].catalogue
         return f"{catalogue} {self.id}"
 

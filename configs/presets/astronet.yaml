@@ -8,6 +8,7 @@ light_curves:
   tglc_flags: false
   product_flags: false
   correct_crowding: false
+  correct_roll: false
   join_files: false
 processing:
   gap_width: 0.75

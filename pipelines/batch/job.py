@@ -129,9 +129,12 @@ def input_hashes(path: str | None, settings: Settings) -> list[str | None]:
     load_plug_ins(settings)
     stars = read_star_list(path, settings) if path else None
     wanted = {star_id for _, star_id in stars.stars} if stars else None
-    index = FileIndex(settings.paths.require("data_dir"), wanted, settings.light_curves)
+    index = FileIndex(
+        settings.paths.require("data_dir"), wanted, settings.light_curves, settings.paths.pixels
+    )
     return [
         stars.sha256 if stars else None,
         index.fingerprint(),
         *map(content_hash, (settings.events.koi_table, settings.events.drop_list, settings.paths.stellar)),
+        *([content_hash(settings.paths.neighbours)] if settings.paths.neighbours else []),
     ]

@@ -12,9 +12,11 @@ from exobeam.errors import InputError
 from exobeam.pipelines.download.http import Client
 from exobeam.pipelines.download.light_curves import fetch_light_curves
 from exobeam.pipelines.download.tables import TABLE_NAMES, fetch_table, query_for
+from exobeam.pipelines.vetted_table import read_candidates
 from exobeam.transforms.events.star_list import read_star_list
 from exobeam.transforms.events.table import read_event_table, rows_filtered_out
 from exobeam.transforms.star_ids import StarId
+from exobeam.transforms.vetting.verdicts import PLANET_CANDIDATE
 
 _log = logging.getLogger(__name__)
 
@@ -51,6 +53,7 @@ def download(
     table: Sequence[str] = (),
     events: storage.PathLike | None = None,
     stars: storage.PathLike | None = None,
+    candidates: storage.PathLike | None = None,
     light_curves: bool = False,
     dry_run: bool = False,
     config: Config = None,
@@ -68,6 +71,8 @@ def download(
             filter out; the setting `paths.events` by default.
         stars: a file that lists the stars to fetch; the setting `paths.stars` by
             default.
+        candidates: instead of all those, a candidates.csv, for whose planet candidates to fetch the pixel
+            files.
         light_curves: also fetch the light curves of the stars in the tables named in `table`.
         dry_run: only count the light curves and their size. Tables are still fetched.
         config: a preset's name, a config file or `Settings`; the default settings if omitted.
@@ -87,6 +92,12 @@ def download(
     settings = load_with_arguments(config, {"paths.events": events, "paths.stars": stars})
     names = [table] if isinstance(table, str) else list(table)
     folder = storage.canonical(output_dir)
+    if candidates:
+        if names or events or stars:
+            raise InputError(
+                "--candidates fetches pixel files, so give it without --table, --events or --stars"
+            )
+        return _download_pixels(storage.canonical(candidates), folder, settings, dry_run=dry_run)
     queries = {name: query_for(name, sort=settings.download.sort_tables) for name in names}
     if not (names or settings.paths.events or settings.paths.stars):
         raise InputError(f"say what to fetch: --table ({', '.join(TABLE_NAMES)}), --events or --stars")
@@ -112,6 +123,21 @@ def download(
     star_ids = _unique_star_ids(wanted)
     counts = fetch_light_curves(star_ids, client, settings, folder, dry_run=dry_run)
     return Download(folder, table_paths, len(star_ids), **counts)
+
+
+def _download_pixels(path: str, folder: str, settings: Settings, *, dry_run: bool) -> Download:
+    table, wanted = read_candidates(path, settings), []
+    if table:
+        verdicts = table.raw.columns.get("verdict") or [PLANET_CANDIDATE] * len(table)
+        rows = (row for rows in table.usable_rows_by_star().values() for row in rows)
+        wanted = [
+            (table.missions[row], table.star_ids[row]) for row in rows if verdicts[row] == PLANET_CANDIDATE
+        ]
+    if not wanted:
+        raise InputError(f"{path} has no planet candidate")
+    stars, client = _unique_star_ids(wanted), Client(settings.download, settings.limits.max_file_bytes)
+    counts = fetch_light_curves(stars, client, settings, folder, dry_run=dry_run, pixels=True)
+    return Download(folder, [], len(stars), **counts)
 
 
 def _stars_of_table(path: str, settings: Settings) -> list[tuple[str, int]]:

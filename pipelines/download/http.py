@@ -135,7 +135,9 @@ class Client:
         if size is not None and len(body) != size:
             raise _RetryableError(f"got {len(body):,} bytes of {size:,}")
         # A FITS file is made of 2880-byte blocks, which reveals a truncated body even if no size is known.
-        if starts_with and (not body.startswith(starts_with) or len(body) % 2880):
+        if starts_with and (
+            not body.startswith(starts_with) or (len(body) % 2880 and not url.endswith(".gz"))
+        ):
             raise _RetryableError("the reply is not a whole FITS file")
         return bytes(body)
 

@@ -23,13 +23,19 @@ _FILES_QUEUED = 10_000
 
 
 def fetch_light_curves(
-    stars: list[StarId], client: Client, settings: Settings, folder: str, *, dry_run: bool
+    stars: list[StarId],
+    client: Client,
+    settings: Settings,
+    folder: str,
+    *,
+    dry_run: bool,
+    pixels: bool = False,
 ) -> Counter[str]:
     """Download the stars' files that `folder` lacks. Return the counts, named as fields of `Download`."""
     archives = configured_archives(client, settings)
     listings = Listings(folder)
     pool = ThreadPoolExecutor(settings.download.connections)
-    finder = FileFinder(settings.light_curves, listings, pool)
+    finder = FileFinder(settings.light_curves, listings, pool, pixels=pixels)
     try:
         finder.find(stars, archives)
         listings.save()
@@ -126,7 +132,11 @@ def _fetch(file: RemoteFile, archives: Sequence[Archive], folder: str) -> FetchE
     for archive in archives[archives.index(file.listed_by) :]:
         size = file.size if archive is file.listed_by else None
         try:
-            data = archive.client.get(file.url_at(archive), size=size, starts_with=b"SIMPLE  =")
+            data = archive.client.get(
+                file.url_at(archive),
+                size=size,
+                starts_with=b"\x1f\x8b" if file.name.endswith(".gz") else b"SIMPLE  =",
+            )
         except FetchError as error:
             errors.append(error)
         else:
@@ -141,8 +151,7 @@ def _report_failures(
     """Write download_failures.csv, or remove it if all went well. Raise FetchError if any star failed."""
     problems = [(star.id, "failed", str(errors[star])) for star in sorted(errors)]
     problems += [
-        (star.id, "no files", "the archives list no light curve that the settings ask for")
-        for star in without_files
+        (star.id, "no files", "the archives list no file that the settings ask for") for star in without_files
     ]
     path = storage.join(folder, FAILURES)
     if problems:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from exobeam.configs.inputs import LightCurveSettings
 from exobeam.configs.missions import MISSIONS, ArchiveTree, mission_named
-from exobeam.configs.products import PRODUCTS, Product
+from exobeam.configs.products import PIXEL_PRODUCTS, PRODUCTS, Product
 from exobeam.errors import SettingsError
 from exobeam.pipelines.download.archives import Archive
 from exobeam.pipelines.download.http import FetchError
@@ -65,7 +65,11 @@ class FileFinder:
         errors: why a listing failed, by star.
     """
 
-    def __init__(self, settings: LightCurveSettings, listings: Listings, pool: Executor) -> None:
+    def __init__(
+        self, settings: LightCurveSettings, listings: Listings, pool: Executor, *, pixels: bool
+    ) -> None:
+        self._products = PIXEL_PRODUCTS if pixels else PRODUCTS
+        self._preferred = list(PIXEL_PRODUCTS) if pixels else settings.products
         self.settings, self.listings, self.pool = settings, listings, pool
         self.files: dict[StarId, list[RemoteFile]] = defaultdict(list)
         self.errors: dict[StarId, FetchError] = {}
@@ -96,7 +100,10 @@ class FileFinder:
         errors, self.errors = self.errors, {}
         for mission, names in products.items():
             for name in names:
-                tree, own = _tree_of(name), [star for star in stars if star.mission == mission]
+                tree, own = (
+                    _tree_of(self._products[name]),
+                    [star for star in stars if star.mission == mission],
+                )
                 if tree.grows and own and not self.errors:
                     self._find_product(archive, name, own, self._segments.get(_key(mirror, tree), {}))
         if self.errors:
@@ -108,9 +115,11 @@ class FileFinder:
 
     def _wanted_products(self, mission: str) -> list[str]:
         available = [
-            name for name, product in PRODUCTS.items() if product.archive_name and product.mission == mission
+            name
+            for name, product in self._products.items()
+            if product.archive_name and product.mission == mission
         ]
-        if not (wanted := [name for name in self.settings.products if name in available]):
+        if not (wanted := [name for name in self._preferred if name in available]):
             raise SettingsError(
                 f"light_curves.products: for {mission}, download can fetch {' or '.join(available)}"
             )
@@ -120,7 +129,11 @@ class FileFinder:
         self, archive: Archive, name: str, stars: Sequence[StarId], skipped: Container[str] = ()
     ) -> None:
         """Add the stars' files of the product `name`, in each segment for which they have none yet."""
-        product, mission, tree = PRODUCTS[name], MISSIONS[stars[0].mission], _tree_of(name)
+        product, mission, tree = (
+            self._products[name],
+            MISSIONS[stars[0].mission],
+            _tree_of(self._products[name]),
+        )
         key = _key(archive, tree)
         try:
             # The segments are not cached between runs, because TESS keeps adding sectors.
@@ -132,7 +145,9 @@ class FileFinder:
         segments = {folder: number for folder, number in self._segments[key].items() if folder not in skipped}
         wanted = self.settings.segments
         new = self.listings.new_segments(key, segments.values()) if tree.grows else set()
-        listings = {star: self.listings.of(key, star.id) for star in stars}
+        # TESS keeps both kinds of file in one folder, whose listing is kept for each kind apart.
+        kind = " pixels" if name in PIXEL_PRODUCTS else ""
+        listings = {star: self.listings.of(key + kind, star.id) for star in stars}
         with progress(f"Listing {name}", len(segments) * len(stars)) as advance:
             for segment, number in segments.items():
                 if segment and wanted is not None and mission.whole_segment(number) not in wanted:
@@ -202,13 +217,13 @@ class FileFinder:
                 light_curves = {
                     name: size
                     for name, size in entries.items()
-                    if any(_is_named_for(product, star, name) for product in PRODUCTS.values())
+                    if any(_is_named_for(product, star, name) for product in self._products.values())
                 }
                 yield star, light_curves
 
 
-def _tree_of(product: str) -> ArchiveTree:
-    tree = PRODUCTS[product].archive or mission_named(PRODUCTS[product].mission).archive
+def _tree_of(product: Product) -> ArchiveTree:
+    tree = product.archive or mission_named(product.mission).archive
     assert tree is not None
     return tree
 

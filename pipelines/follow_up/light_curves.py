@@ -10,8 +10,10 @@ from exobeam.configs.missions import MISSIONS
 from exobeam.configs.plug_ins import load_plug_ins
 from exobeam.errors import LightCurveError
 from exobeam.pipelines.follow_up.chosen import Chosen
+from exobeam.pipelines.vetted_table import position_of_row
 from exobeam.transforms.detrending.detrend import Detrended, relative_errors
 from exobeam.transforms.detrending.masks import in_transits
+from exobeam.transforms.detrending.roll import without_roll
 from exobeam.transforms.ephemeris import NEVER_AGAIN_DAYS, Ephemeris
 from exobeam.transforms.fitting.dilution import flux_used
 from exobeam.transforms.fitting.phase_curve import without_phase_curve
@@ -46,13 +48,20 @@ def light_curve_files(events: Sequence[Chosen], settings: Settings) -> Iterator[
     """Yield each event's light curve as a FITS file and as a CSV file."""
     load_plug_ins(settings)
     options = settings.light_curves
-    index = FileIndex(settings.paths.require("data_dir"), {event.star.id for event in events}, options)
+    index = FileIndex(
+        settings.paths.require("data_dir"),
+        {event.star.id for event in events},
+        options,
+        settings.paths.pixels,
+    )
     for event in events:
+        index.place(event.star, position_of_row(event.row))
         if not (files := usable_files(index.files(event.star), options)):
             raise LightCurveError(
                 f"{index.folder} has no light curve of {event.star}: name its folder with --data-dir"
             )
         curve = read_light_curve(event.star, files, options, settings.limits, errors=True)
+        curve = without_roll(curve, [event.ephemeris, *event.others])
         yield _files(event, finite_pieces(curve, options), settings)
 
 

@@ -11,8 +11,10 @@ from exobeam.configs import Settings
 from exobeam.configs.plug_ins import load_plug_ins
 from exobeam.errors import LightCurveError
 from exobeam.transforms.events.table import read_event_table
+from exobeam.transforms.files import read_start
 from exobeam.transforms.lightcurves.file_index import mission_in_name
 from exobeam.transforms.lightcurves.merging import in_time_order
+from exobeam.transforms.lightcurves.pixel_file import PixelFile, is_pixel_file
 from exobeam.transforms.lightcurves.reading import check_units, read_piece
 from exobeam.transforms.times import to_bjd
 
@@ -50,7 +52,29 @@ def table_summary(path: str, settings: Settings) -> dict[str, Any]:
     }
 
 
+def _pixel_file_summary(file: PixelFile) -> dict[str, Any]:
+    rows, columns = file.aperture.shape
+    return {
+        "type": "pixel file",
+        "file": os.path.basename(file.path),
+        "star": str(file.star) if file.star else None,
+        "mission": file.mission,
+        "segment": file.segment,
+        "ra_deg": file.position[0],
+        "dec_deg": file.position[1],
+        "rows": file.size,
+        "first_bjd": float(to_bjd(file.landmarks[1][0])),
+        "last_bjd": float(to_bjd(file.landmarks[1][-1])),
+        "cadence_minutes": round(1440 * file.exposure_days, 3),
+        "pixels": f"{columns} by {rows}",
+        "pixel_arcsec": round(file.pixel_arcsec, 2),
+        "aperture_pixels": int(file.aperture.sum()),
+    }
+
+
 def light_curve_summary(path: str, settings: Settings) -> dict[str, Any]:
+    if is_pixel_file(path, read_start(path, 2**16)):
+        return _pixel_file_summary(PixelFile(path, settings.limits))
     load_plug_ins(settings)
     mission = settings.events.mission or mission_in_name(os.path.basename(path))
     piece = in_time_order(

@@ -1,6 +1,7 @@
 """Gives a report the settings of the run that wrote its table, so that pictures and numbers agree."""
 
 import logging
+import os
 from typing import Any
 
 from exobeam import storage
@@ -43,6 +44,11 @@ def with_run_settings(folder: str, given: Settings, *, with_data_dir: bool = Fal
             )
         known = given.paths.known or tuple(table for table in known if table not in gone)
     paths = {"known": known, "code_dir": given.paths.code_dir or run.paths.code_dir}
+    if run.paths.pixels and not given.paths.pixels:
+        if storage.is_remote(run.paths.pixels) or os.path.isdir(run.paths.pixels):
+            paths["pixels"] = run.paths.pixels
+        else:
+            _log.warning("%s is gone, so there are no images: set paths.pixels.", run.paths.pixels)
     if with_data_dir:
         paths["data_dir"] = given.paths.data_dir or run.paths.data_dir
     return given.model_copy(

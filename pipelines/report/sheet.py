@@ -1,6 +1,6 @@
 """One candidate's vetting sheet: its picture, and the facts beside it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,11 +8,14 @@ from exobeam.configs import Settings
 from exobeam.configs.missions import MISSIONS
 from exobeam.configs.plug_ins import load_plug_ins
 from exobeam.errors import LightCurveError
+from exobeam.transforms.imaging.neighbours import Neighbour
 from exobeam.transforms.jobs.elements import StarEvidence, StarTask, stellar_of
 from exobeam.transforms.jobs.examples import read_star
+from exobeam.transforms.jobs.measure_pixels import open_pixel_files, with_pixels
 from exobeam.transforms.jobs.saved_results import load_result
 from exobeam.transforms.jobs.vet_star import star_events
 from exobeam.transforms.measure.evidence import Evidence
+from exobeam.transforms.pictures.images import image_panels
 from exobeam.transforms.pictures.svg import to_svg
 from exobeam.transforms.pictures.vetting import VettingSheet
 from exobeam.transforms.times import to_system
@@ -35,6 +38,8 @@ _NUMERIC_FACTS = (
     ("insolation (Earth)", "insolation_earth", "insolation_error_earth", 1),
     ("equilibrium (K)", "equilibrium_temperature_k", "equilibrium_temperature_error_k", 0),
     ("implied density (Sun)", "transit_density_solar", "transit_density_error_solar", 2),
+    ("offset (arcsec)", "offset_arcsec", "offset_error_arcsec", 1),
+    ("neighbours that could be it", "possible_sources", "", 0),
     ("star's radius (Sun)", "star_radius_solar", "star_radius_error_solar", 2),
     ("star's temperature (K)", "star_teff_k", "", 0),
 )
@@ -42,6 +47,7 @@ _TEXT_FACTS = {
     "warnings": "warnings",
     "fit": "fit",
     "flux": "flux_used",
+    "the pixels point at": "pixels_point_at",
     "known as": "known_as",
     "catalogue's label": "known_label",
     "same signal as": "same_signal_as",
@@ -69,6 +75,7 @@ class SheetRequest:
     index: int
     table_values: Mapping[str, Any]
     saved_in: str | None
+    neighbours: Sequence[Neighbour]
 
 
 @dataclass(frozen=True)
@@ -95,7 +102,14 @@ def make_sheet(request: SheetRequest, settings: Settings) -> Sheet:
         row = candidate_row(star, vetted, settings.vetting) | row
     system = MISSIONS[star.mission].time_system or "bjd"
     sheet = VettingSheet(evidence, row, vetted.timings, (system.upper(), to_system(0.0, system)))
-    picture = "".join(map(to_svg, sheet.panels(settings.search)))
+    picture = "".join(
+        map(
+            to_svg,
+            sheet.panels(
+                settings.search, image_panels(vetted.pixels, request.neighbours) if vetted.pixels else []
+            ),
+        )
+    )
     return Sheet(request.rank, request.title, picture, row["reasons"], _facts(row))
 
 
@@ -107,7 +121,11 @@ def _evidence(request: SheetRequest, settings: Settings) -> tuple[Evidence, Vett
         return saved.evidence[event.number], next(x for x in saved.candidates if x.number == event.number)
     star = read_star(request.task, settings, centroids=True)
     evidence = star_events(star, settings).evidence(request.index, stellar_of(event, star.curve))
-    return evidence, judge(evidence, settings.vetting)
+    vetted = judge(evidence, settings.vetting)
+    if request.task.pixels and vetted.verdict != "false_alarm":
+        others = [other.ephemeris for other in request.task.events if other is not event]
+        vetted = with_pixels(vetted, others, open_pixel_files(request.task, settings)[0], settings)
+    return evidence, vetted
 
 
 def _facts(row: Mapping[str, Any]) -> dict[str, str]:

@@ -1,22 +1,29 @@
 """Draws the vetting sheets of a table's best rows, in several processes."""
 
 import math
+import os
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields
 from functools import partial
 
 import loky
 
+from exobeam import storage
 from exobeam.configs import Settings
 from exobeam.configs.plug_ins import load_plug_ins
 from exobeam.pipelines.report.sheet import Sheet, SheetRequest, make_sheet
-from exobeam.pipelines.vetted_table import row_values, was_vetted
+from exobeam.pipelines.vetted_table import position_of_row, row_values, was_vetted
 from exobeam.process_pool import ProcessPool, WorkerDied
 from exobeam.progress import progress
 from exobeam.transforms.ephemeris import Ephemeris, relate
 from exobeam.transforms.events.event import Event
 from exobeam.transforms.events.known import read_known
 from exobeam.transforms.events.table import EventTable
+from exobeam.transforms.files import read_rows
+from exobeam.transforms.imaging.neighbours import Neighbour
 from exobeam.transforms.jobs.elements import StarTask
+from exobeam.transforms.jobs.outputs.candidates import NEIGHBOURS
 from exobeam.transforms.lightcurves.file_index import FileIndex
 from exobeam.transforms.lightcurves.reading import usable_files
 from exobeam.transforms.star_ids import StarId
@@ -43,7 +50,10 @@ def draw_sheets(
     """
     load_plug_ins(settings)
     wanted = {table.star_ids[row] for _, row in best}
-    index = FileIndex(settings.paths.require("data_dir"), wanted, settings.light_curves)
+    index = FileIndex(
+        settings.paths.require("data_dir"), wanted, settings.light_curves, settings.paths.pixels
+    )
+    neighbours = _neighbours_by_event(table)
     known = [
         signal
         for path in settings.paths.known
@@ -68,17 +78,38 @@ def draw_sheets(
             for source, i in (*rows, (table, row))
         }
         numbers = sorted(by_number)
+        index.place(star, position_of_row(values[row]))
         task = StarTask(
             star,
             tuple(usable_files(index.files(star), settings.light_curves)),
             tuple(by_number[number] for number in numbers),
             catalogued=tuple(signal.ephemeris for signal in known if signal.is_on(star)),
+            pixels=index.pixel_files(star),
         )
         title = f"{star}, event {table.numbers[row]}"
         requests.append(
-            SheetRequest(rank, title, task, numbers.index(table.numbers[row]), values[row], saved.get(star))
+            SheetRequest(
+                rank,
+                title,
+                task,
+                numbers.index(table.numbers[row]),
+                values[row],
+                saved.get(star),
+                neighbours[values[row].get("event_id")],
+            )
         )
     return _draw_in_parallel(requests, settings, workers)
+
+
+def _neighbours_by_event(table: EventTable) -> dict[str | None, list[Neighbour]]:
+    """Read back the neighbours.csv beside a run's own table."""
+    by_event, path = defaultdict(list), storage.join(os.path.dirname(table.raw.path), NEIGHBOURS)
+    for row in read_rows(path) if was_vetted(table) and "possible_sources" in table.raw.columns else ():
+        if "could_be_source" in row:  # A user's own table of neighbours may have that name too.
+            numbers = (float(row[field.name] or "nan") for field in fields(Neighbour)[1:-2])
+            flags = (row[name].lower() == "true" for name in ("could_be_source", "pixels_point_at"))
+            by_event[row["event_id"]].append(Neighbour(row["name"], *numbers, *flags))  # type: ignore[arg-type]
+    return by_event  # type: ignore[return-value]
 
 
 def _start_of(table: EventTable, row: int) -> Ephemeris:

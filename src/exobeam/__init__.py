@@ -18,6 +18,7 @@ if TYPE_CHECKING:  # For editors and type checkers.
     from exobeam.notebook import score as score
     from exobeam.notebook import vet_event as vet_event
     from exobeam.notebook import views as views
+    from exobeam.notebook_pixels import difference_image as difference_image
     from exobeam.pipelines.batch import run as run
     from exobeam.pipelines.batch.promotion import rollback as rollback
     from exobeam.pipelines.batch.status import status as status
@@ -72,6 +73,7 @@ _MODULES = {
     "train": "trainer.training",
     "tune": "trainer.tuning",
     "detrend": "notebook",
+    "difference_image": "notebook_pixels",
     "find_transits": "notebook",
     "periodogram": "notebook",
     "score": "notebook",

@@ -55,6 +55,7 @@ from exobeam.notebook_results import (
 )
 from exobeam.transforms.detrending.detrend import process_light_curve, relative_errors
 from exobeam.transforms.detrending.epoch_check import check_epoch_time_system
+from exobeam.transforms.detrending.roll import without_roll
 from exobeam.transforms.events.event import Event
 from exobeam.transforms.features.folded_event import FoldedEvent
 from exobeam.transforms.features.groups import Features, event_features
@@ -373,7 +374,9 @@ def _as_star(
         place = max((i + 1 for i in range(place) if on_star.snr(i) > on_star.snr(place)), default=0)
         ephemerides.insert(place, ephemerides.pop())
     events = tuple(Event(star_id, number, ephemeris) for number, ephemeris in enumerate(ephemerides, 1))
-    return Star(StarTask(star_id, (), events), LightCurve(star_id, pieces, listed=light_curve.stellar)), place
+    curve = without_roll(LightCurve(star_id, pieces, listed=light_curve.stellar), ephemerides)
+    curve = replace(curve, pieces=tuple(piece.finite() for piece in curve.pieces))
+    return Star(StarTask(star_id, (), events), curve), place
 
 
 def _fold(

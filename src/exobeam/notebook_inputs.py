@@ -10,9 +10,11 @@ from exobeam.configs import Settings
 from exobeam.configs.missions import MISSIONS, OTHER
 from exobeam.errors import InputError
 from exobeam.notebook_results import BoxPeriodogram, EventVetting, FoundEvent, FoundSingle
+from exobeam.transforms.detrending.roll import without_roll
 from exobeam.transforms.ephemeris import Ephemeris
 from exobeam.transforms.lightcurves.arrays import InMemoryCurve, in_memory_curve
 from exobeam.transforms.lightcurves.file_index import FoundFile, mission_in_name
+from exobeam.transforms.lightcurves.pixel_file import PixelFile, is_pixel_file
 from exobeam.transforms.lightcurves.reading import read_light_curve, read_piece
 from exobeam.transforms.measure.parameters import Parameters
 from exobeam.transforms.star_ids import StarId
@@ -32,10 +34,12 @@ def light_curve_of(time: Any, flux: Any, settings: Settings, flux_error: Any = N
         raise InputError("give either files, or time and flux: a file has its own flux and errors")
     options, limits = settings.light_curves, settings.limits
     mission = settings.events.mission or mission_in_name(os.path.basename(paths[0]))
+    mission = PixelFile(paths[0], limits).mission if is_pixel_file(paths[0]) else mission
     star = read_piece(paths[0], options, limits, mission=mission).star or StarId(mission or OTHER, 0)
     curve = read_light_curve(star, list(map(FoundFile, paths)), options, limits, centroids=True, errors=True)
     if faulty := [file for file in curve.unused if file.is_faulty]:
         raise InputError(str(faulty[0]))
+    curve = without_roll(curve, ())
     system = MISSIONS[star.mission].time_system or "bjd"
     pieces = [replace(piece.finite(), time=to_system(piece.finite().time, system)) for piece in curve.pieces]
     return InMemoryCurve(pieces, curve.stellar, ZERO_BJD[system], "tdb", star.mission)

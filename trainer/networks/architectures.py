@@ -58,6 +58,9 @@ def _built_in_logits(inputs: dict[str, Any], outputs: int, model: ModelSettings)
     for stack, column in model.columns.items():
         # The views of a stack become the channels of one tensor, of the shape (batch, bins, channels).
         names = features_in(stack, inputs)
+        if column.image:
+            branches.append(_image_column([inputs[name] for name in names], names, column, model))
+            continue
         rows = [layers.Reshape((-1, inputs[name].shape[-1]))(inputs[name]) for name in names]
         x = layers.Permute((2, 1))(layers.Concatenate(axis=1)(rows) if len(rows) > 1 else rows[0])
         if column.max_bins and x.shape[1] > column.max_bins:
@@ -100,6 +103,23 @@ def _convolutional_column(x: Any, names: list[str], column: Column, model: Model
     if column.output_units:
         x = layers.Dense(column.output_units, "relu", name=f"{stem}.dense")(_dropout(x, model.dropout))
     return x
+
+
+def _image_column(images: list[Any], names: list[str], column: Column, model: ModelSettings) -> Any:
+    if len(images) < 2 or any(len(image.shape) != 3 for image in images):
+        raise SettingsError(f"model.views.{'+'.join(names)}: give images and then their mask, joined by +")
+    stem, x = ".".join(map(graph_name, names)), ops.stack(images, axis=-1)
+    for block, filters in enumerate(column.filters):
+        for index in range(column.convolutions):
+            layer = f"{stem}.block{block}.conv{index}"
+            x = layers.Conv2D(filters, column.kernel_size, padding="same", activation="relu", name=layer)(x)
+        x = layers.MaxPooling2D(column.pool_size, column.pool_stride, padding="same")(x)
+    x = layers.Flatten()(x)
+    if column.output_units:
+        x = layers.Dense(column.output_units, "relu", name=f"{stem}.dense")(_dropout(x, model.dropout))
+    # Augmentation's noise is in proportion to an image's own, so an empty mask stays empty.
+    has_images = ops.cast(ops.max(layers.Flatten()(images[-1]), axis=1, keepdims=True) > 0, x.dtype)
+    return layers.Concatenate()([x * has_images, has_images])
 
 
 def _dropout(x: Any, rate: float) -> Any:

@@ -20,6 +20,7 @@ from exobeam.transforms.beam.steps import refuse_events
 from exobeam.transforms.jobs.completeness import measure_completeness
 from exobeam.transforms.jobs.elements import Star, StarCandidates, StarCompleteness, StarResult
 from exobeam.transforms.jobs.examples import event_feature_specs
+from exobeam.transforms.jobs.measure_pixels import measure_pixels
 from exobeam.transforms.jobs.outputs.candidates import CandidatesOutput
 from exobeam.transforms.jobs.outputs.tables import TablesOutput
 from exobeam.transforms.jobs.planning.injections import check_injection_count
@@ -139,6 +140,31 @@ class FindWithEvidence(FindCandidates):
 
     def default_label(self) -> str:
         return "FindCandidates"
+
+
+class MeasurePixelsDoFn(StarDoFn):
+    """The DoFn of `MeasurePixels`. It counts `difference_images`."""
+
+    stage, takes, gives, sections = "pixels", StarCandidates, StarCandidates, ("limits",)
+
+    def apply(self, star: StarCandidates, settings: Settings) -> StarCandidates:
+        result = measure_pixels(star, settings)
+        if count := sum(len(event.pixels.segments) for event in result.candidates if event.pixels):
+            increment_counter("difference_images", count)
+        return result
+
+
+class MeasurePixels(StarStep):
+    """Makes difference images, and from them the test `pixel_offset`: `StarCandidates` to `StarCandidates`.
+
+    It reads each task's `pixels`, which `ReadStars` finds under the setting `paths.pixels`. Each event that
+    is not a false alarm gets its `pixels`. Its section of the config is `limits`.
+
+    Example:
+        >>> vetted | MeasurePixels() | ScoreCandidates() | WriteCandidates("vetted")
+    """
+
+    dofn_type = MeasurePixelsDoFn
 
 
 class MeasureCompletenessDoFn(VetEventsDoFn):

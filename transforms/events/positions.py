@@ -15,7 +15,10 @@ _log = logging.getLogger(__name__)
 Position = tuple[float, float]
 
 # Each coordinate's column names, and the degrees in its first sexagesimal unit.
-_COORDINATES = ((("ra_deg", "ra", "TIC Right Ascension"), 15), (("dec_deg", "dec", "TIC Declination"), 1))
+_COORDINATES = (
+    (("ra_deg", "ra", "TIC Right Ascension", "RA_ICRS", "RAJ2000"), 15),
+    (("dec_deg", "dec", "TIC Declination", "DE_ICRS", "DEJ2000"), 1),
+)
 
 
 def table_positions(raw: RawTable) -> list[Position]:

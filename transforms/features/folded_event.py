@@ -1,12 +1,13 @@
 """One event on its star's detrended light curve: what every view and scalar is computed from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from exobeam.transforms.detrending.detrend import Detrended
 from exobeam.transforms.ephemeris import Ephemeris
 from exobeam.transforms.features.diagnostics import Diagnostics
+from exobeam.transforms.imaging.offset import PixelOffset
 from exobeam.transforms.lightcurves.curve import StellarParameters
 from exobeam.transforms.numerics.binning import fold
 from exobeam.transforms.numerics.jit import Floats
@@ -28,6 +29,8 @@ class FoldedEvent:
             where it is unknown.
         vetting: the event's vetting scalars by name, each of which starts with `vet_`. It is empty unless
             `processing.recentre` is set.
+        pixels: a function of an ephemeris and the others that makes its difference images. It is None unless
+            `views.images` is enabled.
 
     Example:
         A custom scalar that gives the mean depth in ppm:
@@ -42,6 +45,7 @@ class FoldedEvent:
     others: Sequence[Ephemeris]
     stellar: StellarParameters
     vetting: Mapping[str, float] = field(default_factory=dict)
+    pixels: Callable[[Ephemeris, Sequence[Ephemeris]], PixelOffset] | None = None
 
     @cached_property
     def phase_days(self) -> Floats:

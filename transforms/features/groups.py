@@ -11,6 +11,7 @@ from exobeam.configs.views import ViewSettings
 from exobeam.errors import LightCurveError, PlugInError, SettingsError
 from exobeam.transforms.features.embedding import FoldedEmbeddings
 from exobeam.transforms.features.folded_event import FoldedEvent
+from exobeam.transforms.features.images import PixelImages
 from exobeam.transforms.features.vetting_scalars import VETTING_SCALARS
 from exobeam.transforms.features.views import bin_globally, bin_locally, normalise
 from exobeam.transforms.numerics.jit import Floats
@@ -224,6 +225,7 @@ def chosen_features(settings: ViewSettings) -> list[FeatureGroup]:
         (DoublePeriodView(settings.double_period), settings.double_period.enabled),
         (SingleTransitViews(settings.single_transits), settings.single_transits.enabled),
         (FoldedEmbeddings(settings.embedding), bool(settings.embedding.model_dir)),
+        (PixelImages(settings.images), settings.images.enabled),
         (TransitScalars(), settings.scalars),
         (StellarScalars(), settings.scalars),
         (VettingScalars(), settings.vetting),

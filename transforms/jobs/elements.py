@@ -54,6 +54,7 @@ class StarTask:
             search of the inverted light curve.
         label: for a table of stars, the star's label as the table spells it; empty if it has none.
         cells: for a table of stars, the rest of the star's row, as pairs of a column's name and its value.
+        pixels: its pixel files, from which difference images are made.
     """
 
     star: StarId
@@ -68,6 +69,7 @@ class StarTask:
     seeks_false_alarms: bool = False
     label: str = ""
     cells: tuple[tuple[str, Cell], ...] = ()
+    pixels: tuple[FoundFile, ...] = ()
 
     def __post_init__(self) -> None:
         if self.star.mission not in MISSIONS:

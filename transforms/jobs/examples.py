@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -10,13 +11,16 @@ from exobeam.configs.labels import canonical_label
 from exobeam.configs.manifest import FeatureSpec
 from exobeam.configs.missions import MISSIONS
 from exobeam.errors import LightCurveError
+from exobeam.transforms.detrending.roll import without_roll
 from exobeam.transforms.events.event import Event
 from exobeam.transforms.features.folded_event import FoldedEvent
 from exobeam.transforms.features.groups import event_features, feature_shapes
 from exobeam.transforms.features.sequence import to_cadence_sequence
 from exobeam.transforms.features.variability import VARIABILITY_SHAPES, variability_features
+from exobeam.transforms.imaging.offset import pixel_offset
 from exobeam.transforms.jobs.elements import (
     FILTERED,
+    SKIPPED_FILE,
     Failure,
     ProcessedStar,
     Record,
@@ -26,6 +30,7 @@ from exobeam.transforms.jobs.elements import (
     skipped_files,
     stellar_of,
 )
+from exobeam.transforms.jobs.measure_pixels import open_pixel_files
 from exobeam.transforms.lightcurves.invert_and_scramble import finite_pieces
 from exobeam.transforms.lightcurves.reading import read_light_curve
 from exobeam.transforms.records.example import Value, encode_example
@@ -50,6 +55,7 @@ def read_star(task: StarTask, settings: Settings, *, centroids: bool = False) ->
     curve = read_light_curve(
         task.star, task.files, settings.light_curves, settings.limits, centroids=centroids
     )
+    curve = without_roll(curve, [*task.ephemerides, *task.catalogued] if not task.injection else task.known)
     return Star(task, replace(curve, listed=task.stellar))
 
 
@@ -72,9 +78,16 @@ def generate_examples(star: ProcessedStar, settings: Settings) -> StarExamples:
     records, without_transit = [], 0
     failures = list(skipped_files(star.curve))
     failures += [Failure(star_id, event.id, FILTERED, "no_further_peak") for event in star.unfilled]
+    pixels = None
+    # The pixels hold no signal that was put into the light curve, or made by altering it.
+    is_real = not (task.injection or task.seeks_false_alarms or settings.light_curves.simulated_group)
+    if settings.views.images.enabled and is_real:
+        files, unused = open_pixel_files(task, settings)
+        failures += [Failure(star_id, "", SKIPPED_FILE, str(file)) for file in unused if file.is_faulty]
+        pixels = partial(pixel_offset, files, quality_mask=settings.light_curves.quality_mask)
     # The task of a user's own source may have no splits, which the sink then assigns.
     for event, split in zip(task.events, task.splits or [""] * len(task.events), strict=True):
-        folded = fold_event(star, event)
+        folded = replace(fold_event(star, event), pixels=pixels)
         if event.is_positive and (problem := _why_no_transit(folded, settings.events.min_transit_snr)):
             without_transit += 1
             if settings.events.drop_positives_without_transit:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from exobeam.configs import Settings
+from exobeam.transforms.detrending.roll import without_roll
 from exobeam.transforms.ephemeris import Ephemeris
 from exobeam.transforms.events.event import Event
 from exobeam.transforms.events.positions import row_position
@@ -104,7 +105,11 @@ def vet_detections(
         )
         for found in detections
     )
-    with_events = replace(star, task=replace(star.task, events=events, splits=()))
+    task = replace(star.task, events=events, splits=())
+    # Before the search, the transits could not be masked from the correction of K2's roll.
+    with_events = Star(
+        task, without_roll(star.curve, [*task.ephemerides, *task.catalogued]) if events else star.curve
+    )
     result = vet_star(with_events, settings, for_model, keep_evidence=keep_evidence)
     # The search's signal-to-noise replaces vetting's, so that all of a run's files give the same one.
     candidates = tuple(

@@ -128,6 +128,8 @@ class Piece:
         crowding: the fraction of the light in the aperture that is the star's; NaN if the file does not say.
         corrections: what was taken out of the flux as it was read, such as `uncrowded`.
         flux_error: the error of each point's flux; None if it was not asked for or the file has none.
+        motion: the spacecraft's pointing error in pixels, with shape (2, points), if its roll is to be
+            corrected; else None.
     """
 
     path: str
@@ -146,6 +148,7 @@ class Piece:
     crowding: float = np.nan
     corrections: tuple[str, ...] = ()
     flux_error: Floats | None = None
+    motion: Floats | None = None
 
     def __post_init__(self) -> None:
         check_and_convert_arrays(
@@ -168,6 +171,7 @@ class Piece:
             cadence=None if self.cadence is None else self.cadence[keep],
             centroids=None if self.centroids is None else self.centroids[:, keep],
             flux_error=None if self.flux_error is None else self.flux_error[keep],
+            motion=None if self.motion is None else self.motion[:, keep],
         )
 
     def finite(self) -> "Piece":

@@ -1,6 +1,7 @@
 """Reads one FITS file as one piece of a light curve."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from exobeam.transforms.numerics.jit import Floats
 from exobeam.transforms.times import FULL_BJD_ABOVE, OBSERVED_BJD, ZERO_BJD, from_zero
 
 _ALL_BITS = -1
+_ROLLING = ("k2-long", "k2-short")
 
 
 class UnknownProductError(LightCurveError):
@@ -79,6 +81,7 @@ def read_fits_piece(
             position=_position(primary),
             crowding=crowding_of(table.header, primary),
             flux_error=flux_error,
+            motion=_motion(table, layout) if settings.correct_roll and product in _ROLLING else None,
         )
         origin = str(primary.get("FLUX_ORIGIN", "")) if flux_name == "FLUX" else flux_name
         return without_neighbours(piece, origin) if settings.correct_crowding else piece
@@ -107,6 +110,14 @@ def _centroids(table: Table, layout: Product) -> Floats | None:
     if not all(name in table.columns for name in layout.centroids):
         return None
     return np.array([table.column(name) for name in layout.centroids], np.float64)
+
+
+def _motion(table: Table, layout: Product) -> Floats | None:
+    """Returns the pointing that the mission measured on many stars, or else this star's own centroids."""
+    pointing = _centroids(table, replace(layout, centroids=("POS_CORR1", "POS_CORR2")))
+    return (
+        pointing if pointing is not None and np.isfinite(pointing).mean() > 0.5 else _centroids(table, layout)
+    )
 
 
 def _first_column(table: Table, names: Iterable[str]) -> str | None:

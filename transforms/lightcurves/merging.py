@@ -166,6 +166,7 @@ def _pooled(old: Piece, new: Piece, scale: float) -> Piece:
         cadence=None,
         centroids=None,
         flux_error=errors,
+        motion=None,
     )
 
 

@@ -16,6 +16,8 @@ from exobeam.transforms.lightcurves.file_index import TEXT_SUFFIXES, FoundFile
 from exobeam.transforms.lightcurves.fits_piece import PlainTableError, UnknownProductError, read_fits_piece
 from exobeam.transforms.lightcurves.flux_units import could_be_magnitudes, refuse_magnitudes
 from exobeam.transforms.lightcurves.merging import in_time_order, merge_files
+from exobeam.transforms.lightcurves.photometry import piece_from_pixels
+from exobeam.transforms.lightcurves.pixel_file import PixelFile, is_pixel_file
 from exobeam.transforms.lightcurves.product_choice import choose_products
 from exobeam.transforms.lightcurves.products import known_products
 from exobeam.transforms.lightcurves.table_piece import NoLightCurveError, NoTimeColumnError, read_table_piece
@@ -32,9 +34,15 @@ def read_piece(
     mission: str | None = None,
     centroids: bool = False,
     errors: bool = False,
+    position: tuple[float, float] | None = None,
 ) -> Piece:
-    """Reads one file of any product. `mission` supplies a CSV's time system and quality flags."""
+    """Reads one file of any product. `mission` supplies a CSV's time system and quality flags.
+
+    `position` is the star's, if the file is a cutout that is not centred on it.
+    """
     try:
+        if is_pixel_file(path):
+            return piece_from_pixels(PixelFile(path, limits, position), settings)
         is_text = path.lower().endswith(TEXT_SUFFIXES)
         data = read_whole(
             path, "file", limits.max_file_bytes, limits.max_points_per_star if is_text else None
@@ -44,6 +52,8 @@ def read_piece(
                 return _read_plug_in_product(name, product.read, data, path)
         if is_text:
             return read_table_piece(data, path, mission, settings, limits, errors=errors)
+        if b"TDIM" in data[: 2**16] and is_pixel_file(path, data[: 2**16]):
+            return piece_from_pixels(PixelFile(path, limits, position), settings)
         with suppress(PlainTableError):
             return read_fits_piece(data, path, settings, centroids=centroids, errors=errors)
         return read_table_piece(data, path, mission, settings, limits, errors=errors)
@@ -103,7 +113,13 @@ def read_light_curve(
     for file in files:
         try:
             piece = read_piece(
-                file.path, settings, limits, mission=star.mission, centroids=centroids, errors=errors
+                file.path,
+                settings,
+                limits,
+                mission=star.mission,
+                centroids=centroids,
+                errors=errors,
+                position=file.position,
             )
         except (UnknownProductError, NoLightCurveError) as error:
             unused.append(UnusedFile(file.path, "it" + str(error).removeprefix(file.path), is_faulty=True))

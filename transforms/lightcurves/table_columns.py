@@ -119,8 +119,11 @@ def plain_text_columns(data: bytes, path: str, known: KnownColumns, limits: Limi
         index, delimiter, names = find_header(lines, known, path, first_names)
         names = [" ".join(name.split()) for name in names]
         if index == len(lines) - 2 and len(set(names)) == len(names):
+            # A thread of pyarrow's that let go of Python's own bytes during the exit would abort the process.
+            rows = pa.BufferOutputStream()
+            rows.write(memoryview(data)[first_row.start() :])
             table = csv.read_csv(
-                pa.BufferReader(pa.py_buffer(data)[first_row.start() :]),
+                pa.BufferReader(rows.getvalue()),
                 csv.ReadOptions(column_names=names),
                 csv.ParseOptions(delimiter=delimiter),
             )

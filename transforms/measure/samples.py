@@ -104,7 +104,9 @@ def _bin_piece(piece: Piece) -> Piece:
     centroids = None if piece.centroids is None else np.add.reduceat(piece.centroids, starts, axis=1) / counts
     # A bin that has lost most of its cadences is noisier than its weight would say, so it is dropped.
     is_filled = 2 * counts >= median(counts.astype(float))
-    binned = replace(piece, time=time, flux=flux, cadence=None, centroids=centroids, flux_error=None)
+    binned = replace(
+        piece, time=time, flux=flux, cadence=None, centroids=centroids, flux_error=None, motion=None
+    )
     return binned.select(is_filled)
 
 

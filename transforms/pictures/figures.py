@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from exobeam.transforms.pictures.panels import COLUMNS, FAILURE, INK, Panel
+from exobeam.transforms.pictures.panels import COLUMNS, FAILURE, IMAGE, INK, Panel
 from exobeam.transforms.pictures.style import style
 
 
@@ -23,8 +24,12 @@ def to_figure(panels: Sequence[Panel], title: str) -> Figure:
 
 
 def _draw(axes: Axes, panel: Panel) -> None:
+    if panel.image is not None:
+        axes.imshow(panel.image, LinearSegmentedColormap.from_list("", ["#fdf8ee", IMAGE]), origin="lower")
     for mark in panel.marks:
-        if mark.kind == "band":
+        if mark.kind == "text":
+            axes.text(mark.x[0], mark.y[0], mark.label, color=mark.colour, ha="center", va="center")
+        elif mark.kind == "band":
             for x in mark.x:
                 axes.axvline(x, color=mark.colour, alpha=0.2, linewidth=5)
         else:

@@ -9,6 +9,7 @@ import numpy as np
 from exobeam.transforms.numerics.jit import Floats
 
 INK, ACCENT, SECOND_ACCENT, FAINT, FAILURE = "#22303c", "#c8451f", "#1f6fb2", "#9aa7b2", "#b3001b"
+IMAGE = "#e09a00"
 COLUMNS = 4
 # Years between sectors would squeeze the data into slivers, so a longer gap than this is closed up.
 _LONGEST_GAP_DAYS = 30
@@ -20,13 +21,13 @@ class Mark:
     """One series of a panel.
 
     Attributes:
-        kind: small `dots`; larger `means`, with any `errors`; a `line`, which a NaN breaks; or a `band` at
-            each x.
+        kind: small `dots`; larger `means`, with any `errors`; a `line`, which a NaN breaks; a `band` at each
+            x; or its label as `text`.
         label: its name in the legend.
         sets_range: whether the panel must reach far enough to show it.
     """
 
-    kind: Literal["dots", "means", "line", "band"]
+    kind: Literal["dots", "means", "line", "band", "text"]
     x: Floats
     y: Floats
     colour: str = INK
@@ -44,6 +45,7 @@ class Panel:
         width: how many of the sheet's columns it takes.
         ticks: the positions and labels on the x axis, if they are not plain numbers.
         failures: the failed tests that it shows.
+        image: pixels to draw under the marks, by row and column. The brightest are drawn darkest.
     """
 
     name: str
@@ -55,9 +57,14 @@ class Panel:
     ticks: Sequence[tuple[float, str]] | None = None
     y_range: tuple[float, float] | None = None
     failures: list[str] = field(default_factory=list)
+    image: Floats | None = None
 
     def ranges(self) -> tuple[tuple[float, float], tuple[float, float]]:
         """Returns the limits of x and of y."""
+        if self.image is not None:
+            # The margin on the right holds the legend, and keeps the pixels square.
+            side = max(self.image.shape)
+            return (-0.5, 1.4 * side - 0.5), (-0.5, side - 0.5)
         marks = [mark for mark in self.marks if mark.sets_range and mark.kind != "band"]
         sides = [x.y + sign * (0 if x.errors is None else x.errors) for x in marks for sign in (-1, 1)]
         return _padded([mark.x for mark in marks], 0.02), self.y_range or _padded(sides, 0.12)

@@ -1,11 +1,12 @@
 """Draws a panel as SVG, which takes a small fraction of the time that matplotlib needs."""
 
+from collections.abc import Callable, Iterator
 from html import escape
 
 import numpy as np
 
 from exobeam.transforms.numerics.jit import Floats
-from exobeam.transforms.pictures.panels import FAILURE, FAINT, Mark, Panel, round_numbers
+from exobeam.transforms.pictures.panels import FAILURE, FAINT, IMAGE, Mark, Panel, round_numbers
 
 # Coordinates are whole numbers, two to a pixel of a laptop's screen.
 _COLUMN, _HEIGHT = 500, 380
@@ -39,13 +40,14 @@ def to_svg(panel: Panel) -> str:
             f'<path d="M{_LEFT} {_TOP}v{inner_height}h{inner_width}" fill="none" stroke="{FAINT}"/>',
             f'<svg x="{_LEFT}" y="{_TOP}" width="{inner_width}" height="{inner_height}" fill="none" '
             'stroke-linecap="round" stroke-linejoin="round">',
+            *(_pixels(panel.image, across, down) if panel.image is not None else ()),
             *(
                 _mark(x, across(x.x), down(x.y), down(x.y - (0 if x.errors is None else x.errors)))
                 for x in panel.marks
             ),
             "</svg>",
         ]
-    for place, mark in enumerate(mark for mark in panel.marks if mark.label):
+    for place, mark in enumerate(mark for mark in panel.marks if mark.label and mark.kind != "text"):
         style = f'text-anchor="end" fill="{mark.colour}"'
         parts.append(_text(width - 14, _HEIGHT - _BOTTOM - 8 - 20 * place, mark.label, style))
     for place, failure in enumerate(panel.failures):
@@ -64,6 +66,8 @@ def _mark(mark: Mark, x: Floats, y: Floats, lower: Floats) -> str:
     """Returns a mark's paths. `lower` is where its error bars end below."""
     if mark.kind == "band":
         return _path("".join(f"M{at:.0f} 0V{_HEIGHT}" for at in x), f"{mark.colour}33", 10)
+    if mark.kind == "text":
+        return _text(x[0], y[0] + 6, mark.label, f'text-anchor="middle" fill="{mark.colour}"')
     shown = np.isfinite(x + y)
     if mark.kind == "line":
         moves = np.where(np.r_[False, shown[:-1]], "L", "M")[shown]
@@ -82,6 +86,17 @@ def _mark(mark: Mark, x: Floats, y: Floats, lower: Floats) -> str:
         "" if mark.errors is None else "".join(map("M{:.0f} {:.0f}V{:.0f}".format, x, 2 * y - lower, lower))
     )
     return _path(path, mark.colour, size) + _path(bars, mark.colour, 1)
+
+
+def _pixels(
+    image: Floats, across: Callable[[Floats], Floats], down: Callable[[Floats], Floats]
+) -> Iterator[str]:
+    lefts, tops = across(np.arange(image.shape[1] + 1) - 0.5), down(np.arange(image.shape[0] + 1) - 0.5)
+    shades = (image - np.nanmin(image)) / max(np.nanmax(image) - np.nanmin(image), 1e-300)
+    size = f'width="{lefts[1] - lefts[0]:.1f}" height="{tops[0] - tops[1]:.1f}" fill="{IMAGE}"'
+    for row, column in np.argwhere(np.isfinite(image)):
+        place = f'x="{lefts[column]:.1f}" y="{tops[row + 1]:.1f}"'
+        yield f'<rect {place} {size} opacity="{0.06 + 0.94 * shades[row, column]:.2f}"/>'
 
 
 def _path(steps: str, colour: str, width: int) -> str:

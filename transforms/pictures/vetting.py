@@ -70,17 +70,21 @@ class VettingSheet:
         self._transit_numbers = np.rint(days_from_epoch / self._event.period_days)
         self._model = self._model_line()
 
-    def panels(self, search: SearchSettings) -> list[Panel]:
-        """Returns the panels, row by row."""
+    def panels(self, search: SearchSettings, images: Sequence[Panel] = ()) -> list[Panel]:
+        """Returns the panels, row by row. Two `images` replace the periodogram, which shows no test."""
         panels = [
-            *(self._curve(), self._periodogram(search)),
+            *(
+                [replace(self._curve(), width=2), *images]
+                if images
+                else [self._curve(), self._periodogram(search)]
+            ),
             *(self._fold(), self._orbit(), self._odd_even(), self._secondary()),
             *(self._transits(), self._timing(), self._centroid()),
         ]
         by_name = {panel.name: panel for panel in panels}
         for reason in filter(None, str(self._row["reasons"]).split("; ")):
             check = CHECKS.get(reason.partition(" ")[0])  # A user's own test is not among them.
-            by_name.get(check.panel if check else "", panels[0]).failures.append(reason)
+            by_name.get(check.panel if check else "", panels[0]).failures.append(reason.partition(" (")[0])
         return panels
 
     def _value(self, name: str, template: str) -> str:

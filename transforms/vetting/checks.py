@@ -63,6 +63,8 @@ CHECKS = {
     ),
     "duration": Check(own_statistics.duration, "eclipsing_binary", "above", "fold"),
     "centroid_pixels": Check(statistics.centroid_pixels, "off_target", "above", "centroid"),
+    # This test gets its value from `jobs/measure_pixels.py`, for the events that are worth it.
+    "pixel_offset": Check(lambda evidence: None, "off_target", "above", "difference"),
     # This test compares stars, so it gets its value from `matched_rows.py` once they are all vetted.
     "contamination": Check(lambda evidence: None, "off_target", "above", ""),
 }

@@ -20,6 +20,13 @@ Row = dict[str, Any]
 
 # These columns let `report` repeat an event's measurement from the same start.
 INPUT_COLUMNS = ("input_period_days", "input_epoch_bjd", "input_duration_hours")
+# The attribute of `PixelOffset` that each of these columns holds.
+OFFSET_COLUMNS = {
+    "offset_arcsec": "offset_arcsec",
+    "offset_error_arcsec": "offset_error_arcsec",
+    "offset_east_arcsec": "east_arcsec",
+    "offset_north_arcsec": "north_arcsec",
+}
 TIMING_COLUMNS = ("event_id", "orbit", "time_bjd", "time_error_days", "o_minus_c_minutes", "snr", "star_id")
 
 
@@ -46,6 +53,8 @@ def candidate_row(star: StarId, event: VettedEvent, options: VettingSettings) ->
         **{f"test_{finding.name}": round_significant(finding.value) for finding in event.findings},
         **dict(zip(("ra_deg", "dec_deg"), event.position or (), strict=False)),
         **{f"star_{name}": round_significant(value) for name, value in asdict(stellar).items()},
+        **{name: round_significant(getattr(event.pixels, x, None)) for name, x in OFFSET_COLUMNS.items()},
+        "why_no_offset": event.pixels.why_unknown if event.pixels else "",
         "transits_timed": len(event.timings),
         "warnings": "; ".join(event.warnings),
         "flux_used": event.flux_used,

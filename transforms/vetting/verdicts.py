@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from exobeam.transforms.ephemeris import Ephemeris
 from exobeam.transforms.fitting.timing import TransitTime
+from exobeam.transforms.imaging.offset import PixelOffset
 from exobeam.transforms.lightcurves.curve import StellarParameters
 from exobeam.transforms.measure.parameters import Parameters
 
@@ -87,6 +88,7 @@ class VettedEvent:
         timings: the measured time of each transit that is strong enough to have one.
         warnings: what makes the parameters doubtful, such as crowding. They do not change the verdict.
         flux_used: each product that was read, with its flux column and any corrections.
+        pixels: where its difference images put the dip's source; None until `MeasurePixels` has made them.
     """
 
     parameters: Parameters
@@ -108,6 +110,7 @@ class VettedEvent:
     timings: tuple[TransitTime, ...] = ()
     warnings: tuple[str, ...] = ()
     flux_used: str = ""
+    pixels: PixelOffset | None = None
 
     @property
     def verdict(self) -> str:

@@ -135,15 +135,19 @@ def download(
     ] = False,
     events: options.Events = None,
     stars: options.Stars = None,
+    candidates: Annotated[
+        str | None,
+        options.path_option("--candidates", "A candidates.csv: fetch its planet candidates' pixel files."),
+    ] = None,
     dry_run: Annotated[
         bool,
-        typer.Option("--dry-run", help="Fetch only tables, and report the light curves' number and size."),
+        typer.Option("--dry-run", help="Fetch only tables, and report the other files' number and size."),
     ] = False,
     config: options.ConfigFlag = None,
     overrides: options.SetFlags = None,
     as_json: options.Json = False,
 ) -> None:
-    """Fetch event tables and light curves. Run it again to resume."""
+    """Fetch event tables, light curves or pixel files. Run it again to resume."""
     result = options.call_job(context, table=table or ())
     lines = [f"Wrote {path}" for path in result.tables]
     if result.stars and dry_run:

@@ -12,6 +12,10 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
+Pixels = Annotated[str | None, options.path_option("--pixels", "A folder of pixel files or TESScut cutouts.")]
+Neighbours = Annotated[
+    str | None, options.path_option("--neighbours", "A table of nearby stars, such as a TIC or Gaia export.")
+]
 Known = Annotated[
     list[str] | None,
     options.path_option(
@@ -28,6 +32,8 @@ def find(
     stars: options.Stars = None,
     known: Known = None,
     stellar: options.Stellar = None,
+    pixels: Pixels = None,
+    neighbours: Neighbours = None,
     model_dir: options.ScoringModel = None,
     config: options.ConfigFlag = None,
     overrides: options.SetFlags = None,
@@ -51,6 +57,8 @@ def vet(
     events: options.Events = None,
     known: Known = None,
     stellar: options.Stellar = None,
+    pixels: Pixels = None,
+    neighbours: Neighbours = None,
     model_dir: options.ScoringModel = None,
     config: options.ConfigFlag = None,
     overrides: options.SetFlags = None,

@@ -3,12 +3,16 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import fields
+from dataclasses import astuple, fields
+
+import numpy as np
 
 from exobeam import text
 from exobeam.configs.manifest import CandidatesManifest, Shard
+from exobeam.configs.missions import MISSIONS
 from exobeam.configs.vetting import VettingSettings
 from exobeam.transforms.events.event import Event
+from exobeam.transforms.imaging.neighbours import Neighbour, neighbours_of
 from exobeam.transforms.jobs.elements import SKIPPED_FILE, Failure, StarTask
 from exobeam.transforms.jobs.outputs.accounting import StarOutcome, Tally
 from exobeam.transforms.jobs.outputs.folders import REPORT
@@ -17,15 +21,26 @@ from exobeam.transforms.jobs.outputs.tables import TablesOutput
 from exobeam.transforms.jobs.scoring.model import warn_of_events_outside_training
 from exobeam.transforms.jobs.vet_star import input_event_id
 from exobeam.transforms.measure.parameters import Parameters
+from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.times import to_bjd
 from exobeam.transforms.vetting.checks import CHECKS
 from exobeam.transforms.vetting.matched_rows import matched_rows
-from exobeam.transforms.vetting.rows import INPUT_COLUMNS, TIMING_COLUMNS, Row, timing_rows
-from exobeam.transforms.vetting.verdicts import PLANET_CANDIDATE
+from exobeam.transforms.vetting.rows import INPUT_COLUMNS, OFFSET_COLUMNS, TIMING_COLUMNS, Row, timing_rows
+from exobeam.transforms.vetting.verdicts import PLANET_CANDIDATE, VettedEvent
 
 _log = logging.getLogger(__name__)
 
 CANDIDATES, TRANSIT_TIMES = "candidates.csv", "transit_times.csv"
+OFFSETS, NEIGHBOURS = "pixel_offsets.csv", "neighbours.csv"
+_SEGMENT_COLUMNS = (
+    "segment",
+    "transits",
+    "east_arcsec",
+    "north_arcsec",
+    "error_arcsec",
+    "snr",
+    "is_saturated",
+)
 _VERDICT_RANKS = {
     name: rank
     for rank, name in enumerate((PLANET_CANDIDATE, "off_target", "eclipsing_binary", "false_alarm", ""))
@@ -42,6 +57,7 @@ _TRAILING_COLUMNS = (
     *("input_label", "spread", "outside_training", "tests_not_made"),
     *("warnings", "flux_used", "transits_timed"),
     *("star_radius_error_solar", "star_teff_error_k", "star_logg_error", "star_magnitude"),
+    *(*OFFSET_COLUMNS, "why_no_offset", "possible_sources", "pixels_point_at"),
 )
 
 
@@ -68,9 +84,18 @@ class CandidatesOutput(TablesOutput):
     @property
     def names(self) -> tuple[str, ...]:  # type: ignore[override]
         return (
-            (CANDIDATES, TRANSIT_TIMES)
+            (CANDIDATES, TRANSIT_TIMES, OFFSETS, NEIGHBOURS)
             if self.input_events
-            else (CANDIDATES, TRANSIT_TIMES, EVENTS, STARS, SINGLES, *[REPORT] * self.has_report)
+            else (
+                CANDIDATES,
+                TRANSIT_TIMES,
+                OFFSETS,
+                NEIGHBOURS,
+                EVENTS,
+                STARS,
+                SINGLES,
+                *[REPORT] * self.has_report,
+            )
         )
 
     def note_events(self, events: Iterable[Event]) -> None:
@@ -91,6 +116,7 @@ class CandidatesOutput(TablesOutput):
         results = [(outcome.star, outcome.result) for outcome in outcomes if outcome.result]
         vetted = [(star, event) for star, result in results for event in result.candidates]
         rows = matched_rows(vetted, plan.known, plan.positions, options)
+        pixel_files = self._pixel_tables(vetted, rows)
         if self.input_events:
             rows += [self._failed_row(failure) for failure in tally.failures if failure.stage != SKIPPED_FILE]
         rows.sort(key=best_first)
@@ -99,7 +125,7 @@ class CandidatesOutput(TablesOutput):
         cells = ([row.get(column) for column in columns] for row in rows)
         simulated = plan.simulated or self.model_is_simulated
         times = (row for star, event in vetted for row in timing_rows(star, event))
-        files = {
+        files = pixel_files | {
             CANDIDATES: text.to_csv(columns, cells, simulated=simulated),
             TRANSIT_TIMES: text.to_csv(TIMING_COLUMNS, times, simulated=plan.simulated),
         }
@@ -124,6 +150,38 @@ class CandidatesOutput(TablesOutput):
         )
         return files, manifest
 
+    def _pixel_tables(
+        self, vetted: Sequence[tuple[StarId, VettedEvent]], rows: Sequence[Row]
+    ) -> dict[str, bytes]:
+        """Returns any tables of offsets and of neighbours, and adds the latter to `rows`."""
+        files, table, near = {}, self.ledger.plan.neighbours, []
+        if offsets := [(x.event_id, part) for _, x in vetted if x.pixels for part in x.pixels.segments]:
+            cells = (
+                [name, *(_rounded(getattr(part, x)) for x in _SEGMENT_COLUMNS)] for name, part in offsets
+            )
+            files[OFFSETS] = text.to_csv(("event_id", *_SEGMENT_COLUMNS), cells)
+        if table is None:
+            return files
+        real = [
+            (*pair, row) for pair, row in zip(vetted, rows, strict=True) if row["verdict"] != "false_alarm"
+        ]
+        for star, event, row in real:
+            position, depth = (
+                (row.get("ra_deg", np.nan), row.get("dec_deg", np.nan)),
+                1e-6 * (row["depth_ppm"] or 0),
+            )
+            # A table that does not reach a star says nothing of its neighbours.
+            if table.around(position, MISSIONS[star.mission].reach_arcsec)[0].size:
+                own = neighbours_of(table, star, position, event.stellar.magnitude, depth, event.pixels)
+                row["possible_sources"] = sum(x.could_be_source for x in own)
+                row["pixels_point_at"] = next((x.name for x in own if x.pixels_point_at), "")
+                near += [(event.event_id, *astuple(x)) for x in own]
+        if unplaced := [row["event_id"] for _, _, row in real if "possible_sources" not in row]:
+            _log.warning(
+                "--neighbours has no star near %s, or the position is unknown.", text.first_few(unplaced, 5)
+            )
+        return files | {NEIGHBOURS: text.to_csv(("event_id", *(x.name for x in fields(Neighbour))), near)}
+
     def _failed_row(self, failure: Failure) -> Row:
         """Returns the row of an event that could not be vetted, with its ephemeris from the input table."""
         row: Row = {"star_id": failure.star_id, "event_id": failure.event_id, "failure": failure.reason}
@@ -136,6 +194,10 @@ class CandidatesOutput(TablesOutput):
                 "duration_hours": round(24 * ephemeris.duration_days, 6),
             }
         return row
+
+
+def _rounded(value: object) -> object:
+    return round(value, 3) if isinstance(value, float) else value
 
 
 def _columns(options: VettingSettings) -> list[str]:

@@ -24,11 +24,12 @@ _INCOMPLETE_SUBFOLDER = "incomplete"
 _COMMON_FILES = (CONFIG, EXACT_VALUES, FAILURES, INCOMPLETE, MANIFEST, UNUSED_FILES)
 REPORT = "report.html"
 _SEARCH_FILES = ("events.csv", "stars.csv", "single_transits.csv")
+_VETTING_FILES = ("candidates.csv", "transit_times.csv", "pixel_offsets.csv", "neighbours.csv")
 # The other files of each command's folder. They go when a later run replaces it.
 _OWN_FILES = {
     "search": _SEARCH_FILES,
-    "vet": ("candidates.csv", "transit_times.csv"),
-    "find": ("candidates.csv", "transit_times.csv", *_SEARCH_FILES, REPORT),
+    "vet": _VETTING_FILES,
+    "find": (*_VETTING_FILES, *_SEARCH_FILES, REPORT),
     "completeness": (
         *("injections.csv", "completeness.csv", "completeness.png", "completeness_by_star.csv"),
         *("false_alarms.csv", "detections.csv", "stars.csv"),

@@ -46,7 +46,7 @@ class TablesOutput(StagedOutput):
     @property
     def _inputs(self) -> list[str]:
         paths = self.ledger.settings.paths
-        return [self.ledger.plan.source.path, *paths.known, paths.stellar or ""]
+        return [self.ledger.plan.source.path, *paths.known, paths.stellar or "", paths.neighbours or ""]
 
     def claim(self, *, dry_run: bool = False) -> None:
         config = self.ledger.settings.to_json()

@@ -9,6 +9,7 @@ import numpy as np
 
 from exobeam.text import plural
 from exobeam.transforms.events.known import read_known
+from exobeam.transforms.events.sky_table import SkyTable
 from exobeam.transforms.events.stellar_table import StellarTable
 from exobeam.transforms.jobs.planning.plan import Plan
 
@@ -20,6 +21,8 @@ def add_catalogues(plan: Plan) -> None:
     paths = plan.settings.paths
     if paths.known:
         _add_known_signals(plan, paths.known)
+    if paths.neighbours:
+        plan.neighbours = SkyTable(paths.neighbours, plan.settings)
     if paths.stellar:
         _add_stellar_parameters(plan, paths.stellar)
 

@@ -1,6 +1,7 @@
 """Reads and filters the event table, and groups the remaining rows into a task for each star."""
 
 import logging
+import math
 import re
 from collections import defaultdict
 
@@ -10,6 +11,7 @@ from exobeam.errors import InputError
 from exobeam.transforms.events.event import Event
 from exobeam.transforms.events.ids import NO_STAR
 from exobeam.transforms.events.kinds import DR25_SIMULATED
+from exobeam.transforms.events.positions import table_positions
 from exobeam.transforms.events.splitting import make_splitter
 from exobeam.transforms.events.stored_columns import stored_columns
 from exobeam.transforms.events.table import EventTable, is_simulated, read_event_table, rows_filtered_out
@@ -46,7 +48,10 @@ def plan_events(settings: Settings) -> Plan:
     # Splits are assigned before bad rows and rows without files are dropped, so that dropping one does not
     # change another row's split.
     splitter = make_splitter(settings.split, rows)
-    index = FileIndex(data_dir, {table.star_ids[row] for row in rows}, settings.light_curves)
+    index = FileIndex(
+        data_dir, {table.star_ids[row] for row in rows}, settings.light_curves, settings.paths.pixels
+    )
+    positions = table_positions(table.raw) if index.has_cutouts else []
     plan.note_unrecognised(index)
 
     # For each star and its files, this holds the split of each row that gets an example.
@@ -60,6 +65,8 @@ def plan_events(settings: Settings) -> Plan:
             plan.failures.append(Failure(*ids, "validate", bad_rows[row]))
             continue
         star = listed[row] if table.missions[row] else StarId(index.mission_of(star_id), star_id)
+        if positions:
+            plan.place(star, index, positions[row] if math.isfinite(sum(positions[row])) else None)
         if (split := splitter(star, event_id, row)) is None:
             plan.filtered["in_no_split"] += 1
         elif files := plan.files_of(star, index, event_id):
@@ -100,6 +107,7 @@ def plan_events(settings: Settings) -> Plan:
         splits = tuple(split_by_row[row] for row in ordered_rows)
         plan.tasks.append(StarTask(star, files, events, splits, known))
     plan.columns = {column.name: FeatureSpec(type=column.type) for column in columns}
+    plan.note_pixels(index)
     return plan.finish()
 
 

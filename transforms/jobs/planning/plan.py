@@ -2,7 +2,8 @@
 
 import logging
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from exobeam import storage
 from exobeam.configs import Settings
@@ -13,8 +14,10 @@ from exobeam.text import first_few, plural
 from exobeam.transforms.events.event import Event
 from exobeam.transforms.events.known import CataloguedSignal
 from exobeam.transforms.events.positions import Position
+from exobeam.transforms.events.sky_table import SkyTable
 from exobeam.transforms.events.splitting import make_splitter
 from exobeam.transforms.events.star_list import StarList
+from exobeam.transforms.events.stellar_table import StellarTable
 from exobeam.transforms.files import read_start
 from exobeam.transforms.jobs.elements import Failure, StarTask
 from exobeam.transforms.lightcurves.curve import UnusedFile
@@ -43,6 +46,7 @@ class Plan:
         events_without_files: the events whose star has no usable file, kept for candidates.csv to list.
         known: the signals in the tables `paths.known`.
         positions: where the table `paths.stellar` puts the stars of the tasks and of `known`.
+        neighbours: the table `paths.neighbours`, if there is one.
         unused: the files that are in no task, each with its star's id, or "" if it has no star.
     """
 
@@ -59,6 +63,7 @@ class Plan:
     events_without_files: list[Event] = field(default_factory=list)
     known: list[CataloguedSignal] = field(default_factory=list)
     positions: dict[StarId, Position] = field(default_factory=dict)
+    neighbours: SkyTable | None = None
     unused: dict[UnusedFile, str] = field(default_factory=dict)
 
     def note_unrecognised(self, index: FileIndex) -> None:
@@ -74,9 +79,29 @@ class Plan:
             _log.warning(
                 "%s under %s will not be used:\n  %s",
                 plural(len(faulty), "file"),
-                index.folder,
+                " and ".join(dict.fromkeys([index.folder, self.settings.paths.pixels or index.folder])),
                 first_few(faulty, 5, separator="\n  "),
             )
+
+    @cached_property
+    def _listed_places(self) -> StellarTable | None:
+        return StellarTable(path, self.settings) if (path := self.settings.paths.stellar) else None
+
+    def place(self, star: StarId, index: FileIndex, position: Position | None = None) -> None:
+        """Finds a star's cutouts, by this position or else by the one in the table `paths.stellar`."""
+        if index.has_cutouts:
+            index.place(
+                star, position or (self._listed_places.position(star) if self._listed_places else None)
+            )
+
+    def note_pixels(self, index: FileIndex) -> None:
+        """Gives each task its pixel files, and records those that no task has."""
+        self.tasks = [
+            replace(x, pixels=pixels) if (pixels := index.pixel_files(x.star)) else x for x in self.tasks
+        ]
+        self.unused |= dict.fromkeys(index.spare_pixel_files([task.star for task in self.tasks]), "")
+        if self.settings.paths.pixels and not any(task.pixels for task in self.tasks):
+            _log.warning("%s has no pixel file of any of these stars.", self.settings.paths.pixels)
 
     def files_of(self, star: StarId, index: FileIndex, event_id: str = "") -> tuple[FoundFile, ...]:
         """Returns a star's usable files. If it has none, records the row as failed or filtered out."""
@@ -128,7 +153,7 @@ def plan_stars(settings: Settings, listed: StarList | None, *, split: bool = Tru
     """Plans a task for each star of a list or, with no list, for each star that has a file."""
     data_dir = settings.paths.require("data_dir")
     wanted_ids = {star_id for _, star_id in listed.stars} if listed else None
-    index = FileIndex(data_dir, wanted_ids, settings.light_curves)
+    index = FileIndex(data_dir, wanted_ids, settings.light_curves, settings.paths.pixels)
     if listed:
         listed.report.enforce(settings.validation)
         source = Source(path=listed.path, sha256=listed.sha256, table_kind="star list", data_dir=data_dir)
@@ -151,11 +176,13 @@ def plan_stars(settings: Settings, listed: StarList | None, *, split: bool = Tru
         plan.filtered["repeated_star"] = repeats
     splitter = make_splitter(settings.split, range(len(stars)))
     for row, star in enumerate(told_apart(stars)):
+        plan.place(star, index)
         split_name = splitter(star, "", row) if split else ""
         if split_name is None:
             plan.filtered["in_no_split"] += 1
         elif files := plan.files_of(star, index):
             plan.tasks.append(StarTask(star, files, splits=(split_name,)))
+    plan.note_pixels(index)
     return plan.finish()
 
 
