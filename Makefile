@@ -14,7 +14,9 @@ INSTALLED := build/.installed-$(FILES)
 PREPARE = $(BIN)/exobeam prepare --config "$(CONFIG)" --events "$(EVENTS)" \
 	--data-dir "$(DATA_DIR)" --output-dir "$(OUT)" $(FLAGS)
 
-.PHONY: run test test-fast test-lowest test-cluster lint bench bench-scale bench-science bench-stars bench-survey bench-limits bench-vetting bench-parameters bench-pixels bench-fine-tuning model local dataflow image vertex job docs install pin
+MARKS = not long
+
+.PHONY: run test test-all test-fast test-lowest test-cluster lint bench bench-scale bench-science bench-stars bench-survey bench-limits bench-vetting bench-parameters bench-pixels bench-fine-tuning model local dataflow image vertex job docs install pin
 
 ## Simulate a survey, prepare it, train, export, evaluate, score and report.
 run: $(INSTALLED)
@@ -34,11 +36,15 @@ run: $(INSTALLED)
 ## Many tests wait on a server or a process, so three workers keep two cores busy. In their own order, the
 ## quick files come last, and no worker is left alone with a slow one.
 test: $(INSTALLED)
-	EXOBEAM_TEST_DATA="$(DATA)" $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(PYTEST_ARGS)
+	EXOBEAM_TEST_DATA="$(DATA)" $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder -m "$(MARKS)" $(PYTEST_ARGS)
+
+## Those, and the few that take half of the whole time: long trainings, and whole surveys.
+test-all:
+	$(MAKE) test MARKS=
 
 ## The tests that need neither TensorFlow, nor a Beam job, nor the real data.
 test-fast: $(INSTALLED)
-	$(BIN)/pytest -n 2 -m "not slow" tests/base tests/configs tests/transforms $(PYTEST_ARGS)
+	$(BIN)/pytest -n 2 -m "not slow and not long" tests/base tests/configs tests/transforms $(PYTEST_ARGS)
 
 ## All tests, on the lowest versions that pyproject.toml allows. The tests' own tools stay recent.
 test-lowest: | $(BIN)/uv
@@ -47,7 +53,7 @@ test-lowest: | $(BIN)/uv
 		-o build/lowest/product.txt
 	$(BIN)/uv pip compile --quiet --python $(BIN)/python --extra dev --constraint build/lowest/product.txt \
 		pyproject.toml -o build/lowest/requirements.txt
-	$(MAKE) test VENV=build/lowest/venv REQUIREMENTS=build/lowest/requirements.txt
+	$(MAKE) test-all VENV=build/lowest/venv REQUIREMENTS=build/lowest/requirements.txt
 
 ## The jobs on a real Flink cluster, and a training on several processes, in a network of their own. Linux only.
 test-cluster: $(INSTALLED)
@@ -61,11 +67,17 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports --no-cache
 
 ## Speed, each figure beside a peer's from the same run. Most of its time goes to the peers.
-bench: $(INSTALLED)
+bench: $(INSTALLED) build/release-2
+	$(BIN)/python benchmarks/find_speed.py "$(DATA)" build/release-2
 	$(BIN)/python benchmarks/prepare_speed.py "$(DATA)"
 	$(BIN)/python benchmarks/reading_speed.py "$(DATA)"
 	$(BIN)/python benchmarks/search_speed.py "$(DATA)"
 	$(BIN)/python benchmarks/trainer_input.py "$(DATA)"
+
+# Release 2 is the peer of `find`.
+build/release-2: | $(INSTALLED)
+	mkdir -p $@-source && git archive 0fb671cf71e947d0f42303ef88c743dd4d988811 | tar -x -C $@-source
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --target $@ --no-deps --compile-bytecode $@-source
 
 ## Time and memory at one size and at ten times that.
 bench-scale: $(INSTALLED)

@@ -15,7 +15,11 @@ from sklearn.metrics import roc_auc_score
 
 import exobeam
 from exobeam.configs import model_layout as layout
-from exobeam.configs.model_card import CARD, CARD_IN_EXPORT
+from exobeam.configs.model_card import CARD, CARD_IN_EXPORT, read_card
+from exobeam.trainer import checkpoints
+from exobeam.trainer.networks.events import EventLearner
+from exobeam.trainer.onnx_export import to_onnx
+from exobeam.trainer.variable_names import model_variables
 
 DATASETS = ("dataset/combined", "inverted/combined", "data/records/kepler_dr24_subset")
 Row = dict[str, str]
@@ -128,9 +132,19 @@ def copy_model(target: Path) -> None:
     (target / "config.json").write_bytes(settings.to_json())
 
 
+def add_portable_export(target: Path) -> None:
+    """Writes the ONNX file through which the model scores, so that scoring need not load TensorFlow."""
+    export = layout.find_export(str(target))
+    card, (checkpoint,) = read_card(str(target / CARD)), (target / layout.CHECKPOINTS).iterdir()
+    learner = EventLearner(exobeam.load_settings(target / "config.json"), card.inputs)
+    checkpoints.assign(model_variables(learner), checkpoints.load_model_weights(str(checkpoint)), export)
+    Path(export, layout.ONNX_FILE).write_bytes(to_onnx(learner, card))
+
+
 def main() -> None:
     target = Path(sys.argv[1]).resolve()
     copy_model(target)
+    add_portable_export(target)
     kepler_90_i = exobeam.predict_event(
         model_dir=target,
         data_dir="data/kepler",

@@ -103,5 +103,8 @@ GENERIC = LabelScheme(
     ignored=("UNK", "CANDIDATE"),
 )
 
+# The label that each of a vetter's decisions stands for, all of which GENERIC knows. To be unsure is no vote.
+LABEL_OF_DECISION = {"planet": "PC", "binary": "EB", "off_target": "FP", "false_alarm": "NTP", "unsure": ""}
+
 # For shards without a manifest: the features that hold labels, and what those labels mean.
 SCHEMES_BY_FEATURE = {"label": GENERIC, "av_training_set": AUTOVETTER, "Disposition": YU_2019}

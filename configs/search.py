@@ -91,7 +91,7 @@ class ReportSettings(Section):
     """How much the HTML report draws."""
 
     sheets: NonNegativeInt | None = None
-    """How many of the best candidates get a vetting sheet in the report. If it is null, `exobeam find` draws
-    60 and the other commands draw 10."""
+    """How many of the best candidates get a vetting sheet in the report. If it is null, that is up to
+    5,000 for a table of `find` or `vet`, and 10 for any other."""
     samples: NonNegativeInt = 8
     """How many sample views of a dataset, and how many of a model's worst mistakes, the report draws."""

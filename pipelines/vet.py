@@ -10,6 +10,7 @@ from exobeam.configs import Config, Settings, load_settings
 from exobeam.configs.loading import load_with_arguments
 from exobeam.configs.manifest import CandidatesManifest
 from exobeam.pipelines.report import write_page
+from exobeam.pipelines.report.candidates import candidates_section
 from exobeam.pipelines.running.launcher import Launcher
 from exobeam.pipelines.running.results import PipelineResult
 from exobeam.transforms.beam import (
@@ -28,8 +29,6 @@ from exobeam.transforms.jobs.outputs.folders import REPORT
 from exobeam.transforms.jobs.outputs.staged import WorkFolder
 from exobeam.transforms.jobs.scoring.model import KEEP_EVERY_EVENT
 
-# How many vetting sheets `find` draws if `report.sheets` is not set.
-_FIND_SHEETS = 60
 Tables = storage.PathLike | Sequence[storage.PathLike] | None
 
 
@@ -161,20 +160,18 @@ def find(
         "find", settings, WorkFolder.inside(folder), beam_args, workers, scores=settings.vetting.score
     )
     candidates, page = storage.join(folder, CANDIDATES), storage.join(folder, REPORT)
-    sheets = _FIND_SHEETS if settings.report.sheets is None else settings.report.sheets
 
     def write_report() -> None:
-        from exobeam.pipelines.report.candidates import candidates_section  # It loads matplotlib.
-
         lineage = lineage_of(found, "find")
         assert lineage.saved
         saved = {task.star: lineage.saved.path_of(task) for task in lineage.tasks}
-        for_report = load_settings(settings.for_exobeam_tables(), {"report.sheets": sheets})
-        section = candidates_section(candidates, None, for_report, launcher.workers, saved)
+        section = candidates_section(candidates, None, settings.for_exobeam_tables(), launcher.workers, saved)
         write_page(page, {"candidates": section})
 
     with launcher.pipeline(then=write_report) as pipeline:
-        search_and_vet = (FindWithEvidence if sheets else FindCandidates)(model_dir=model_dir)
+        search_and_vet = (FindCandidates if settings.report.sheets == 0 else FindWithEvidence)(
+            model_dir=model_dir
+        )
         found = (
             pipeline
             | ReadStars(config=settings, every_star=True, split=False)

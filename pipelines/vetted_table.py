@@ -1,8 +1,10 @@
 """Reads back a table of candidates, which a user may have sorted, cut or saved in a spreadsheet."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from exobeam import storage
 from exobeam.configs import Settings
@@ -21,6 +23,9 @@ _TEXT_COLUMNS = (
         "warnings",
         "flux_used",
         "fit",
+        "change",
+        "segments",
+        "failure",
         "why_no_offset",
         "pixels_point_at",
     ),
@@ -58,10 +63,10 @@ def position_of_row(row: Mapping[str, Any]) -> tuple[float, float] | None:
 def row_values(table: EventTable) -> list[dict[str, Any]]:
     """Return each row by column. A cell is text or a number, and a number that is missing is None."""
     raw = table.raw
-    columns = {
-        name: cells
-        if name in _TEXT_COLUMNS
-        else [x if math.isfinite(x) else None for x in raw.numbers(name)[0].tolist()]
-        for name, cells in raw.columns.items()
-    }
+    columns: dict[str, Sequence[Any]] = {}
+    for name, cells in raw.columns.items():
+        values, is_unreadable = raw.numbers(name)
+        # A column of words stays text. One stray word among numbers does not make it so.
+        is_text = name in _TEXT_COLUMNS or is_unreadable.sum() > np.isfinite(values).sum()
+        columns[name] = cells if is_text else [x if math.isfinite(x) else None for x in values.tolist()]
     return [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]

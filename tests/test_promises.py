@@ -97,7 +97,7 @@ def test_the_second_releases_search_and_candidates_still_open(tmp_path):
         config=exobeam.load_settings(None, ["report.sheets=1"]),
     )
     page = Path(report.output).read_text()
-    assert report.sheets == page.count("data:image/png") == 1
+    assert report.sheets == page.count('data-panel=\\"fold') == 1
 
     # The events that it found get the verdicts that it gave, in a table with all of its columns.
     config = exobeam.load_settings(V2 / "found/config.json", ["vetting.score=false"])

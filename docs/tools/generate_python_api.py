@@ -63,7 +63,7 @@ def opening_of(module: ModuleType, package: str) -> str:
 def chapters() -> Iterator[tuple[str, str, list[Any]]]:
     """Yields each chapter's title, its opening words, and the functions and classes in it."""
     functions = [item for item in exported(exobeam) if inspect.isfunction(item)]
-    for_notebooks = [item for item in functions if item.__module__ == notebook.__name__]
+    for_notebooks = [item for item in functions if item.__module__.startswith(notebook.__name__)]
     jobs = [item for item in functions if item not in for_notebooks]
     elements = [item for item in exported(beam) if dataclasses.is_dataclass(item)]
     results = [kind for item in functions for kind in result_classes(item.__annotations__["return"])]

@@ -1,9 +1,13 @@
 """`exobeam report`: one self-contained HTML file on a dataset, a model, candidates, or all three."""
 
+import hashlib
+import json
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import quote
 
 import jinja2
 
@@ -12,6 +16,9 @@ from exobeam.configs import Config
 from exobeam.configs.loading import load_with_arguments
 from exobeam.errors import InputError
 from exobeam.version import versions
+
+# A page holds this many vetting sheets. Any more go into a folder beside it.
+SHEETS_IN_PAGE, _SHEETS_IN_A_FILE = 200, 20
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,8 @@ def report(
 ) -> Report:
     """Write a self-contained HTML report, with a section on each of `candidates`, `model_dir` and `data`.
 
-    At least one of the three must be given.
+    At least one of the three must be given. Vetting sheets beyond the first 200 go into the folder
+    `NAME_sheets` beside it.
 
     Args:
         output: the HTML file to write.
@@ -70,11 +78,6 @@ def report(
     Example:
         >>> exobeam.report(candidates="vetted/candidates.csv", data_dir="kepler", output="report.html")
     """
-    from exobeam.pipelines.report.candidates import candidates_section
-    from exobeam.pipelines.report.dataset import dataset_section
-    from exobeam.pipelines.report.model import model_section
-    from exobeam.pipelines.report.saved_scores import preferred_scores
-
     settings = load_with_arguments(config, {"paths.data_dir": data_dir})
     path = storage.canonical(output)
     if not (data or model_dir or candidates):
@@ -85,12 +88,18 @@ def report(
         path, {"the table of candidates": storage.canonical(candidates) if candidates else None}
     )
     sections: dict[str, dict[str, Any]] = {}
+    # Each section is imported only if it is wanted, since two load matplotlib and scikit-learn.
     if candidates:
+        from exobeam.pipelines.report.candidates import candidates_section
+
         previous_path = storage.canonical(previous) if previous else None
         sections["candidates"] = candidates_section(
             storage.canonical(candidates), previous_path, settings, workers, {}
         )
     if model_dir:
+        from exobeam.pipelines.report.model import model_section
+        from exobeam.pipelines.report.saved_scores import preferred_scores
+
         folders = [model_dir] if isinstance(model_dir, str | os.PathLike) else model_dir
         first, *others = map(storage.canonical, folders)
         scores = preferred_scores(first, data)
@@ -100,6 +109,8 @@ def report(
             sections["comparison"] = comparison_section(scores, others)
         sections["model"] = model_section(scores, settings.report.samples)
     if data:
+        from exobeam.pipelines.report.dataset import dataset_section
+
         sections["dataset"] = dataset_section(data, settings.report.samples)
     return write_page(path, sections)
 
@@ -111,9 +122,31 @@ def write_page(path: str, sections: dict[str, dict[str, Any]]) -> Report:
         undefined=jinja2.StrictUndefined,
     )
     simulated = any(section["simulated"] for section in sections.values())
+    sheets = sections["candidates"]["sheets"] if "candidates" in sections else []
+    folder, files = f"{os.path.splitext(path)[0]}_sheets", dict[int, str]()
+    # Each file is named by its content, so a page that is open, or an interrupted run, never shows a wrong
+    # one.
+    for start in range(SHEETS_IN_PAGE, len(sheets), _SHEETS_IN_A_FILE):
+        batch = sheets[start : start + _SHEETS_IN_A_FILE]
+        contents = json.dumps({sheet.event_id: sheet.contents() for sheet in batch})
+        script = f"window.exobeamSheets = {{ ...window.exobeamSheets, ...{contents} }};\n".encode()
+        name = f"sheets-{hashlib.sha256(script).hexdigest()[:16]}.js"
+        storage.write_bytes(storage.join(folder, name), script)
+        files |= {sheet.rank: f"{quote(os.path.basename(folder))}/{name}" for sheet in batch}
+    shown = dict(sections)
+    if section := sections.get("candidates"):
+        table = section["table"] | {"files": files}
+        shown["candidates"] = section | {
+            "table": table,
+            "inline": sheets[:SHEETS_IN_PAGE],
+            "sheets": len(sheets),
+        }
     page = environment.get_template("page.html").render(
-        sections=sections, simulated=simulated, version=versions()["exobeam"]
+        sections=shown, simulated=simulated, has_files=bool(files), version=versions()["exobeam"]
     )
     storage.write_bytes(path, page.encode())
-    sheet_count = len(sections["candidates"]["sheets"]) if "candidates" in sections else 0
-    return Report(path, list(sections), sheet_count)
+    in_use = set(map(os.path.basename, files.values()))
+    for name in storage.list_folder(folder).files:
+        if re.fullmatch(r"sheets-\w{16}\.js", name) and name not in in_use:
+            storage.remove(storage.join(folder, name))
+    return Report(path, list(sections), len(sheets))

@@ -12,8 +12,8 @@ import loky
 from exobeam import storage
 from exobeam.configs import Settings
 from exobeam.configs.plug_ins import load_plug_ins
-from exobeam.pipelines.report.sheet import Sheet, SheetRequest, make_sheet
-from exobeam.pipelines.vetted_table import position_of_row, row_values, was_vetted
+from exobeam.pipelines.report.sheet import Sheet, SheetRequest, make_sheets
+from exobeam.pipelines.vetted_table import position_of_row, was_vetted
 from exobeam.process_pool import ProcessPool, WorkerDied
 from exobeam.progress import progress
 from exobeam.transforms.ephemeris import Ephemeris, relate
@@ -28,45 +28,45 @@ from exobeam.transforms.lightcurves.file_index import FileIndex
 from exobeam.transforms.lightcurves.reading import usable_files
 from exobeam.transforms.star_ids import StarId
 from exobeam.transforms.times import from_zero
-from exobeam.transforms.vetting.rows import INPUT_COLUMNS
+from exobeam.transforms.vetting.rows import INPUT_COLUMNS, Row
 
-# Starting worker processes takes as long as drawing this many sheets.
-_MIN_SHEETS_FOR_WORKERS = 6
+# Starting worker processes takes as long as drawing the sheets of this many stars.
+_MIN_STARS_FOR_WORKERS = 6
 
 
 def draw_sheets(
-    table: EventTable,
+    table: EventTable | None,
     whole: EventTable | None,
-    best: Sequence[tuple[int, int]],
+    rows: Sequence[Row],
     settings: Settings,
     workers: int | None,
     saved: Mapping[StarId, str],
 ) -> list[Sheet]:
-    """Draw the sheet of each (rank, row) in `best`.
+    """Draw the sheet of each of the ranking's `rows`. One without an `index` is a single transit.
 
     Args:
         whole: the table from which `table` was cut, if it was.
         saved: the path of each star's saved result, if its run is still under way.
     """
     load_plug_ins(settings)
-    wanted = {table.star_ids[row] for _, row in best}
+    wanted = {int(row["star_id"]) for row in rows}
     index = FileIndex(
         settings.paths.require("data_dir"), wanted, settings.light_curves, settings.paths.pixels
     )
-    neighbours = _neighbours_by_event(table)
-    known = [
-        signal
-        for path in settings.paths.known
-        for signal in read_known(path, settings)
-        if signal.star.id in wanted and signal.can_be_folded
-    ]
+    neighbours, is_vetted = _neighbours_by_event(table) if table else {}, bool(table and was_vetted(table))
+    known = defaultdict(list)
+    for path in settings.paths.known:
+        for signal in read_known(path, settings):
+            if signal.star.id in wanted and signal.can_be_folded:
+                known[signal.star.id].append(signal)
     sources = [(source, source.usable_rows_by_star()) for source in (whole, table) if source]
-    requests, values = [], row_values(table)
-    if not was_vetted(table):  # Any other table gives its sheets only a score and a search's signal-to-noise.
-        values = [{name: x[name] for name in ("score", "snr") if x.get(name) is not None} for x in values]
-    for rank, row in best:
-        star = StarId(table.missions[row] or index.mission_of(table.star_ids[row]), table.star_ids[row])
-        rows = [
+    starts = {id(source): _starts(source) for source, _ in sources}
+    requests = []
+    for row in rows:
+        own = [(table, row["index"])] if table and "index" in row else []
+        mission = own[0][0].missions[row["index"]] if own else row["mission"]
+        star = StarId(mission or index.mission_of(int(row["star_id"])), int(row["star_id"]))
+        of_star = [
             (source, other)
             for source, rows_by_star in sources
             for other in rows_by_star.get(star.id, ())
@@ -74,34 +74,36 @@ def draw_sheets(
         ]
         # Of the rows that share a number, the last counts.
         by_number = {
-            source.numbers[i]: Event(star, source.numbers[i], _start_of(source, i), stellar=source.stellar(i))
-            for source, i in (*rows, (table, row))
+            source.numbers[i]: Event(
+                star, source.numbers[i], starts[id(source)][i], stellar=source.stellar(i)
+            )
+            for source, i in (*of_star, *own)
         }
-        numbers = sorted(by_number)
-        index.place(star, position_of_row(values[row]))
+        index.place(star, position_of_row(row))
         task = StarTask(
             star,
             tuple(usable_files(index.files(star), settings.light_curves)),
-            tuple(by_number[number] for number in numbers),
-            catalogued=tuple(signal.ephemeris for signal in known if signal.is_on(star)),
+            tuple(by_number[number] for number in sorted(by_number)),
+            catalogued=tuple(signal.ephemeris for signal in known[star.id] if signal.is_on(star)),
             pixels=index.pixel_files(star),
         )
-        title = f"{star}, event {table.numbers[row]}"
-        requests.append(
-            SheetRequest(
-                rank,
-                title,
-                task,
-                numbers.index(table.numbers[row]),
-                values[row],
-                saved.get(star),
-                neighbours[values[row].get("event_id")],
-            )
+        place = sorted(by_number).index(own[0][0].numbers[row["index"]]) if own else None
+        # Any other table gives its sheets only a score and a search's signal-to-noise.
+        values = (
+            row if is_vetted or not own else {x: row[x] for x in ("score", "snr") if row.get(x) is not None}
         )
-    return _draw_in_parallel(requests, settings, workers)
+        near = neighbours.get(row["event_id"], ())
+        requests.append(
+            SheetRequest(row["rank"], row["event_id"], task, place, values, saved.get(star), near)
+        )
+    # A star's sheets are drawn together, so that it is read and recentred once.
+    by_star = defaultdict(list)
+    for request in requests:
+        by_star[request.task.star].append(request)
+    return _draw_in_parallel(list(by_star.values()), settings, workers)
 
 
-def _neighbours_by_event(table: EventTable) -> dict[str | None, list[Neighbour]]:
+def _neighbours_by_event(table: EventTable) -> dict[str, list[Neighbour]]:
     """Read back the neighbours.csv beside a run's own table."""
     by_event, path = defaultdict(list), storage.join(os.path.dirname(table.raw.path), NEIGHBOURS)
     for row in read_rows(path) if was_vetted(table) and "possible_sources" in table.raw.columns else ():
@@ -109,44 +111,48 @@ def _neighbours_by_event(table: EventTable) -> dict[str | None, list[Neighbour]]
             numbers = (float(row[field.name] or "nan") for field in fields(Neighbour)[1:-2])
             flags = (row[name].lower() == "true" for name in ("could_be_source", "pixels_point_at"))
             by_event[row["event_id"]].append(Neighbour(row["name"], *numbers, *flags))  # type: ignore[arg-type]
-    return by_event  # type: ignore[return-value]
+    return by_event
 
 
-def _start_of(table: EventTable, row: int) -> Ephemeris:
-    """Return the ephemeris from which a row was measured, or else the row's own."""
-    own = table.ephemeris(row)
-    if not set(INPUT_COLUMNS) <= table.raw.columns.keys():
-        return own
-    period, epoch_bjd, hours = (float(table.raw.numbers(name)[0][row]) for name in INPUT_COLUMNS)
-    # A user may have corrected the row's period since, for example by doubling it.
-    is_current = math.isfinite(period + epoch_bjd + hours) and relate(period, own, tolerance=0.05).holds
-    return Ephemeris(period, from_zero(epoch_bjd, 0.0), hours / 24) if is_current else own
+def _starts(table: EventTable) -> list[Ephemeris]:
+    """Return the ephemeris from which each row was measured, or else the row's own."""
+    starts = list(map(table.ephemeris, range(len(table))))
+    if set(INPUT_COLUMNS) <= table.raw.columns.keys():
+        inputs = zip(*(table.raw.numbers(name)[0].tolist() for name in INPUT_COLUMNS), strict=True)
+        for row, (period, epoch_bjd, hours) in enumerate(inputs):
+            # A user may have corrected the row's period since, for example by doubling it.
+            if (
+                math.isfinite(period + epoch_bjd + hours)
+                and relate(period, starts[row], tolerance=0.05).holds
+            ):
+                starts[row] = Ephemeris(period, from_zero(epoch_bjd, 0.0), hours / 24)
+    return starts
 
 
 def _draw_in_parallel(
-    requests: Sequence[SheetRequest], settings: Settings, workers: int | None
+    stars: Sequence[Sequence[SheetRequest]], settings: Settings, workers: int | None
 ) -> list[Sheet]:
-    draw = partial(make_sheet, settings=settings)
+    draw = partial(make_sheets, settings=settings)
     workers = workers or loky.cpu_count()
-    pool = ProcessPool(draw, workers, items=len(requests), reusable=False)
+    pool = ProcessPool(draw, workers, items=len(stars), reusable=False)
 
-    def draw_all() -> Iterator[tuple[SheetRequest, Sheet | WorkerDied]]:
-        if workers == 1 or len(requests) < _MIN_SHEETS_FOR_WORKERS:
-            for request in requests:
-                yield request, draw(request)
+    def draw_all() -> Iterator[tuple[Sequence[SheetRequest], list[Sheet] | WorkerDied]]:
+        if workers == 1 or len(stars) < _MIN_STARS_FOR_WORKERS:
+            for requests in stars:
+                yield requests, draw(requests)
         else:
-            for request in requests:
-                yield from pool.put(request)
+            for requests in stars:
+                yield from pool.put(requests)
             yield from pool.drain()
 
     sheets = []
     try:
-        with progress("Vetting sheets", len(requests)) as advance:
-            for request, result in draw_all():
+        with progress("Vetting sheets", len(stars)) as advance:
+            for requests, result in draw_all():
                 if isinstance(result, WorkerDied):
-                    sheets.append(Sheet(request.rank, request.title, error=result.how))
+                    sheets += [Sheet(x.rank, x.event_id, error=result.how) for x in requests]
                 else:
-                    sheets.append(result)
+                    sheets += result
                 advance()
     finally:
         pool.close()

@@ -22,6 +22,10 @@ from exobeam.transforms.beam.for_each_star import ForEachStar
 from exobeam.transforms.beam.runners import JobPipeline, refuse_local_paths, runs_in_this_process
 from exobeam.transforms.beam.star_step import COUNTER_NAMESPACE, StarStep
 from exobeam.transforms.jobs.outputs.staged import WorkFolder
+from exobeam.transforms.numerics.jit import is_compiled
+from exobeam.transforms.numerics.medians import median
+
+_log = logging.getLogger(__name__)
 
 # All of these run as FnApiRunner, because Beam's DirectRunner first tries to download the Prism binary.
 _LOCAL_RUNNERS = ("direct", "fnapi", "switchingdirect", "bundlebaseddirect")
@@ -148,6 +152,8 @@ class Launcher:
             self.job_id, self.finished = dataflow.submit(pipeline, scores=self._scores, wait=self._wait)
             return
         if self._runner in _LOCAL_RUNNERS:
+            if not is_compiled(median):
+                _log.info("Compiling the numerical code. That takes up to a minute, on this first run only.")
             result = _run_locally(pipeline)
         else:
             result = clusters.run(pipeline, self._runner, scores=self._scores)

@@ -33,7 +33,7 @@ def worker_requirements(*, scores: bool, pin: bool = True) -> list[str]:
 
     With `pin`, they are the versions installed here, so that pickles and numbers agree with a local run.
     """
-    left_out = _NOT_ON_WORKERS | (set() if scores else {"tensorflow"})
+    left_out = _NOT_ON_WORKERS | (set() if scores else {"tensorflow", "onnxruntime"})
     pinned = []
     for requirement in map(Requirement, metadata.requires("exobeam") or ()):
         if requirement.marker is None and requirement.name not in left_out:

@@ -27,6 +27,7 @@ if TYPE_CHECKING:  # For editors and type checkers.
     from exobeam.pipelines.download import download as download
     from exobeam.pipelines.follow_up import follow_up as follow_up
     from exobeam.pipelines.inspect import inspect as inspect
+    from exobeam.pipelines.labels import labels as labels
     from exobeam.pipelines.load_dataset import load_dataset as load_dataset
     from exobeam.pipelines.predict import predict as predict
     from exobeam.pipelines.predict_event import predict_event as predict_event
@@ -55,6 +56,7 @@ _MODULES = {
     "follow_up": "pipelines.follow_up",
     "vet": "pipelines.vet",
     "inspect": "pipelines.inspect",
+    "labels": "pipelines.labels",
     "load_dataset": "pipelines.load_dataset",
     "predict": "pipelines.predict",
     "predict_event": "pipelines.predict_event",

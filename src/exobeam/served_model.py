@@ -1,4 +1,4 @@
-"""Loads and runs an exported model. This needs only TensorFlow, which is all a scoring worker installs."""
+"""Loads and runs an exported model. This needs only TensorFlow or, for a portable export, onnxruntime."""
 
 import os
 import sys
@@ -65,3 +65,24 @@ class ServedModel:
         tensors = {name: self._tf.constant(values) for name, values in inputs.items()}
         outputs = self._loaded.serve_features(tensors)
         return {name: values.numpy() for name, values in outputs.items()}
+
+
+class PortableModel:
+    """An export's ONNX model, which loads in a small fraction of the time that TensorFlow takes."""
+
+    def __init__(self, path: str) -> None:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        # The stars' processes already use every core.
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 3
+        self._session = onnxruntime.InferenceSession(
+            storage.read_bytes(path), options, ["CPUExecutionProvider"]
+        )
+
+    def score_features(self, inputs: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+        names = [output.name for output in self._session.get_outputs()]
+        return dict(zip(names, self._session.run(names, dict(inputs)), strict=True))

@@ -18,6 +18,7 @@ def prepare_flags(survey):
     )
 
 
+@pytest.mark.long
 def test_a_job_lists_once_and_deletes_in_batches_and_outlives_lost_replies(strict, survey, reference):
     upload(survey, "gs://b/curves")
     lost = set()

@@ -66,6 +66,7 @@ def test_every_link_leads_to_a_file_and_a_heading():
     assert not broken
 
 
+@pytest.mark.long
 def test_the_beam_pages_examples_run(survey, model, tmp_path):
     (tmp_path / "kepler").symlink_to(survey)
     (tmp_path / "model").symlink_to(model)

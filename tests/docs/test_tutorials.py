@@ -7,6 +7,7 @@ import pytest
 
 import exobeam
 from support.archive import Archive, served
+from support.browser import opened, saved_decisions
 from support.tools import ROOT, code_blocks, command, csv_rows, run
 
 
@@ -50,6 +51,39 @@ def test_the_tess_tutorial_finds_the_planets_that_it_lists(real, tmp_path, monke
     assert (tmp_path / "proposal/table.tex").read_text().count("TIC 413248763 & 2027-") >= 2
 
 
+def test_decisions_made_by_keyboard_become_a_model(browser, tmp_path):
+    find, *later = code_blocks("docs/tutorials/vet-and-train.md", "sh")
+    run_commands([find], Archive(), tmp_path)
+    before = csv_rows(tmp_path / "found/candidates.csv")
+    page, trouble = opened(browser, tmp_path / "found/report.html")
+    page.fill("#vetter", "Ana")
+    page.keyboard.press("Enter")
+    page.keyboard.press("v")
+    keys = {"planet_candidate": "p", "eclipsing_binary": "b", "off_target": "o", "false_alarm": "f"}
+    for count, row in enumerate(before, 1):
+        while row["event_id"] not in page.inner_text("#sheet-title"):
+            assert "single" in page.inner_text("#sheet-title")
+            page.keyboard.press("j")
+        assert page.locator("#panels > svg").count() == 9
+        page.keyboard.press(keys[row["verdict"]])
+        if count == 10:
+            page.reload()
+            assert page.inner_text("#count").startswith("10 of")
+    decided = csv_rows(saved_decisions(page, tmp_path / "decisions.csv"))
+    assert [x["event_id"] for x in decided] == [x["event_id"] for x in before] and len(before) > 10
+    assert {x["vetter"] for x in decided} == {"Ana"} and not trouble
+
+    run_commands(later, Archive(), tmp_path)
+    scores = [
+        {x["event_id"]: x["score"] for x in rows}
+        for rows in (before, csv_rows(tmp_path / "found/candidates.csv"))
+    ]
+    assert scores[0].keys() == scores[1].keys() and scores[0] != scores[1]
+    page.reload()
+    assert page.inner_text("#count").startswith(f"{len(before)} of")
+
+
+@pytest.mark.long
 def test_the_kepler_tutorial_trains_a_model_and_scores_with_it(real, tmp_path):
     page = "docs/tutorials/kepler.md"
     files = {str(path.relative_to(real)): path.read_bytes() for path in real.glob("kepler/*/*/*.fits")}
@@ -63,6 +97,7 @@ def test_the_kepler_tutorial_trains_a_model_and_scores_with_it(real, tmp_path):
     assert "KIC 11442793: score" in printed and (tmp_path / "views.png").exists()
 
 
+@pytest.mark.long
 def test_the_star_classes_tutorial_classifies_simulated_stars(tmp_path, monkeypatch):
     page = "docs/tutorials/star-classes.md"
     monkeypatch.chdir(tmp_path)

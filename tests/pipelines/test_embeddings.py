@@ -17,6 +17,7 @@ def ramps(event, bins):
 """
 
 
+@pytest.mark.long
 def test_from_sequences_through_embeddings_to_predict_from_files(survey, tmp_path):
     events = write_rows(tmp_path / "events.csv", csv_rows(survey / "events.csv")[:24])
     split = "split={train: 0.6, val: 0.4, test: 0}"

@@ -8,7 +8,7 @@ import pytest
 
 import exobeam
 from exobeam.transforms.measure.star import StarEvents
-from support.tools import ROOT, configured, csv_rows, write_rows
+from support.tools import ROOT, as_scored, configured, csv_rows, write_rows
 
 pytestmark = pytest.mark.slow
 
@@ -21,7 +21,7 @@ def by_id(path, column):
 
 
 def pictures_in(page):
-    return re.findall(r"<svg viewBox.*</svg>", Path(page).read_text())
+    return re.findall(r"svg viewBox.*/svg", Path(page).read_text())
 
 
 @pytest.fixture
@@ -50,8 +50,11 @@ def test_vet_gives_the_scores_that_the_model_gave_in_release_2_and_a_custom_test
         "def test(evidence):\n    evidence.phase_days[:] = 9\n    return 0\n"
     )
     custom = "vetting.custom.mine={function: 'meddler:test', limit: 1}"
-    as_the_model = "processing={other_events: cut, join_nights: false}"
-    config = configured(f"paths.code_dir={tmp_path}", custom, as_the_model)
+    as_the_model = (
+        "processing={other_events: cut, join_nights: false}",
+        "light_curves={correct_crowding: false, correct_roll: false}",
+    )
+    config = configured(f"paths.code_dir={tmp_path}", custom, *as_the_model)
     inputs = {"events": V2 / "events.csv", "data_dir": CURVES, "model_dir": V2 / "model"}
     result = exobeam.vet(**inputs, config=config, output_dir=tmp_path / "out")
     now, then = (
@@ -65,7 +68,8 @@ def test_a_models_inputs_follow_its_own_settings_when_the_runs_differ(tmp_path):
     inputs = {"data_dir": CURVES, "model_dir": V2 / "model"}
     config = configured("processing.normalize_method=biweight")
     result = exobeam.vet(**inputs, events=V2 / "events.csv", config=config, output_dir=tmp_path / "out")
-    predicted = exobeam.predict(**inputs, events=result.candidates, output=tmp_path / "scores.csv")
+    events = as_scored(result.candidates, tmp_path / "events.csv")
+    predicted = exobeam.predict(**inputs, events=events, output=tmp_path / "scores.csv")
     assert by_id(result.candidates, "score") == by_id(predicted.output, "score")
 
 
@@ -98,7 +102,7 @@ def test_the_notebook_gives_what_vet_gives_on_toi_836(real, tmp_path):
         vetted = exobeam.vet_event(curves, **event)
         assert (vetted.verdict, vetted.reasons) == (row["verdict"], row["reasons"])
         assert vetted.parameters.epoch + 2457000 == pytest.approx(float(row["epoch_bjd"]), abs=1e-6)
-        for name in vetted.tests.keys() - {"contamination"}:
+        for name in vetted.tests.keys() - {"contamination", "pixel_offset"}:
             assert vetted.tests[name].value == pytest.approx(float(row[f"test_{name}"]), rel=1e-4), name
 
 

@@ -21,7 +21,7 @@ class Killed(BaseException):
     pass
 
 
-@pytest.mark.parametrize("place", ["disk", "bucket"])
+@pytest.mark.parametrize("place", ["disk", pytest.param("bucket", marks=pytest.mark.long)])
 def test_a_kill_at_any_step_of_publishing_leaves_the_old_dataset_or_the_new(
     reference, tmp_path, monkeypatch, strict, place
 ):

@@ -48,6 +48,7 @@ def test_one_is_recentred_and_the_other_left_out(drifted):
     assert (line["event_id"], line["stage"]) == ("5_2", "no_transit")
 
 
+@pytest.mark.long
 def test_the_tess_preset_on_real_stars(real, tmp_path):
     stars = {x["star_id"] for x in csv_rows(real / "expected/tess_sector1.csv")[:24]}
     tois = write_rows(

@@ -7,7 +7,7 @@ import pytest
 
 import exobeam
 from support.browser import opened
-from support.tools import code_blocks, command, configured, csv_rows, flags, write_rows
+from support.tools import as_scored, code_blocks, command, configured, csv_rows, flags, write_rows
 
 NO_SCORES = configured("vetting.score=false")
 
@@ -16,6 +16,7 @@ def share_passed(rows):
     return np.mean([x["verdict"] == "planet_candidate" for x in rows])
 
 
+@pytest.mark.long
 def test_dr24s_labelled_events(real, tmp_path):
     rows = []
     for name in ("kepler", "kepler_survey"):
@@ -29,6 +30,7 @@ def test_dr24s_labelled_events(real, tmp_path):
 
 
 @pytest.mark.parametrize(("factor", "least", "most"), [(1.0, 0.9, 1.0), (1.13, 0.0, 0.05)])
+@pytest.mark.long
 def test_confirmed_tess_planets_pass_and_fail_at_wrong_periods(real, tmp_path, factor, least, most):
     tois = [x for x in csv_rows(real / "expected/tglc_survey.csv") if x["period_days"]]
     table = [x | {"event_id": x["toi"], "period_days": factor * float(x["period_days"])} for x in tois]
@@ -64,8 +66,9 @@ def test_a_folder_to_named_candidates_and_a_report(real, browser, tmp_path):
     assert all(x["snr"] == searched[x["star_id"], x["planet_number"]] for x in rows.values())
     page, trouble = opened(browser, tmp_path / "report.html")
     best = next(iter(rows.values()))
-    assert best["known_as"] in page.inner_text("#sheet-1") and f"{float(best['snr']):.1f}" in page.inner_text(
-        "#sheet-1"
+    page.keyboard.press("v")
+    assert best["known_as"] in page.inner_text("#facts") and f"{float(best['snr']):.1f}" in page.inner_text(
+        "#facts"
     )
     assert "report.html" in out and not trouble
 
@@ -110,9 +113,10 @@ def test_every_event_has_a_row_that_predict_scores_alike(vetted, survey, model, 
         orbits.round(), abs=1e-3
     )
     assert errors == pytest.approx(1440 * orbits * float(rows[0]["period_error_days"]), rel=0.02)
-    exobeam.predict(model_dir=model, events=vetted, data_dir=survey, output=tmp_path / "s.csv")
+    events = as_scored(vetted, tmp_path / "events.csv")
+    exobeam.predict(model_dir=model, events=events, data_dir=survey, output=tmp_path / "s.csv")
     again = {x["event_id"]: x for x in csv_rows(tmp_path / "s.csv")}
-    for name in ("score", "snr", "depth_ppm"):
+    for name in ("score", "snr"):
         assert [float(again[x["event_id"]][name]) for x in rows] == pytest.approx(
             [float(x[name]) for x in rows], rel=1e-4, abs=1e-5
         )

@@ -1,5 +1,7 @@
 """A folder holds one run's output, whole, whatever is run into it or stopped in it."""
 
+import json
+import re
 import shutil
 import tempfile
 
@@ -86,8 +88,10 @@ def test_report_reads_tables_that_a_spreadsheet_has_sorted_and_saved(found):
         f"{singles}7;kepler;2455000,25;3,5;900;12,5;40\r\n", "utf-8-sig"
     )
     exobeam.report(candidates=found / "candidates.csv", output=found / "again.html")
-    page = (found / "again.html").read_text()
-    assert len(rows) == 2 and f'[1, "{rows[0]["event_id"]}"' in page and "<td>2455000.25</td>" in page
+    data = json.loads(re.search(r'id="ranking-data">(.*?)</script>', (found / "again.html").read_text())[1])
+    ranked = [dict(zip(data["columns"], cells, strict=True)) for cells in data["rows"]]
+    assert [x["event_id"] for x in ranked if x["star_id"] != "7"] == [x["event_id"] for x in rows]
+    assert len(rows) == 2 and [x["epoch_bjd"] for x in ranked if x["star_id"] == "7"] == [2455000.25]
 
 
 def test_one_number_in_two_missions_gives_two_event_ids(tmp_path):

@@ -7,7 +7,16 @@ def opened(browser, path):
     page.on("pageerror", trouble.append)
     page.on(
         "request",
-        lambda request: request.url.startswith(("data:", path.as_uri())) or trouble.append(request.url),
+        lambda request: (
+            request.url.startswith(("data:", "blob:", path.as_uri())) or trouble.append(request.url)
+        ),
     )
     page.goto(path.as_uri())
     return page, trouble
+
+
+def saved_decisions(page, path):
+    with page.expect_download() as download:
+        page.click("#save")
+    download.value.save_as(path)
+    return path

@@ -82,7 +82,7 @@ def by_event(folder, split="*"):
 
 
 def csv_rows(path):
-    lines = storage.read_bytes(str(path)).decode()
+    lines = storage.read_bytes(str(path)).decode("utf-8-sig")
     return list(csv.DictReader(line for line in io.StringIO(lines) if not line.startswith("#")))
 
 
@@ -120,3 +120,10 @@ def lend_kernels(site):
         shutil.copy(cached, target)
         name = f"{cached.name.partition('.')[0]}.py"
         shutil.copystat(cached.parent.parent / name, target.parent.parent / name)
+
+
+def as_scored(candidates, path):
+    """Write the table with the durations that its model was given."""
+    return write_rows(
+        path, [x | {"duration_hours": x["vetting_duration_hours"]} for x in csv_rows(candidates)]
+    )

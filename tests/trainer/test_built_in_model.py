@@ -35,7 +35,7 @@ def light_curve(**changes):
     return time, 1 + np.random.default_rng(0).normal(0, 6e-4, time.size) - signal.dip(time, 0.0)
 
 
-def test_it_is_small_names_no_path_and_needs_no_keras():
+def test_it_is_small_names_no_path_and_scores_alike_without_tensorflow(own_labels):
     files = [x for x in FOLDER.rglob("*") if x.is_file()]
     assert sum(x.stat().st_size for x in files) < 5e6
     assert not any(word in x.read_bytes() for x in files for word in (b"/tmp/", b"/home/", bytes(ROOT)))
@@ -45,14 +45,21 @@ def test_it_is_small_names_no_path_and_needs_no_keras():
     script = """if True:
         import sys, numpy as np
         sys.modules["keras"] = None
+        import exobeam
         from exobeam.served_model import ServedModel
-        from exobeam.transforms.jobs.scoring.model import find_event_model
+        from exobeam.transforms.jobs.scoring.model import find_event_model, load_model
+        exobeam.score(np.arange(0, 20, 0.02), np.random.default_rng(0).normal(1, 1e-3, 1000), (3.0, 1.0, 2.0))
+        assert "tensorflow" not in sys.modules
         export, card = find_event_model(None)
+        from support.tools import examples_in
+        examples = examples_in(sys.argv[1])
         shapes = card.inputs.views | dict.fromkeys(card.inputs.scalars, ())
-        inputs = {name: np.zeros((1, *shape), "f") for name, shape in shapes.items()}
-        print(ServedModel(export).score_features(inputs)["score"][0])
+        inputs = {x: np.float32([e[x] for e in examples]).reshape(-1, *shape) for x, shape in shapes.items()}
+        ours, theirs = (x.score_features(inputs)["score"] for x in (load_model(export), ServedModel(export)))
+        print(np.abs(ours - theirs).max(), np.ptp(theirs))
     """
-    assert 0 <= float(run(sys.executable, "-c", script)) <= 1
+    difference, spread = map(float, run(sys.executable, "-c", script, own_labels, cwd=ROOT / "tests").split())
+    assert difference < 1e-5 and spread > 0.5
 
 
 def test_it_tells_a_planet_from_a_binary_and_from_noise():
@@ -95,6 +102,7 @@ def own_labels(survey, tmp_path_factory):
     ).folder
 
 
+@pytest.mark.long
 def test_fine_tuning_keeps_what_the_model_knows_and_learns_what_the_labels_say(own_labels, tmp_path):
     def auc(name, *overrides):
         config = configured(*overrides, preset="built-in")
@@ -118,6 +126,7 @@ def test_data_that_were_prepared_otherwise_are_refused_with_the_remedy(dataset, 
         exobeam.train(data=dataset, model_dir=tmp_path, start_from="built-in")
 
 
+@pytest.mark.long
 def test_a_dataset_of_release_2_can_fine_tune_it(tmp_path):
     data, config = (
         ROOT / "tests/formats/v2/built_in_dataset",

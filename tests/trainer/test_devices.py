@@ -86,6 +86,7 @@ def test_a_cluster_that_cannot_work_is_refused(data, tmp_path, monkeypatch, conf
         exobeam.train(data=data, model_dir=tmp_path, config=tiny(), overwrite=overwrite)
 
 
+@pytest.mark.long
 def test_an_onnx_export_added_to_a_finished_training_scores_as_the_saved_model(dataset, tmp_path):
     whole = (
         "model={calibrate: true, view_statistics: true, transit_fits: true, batch_norm: true}",

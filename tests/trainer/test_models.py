@@ -36,6 +36,7 @@ def evaluated(data, folder, settings):
         ("fast", "kepler_dr24_subset", 0.9),
     ],
 )
+@pytest.mark.long
 def test_a_short_training_of_each_preset(real, tmp_path, preset, records, floor):
     short = (
         "training.num_steps=60",
@@ -52,6 +53,7 @@ def test_a_short_training_of_each_preset(real, tmp_path, preset, records, floor)
         assert exobeam.predict_event(model_dir=tmp_path, data_dir=real / "kepler", **event).score > 0.5
 
 
+@pytest.mark.long
 def test_the_default_preset_on_its_own_and_a_second_dataset(dataset, tmp_path):
     exobeam.convert(data=dataset, output_dir=tmp_path / "half", sample=0.5)
     result = exobeam.train(
@@ -63,6 +65,7 @@ def test_the_default_preset_on_its_own_and_a_second_dataset(dataset, tmp_path):
     assert exobeam.inspect(result.export)["train_examples"] == sum(sizes) and result.simulated
 
 
+@pytest.mark.long
 def test_multiclass_with_trees_weights_and_calibration(tmp_path):
     options = (
         "task.type=multiclass",
@@ -238,6 +241,7 @@ def test_view_statistics_ignore_time_reversal(bins):
     np.testing.assert_allclose(view_statistics(views), view_statistics(views[:, ::-1]), rtol=1e-3, atol=1e-4)
 
 
+@pytest.mark.long
 def test_the_sequence_model_beats_the_baselines_and_cannot_see_the_future(real, tmp_path):
     split = "split={method: ids, val_ids: [892667], test_ids: [757450, 1162345, 2985767]}"
     exobeam.sequences(

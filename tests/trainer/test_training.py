@@ -236,6 +236,7 @@ def test_on_cloud_storage_with_the_evaluator_afterwards(data, bucket):
     )
 
 
+@pytest.mark.long
 def test_the_export_in_a_fresh_process_gives_evaluates_scores(data, tmp_path):
     export = exobeam.train(data=data, model_dir=tmp_path / "m", config=tiny("model.scalars=[size]")).export
     out, _ = command("evaluate", "--model-dir", tmp_path / "m", "--data", data, "--split", "val", "--json")

@@ -23,6 +23,7 @@ def build(inputs, outputs):
 """
 
 
+@pytest.mark.long
 def test_tuning_survives_a_failure_resumes_and_writes_a_config(tmp_path):
     data = write_shards(tmp_path / "data")
     (tmp_path / "fails_once.py").write_text(FAILS_ONCE)

@@ -61,6 +61,7 @@ from exobeam.transforms.beam.vetting import (
 from exobeam.transforms.detrending.detrend import Detrended
 from exobeam.transforms.ephemeris import Ephemeris
 from exobeam.transforms.events.event import Event
+from exobeam.transforms.imaging.offset import PixelOffset, SegmentOffset
 from exobeam.transforms.jobs.elements import (
     DetectedEvent,
     DetectedSingle,
@@ -118,6 +119,7 @@ __all__ = [
     "Parameters",
     "PartitionBySplit",
     "Piece",
+    "PixelOffset",
     "ProcessLightCurveDoFn",
     "ProcessLightCurves",
     "ProcessedStar",
@@ -137,6 +139,7 @@ __all__ = [
     "SearchForTransits",
     "SearchForTransitsDoFn",
     "SearchSummary",
+    "SegmentOffset",
     "ShuffledShard",
     "Signal",
     "Star",

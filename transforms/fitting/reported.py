@@ -22,6 +22,8 @@ WITH_STAR, TRANSIT_ALONE = "stellar_density", "transit_alone"
 # Beyond this significance the times are taken to vary, and the transits are folded on their own times.
 CLEAR_VARIATION_SIGMA = 4.0
 _FAR_FACTOR, _UNLIKELY = 5.0, 0.1
+# A star's density with this error in its logarithm says less of the orbit's size than a transit does.
+_VAGUE_DENSITY = 0.5
 _SUN_TEFF_K = 5772.0
 _AU_IN_SOLAR_RADII = 215.03
 _EARTH_EQUILIBRIUM_K = 254.6
@@ -131,9 +133,11 @@ def _planet_properties(
     properties = {("radius_earth", "radius_error_earth"): radius}
     if star.teff_k > 0:
         density = draws.density
-        if prior := DensityPrior.of(star):
-            listed = np.exp(prior.log_density) * factors(prior.error)
-            density = prior.true_densities(density, random) if with_star else listed
+        prior = DensityPrior.of(star)
+        if prior and with_star and prior.error > _VAGUE_DENSITY:
+            density = prior.true_densities(density, random)
+        elif star.density_solar:
+            density = star.density_solar * factors(np.log(10) * star.logg_error) / size
         orbit_radii = SOLAR_ORBIT_AT_ONE_DAY * np.cbrt(density * period_days**2)
         teff = star.teff_k * factors(star.teff_error_k / star.teff_k)
         insolation = (teff / _SUN_TEFF_K) ** 4 * (_AU_IN_SOLAR_RADII / orbit_radii) ** 2

@@ -20,7 +20,6 @@ from exobeam.transforms.ephemeris import Ephemeris
 from exobeam.transforms.files import read_whole
 from exobeam.transforms.lightcurves import products
 from exobeam.transforms.lightcurves.crowding import crowding_of
-from exobeam.transforms.lightcurves.fits import primary_header
 from exobeam.transforms.numerics.jit import Bools, Floats, Ints
 from exobeam.transforms.times import ZERO_BJD, from_zero
 
@@ -35,9 +34,9 @@ _IN_APERTURE = 2
 
 
 def is_pixel_file(name: str, start: bytes = b"") -> bool:
-    """Tells a pixel file by its name, or else by the program that its primary header names."""
-    creator = str((primary_header(start) or {}).get("CREATOR", "")).lower() if start else ""
-    return bool(_NAME.search(name)) or "targetpixel" in creator or "astrocut" in creator
+    """Tells a pixel file by its name, or else by a column FLUX of images in the start of the file."""
+    flux = re.search(rb"TTYPE(\d+) *= *'FLUX *'", start)
+    return bool(_NAME.search(name) or (flux and re.search(rb"TDIM%b *= *'\(\d+, *\d+\)" % flux[1], start)))
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ def read_piece(
                 return _read_plug_in_product(name, product.read, data, path)
         if is_text:
             return read_table_piece(data, path, mission, settings, limits, errors=errors)
-        if b"TDIM" in data[: 2**16] and is_pixel_file(path, data[: 2**16]):
+        if is_pixel_file(path, data[: 2**16]):
             return piece_from_pixels(PixelFile(path, limits, position), settings)
         with suppress(PlainTableError):
             return read_fits_piece(data, path, settings, centroids=centroids, errors=errors)

@@ -1,10 +1,16 @@
 """How kernels are compiled, and the few CPU instructions that numba does not expose."""
 
+import inspect
+import os
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
+from filelock import FileLock
 from llvmlite import ir
 from numba.extending import intrinsic
 from numpy.typing import NDArray
@@ -18,13 +24,40 @@ Bools = NDArray[np.bool_]
 WORD = 32
 
 
+@cache
+def _compiling_lock(folder: str, process: int) -> FileLock:
+    """Each process has a lock of its own, since a forked one must not share its parent's."""
+    return FileLock(os.path.join(folder, "compiling.lock"))
+
+
+def _compiled_by_one_process(dispatcher: Any) -> Any:
+    """Makes processes take turns to compile a kernel. All but the first then find it in the cache."""
+    compile_or_load = dispatcher.compile
+
+    def in_turn(signature: Any) -> Any:
+        with ExitStack() as stack:
+            with suppress(OSError):  # Without the lock, the work is only done twice.
+                stack.enter_context(_compiling_lock(dispatcher.stats.cache_path, os.getpid()))
+            return compile_or_load(signature)
+
+    dispatcher.compile = in_turn
+    return dispatcher
+
+
+def is_compiled(dispatcher: Any) -> bool:
+    """Whether the cache holds this kernel, from its source as that is now."""
+    source = Path(inspect.getfile(dispatcher.py_func))
+    indexes = Path(dispatcher.stats.cache_path or "").glob(f"{source.stem}.{dispatcher.__name__}-*.nbi")
+    return any(index.stat().st_mtime >= source.stat().st_mtime for index in indexes)
+
+
 def _compiler(**options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Returns a decorator that compiles a function with these numba options, cached on disk if possible."""
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         common = {"nogil": True, "error_model": "numpy", **options}
         try:
-            return numba.njit(function, cache=True, **common)
+            return _compiled_by_one_process(numba.njit(function, cache=True, **common))
         except RuntimeError:  # No folder is writable, so each process compiles for itself.
             return numba.njit(function, **common)
 

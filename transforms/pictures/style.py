@@ -56,7 +56,7 @@ def close_long_gaps(axes: Axes, time: Floats) -> Floats:
     axes.ticklabel_format(useOffset=False, style="plain")
     if follows_gap.any():
         axes.xaxis.set_major_formatter(lambda x, _: f"{x + np.interp(x, positions, shifts):.0f}")
-    for position in positions[follows_gap]:
+    for position in (positions[follows_gap] + positions[np.roll(follows_gap, -1)]) / 2:
         axes.axvline(position, color=INK, linestyle="--", linewidth=0.6)
     return positions
 

@@ -90,6 +90,8 @@ def judge(evidence: Evidence, settings: VettingSettings) -> VettedEvent:
         shift_minutes=1440 * float(fold(np.array([fitted.epoch]), listed.period_days, listed.epoch)[0]),
         transit_times=tuple(transits.middle[transits.covered][:_TRANSIT_TIMES_KEPT].tolist()),
         listed=listed,
+        vetting_duration_hours=round(evidence.parameters.duration_hours, 4),
+        segments=tuple(sorted({x.segment for x in evidence.observations.pieces if x.segment is not None})),
         timings=reported.times,
         warnings=reported.warnings,
         flux_used=flux_used(evidence.observations.pieces),

@@ -55,6 +55,8 @@ def candidate_row(star: StarId, event: VettedEvent, options: VettingSettings) ->
         **{f"star_{name}": round_significant(value) for name, value in asdict(stellar).items()},
         **{name: round_significant(getattr(event.pixels, x, None)) for name, x in OFFSET_COLUMNS.items()},
         "why_no_offset": event.pixels.why_unknown if event.pixels else "",
+        "vetting_duration_hours": event.vetting_duration_hours,
+        "segments": " ".join(map(str, event.segments)),
         "transits_timed": len(event.timings),
         "warnings": "; ".join(event.warnings),
         "flux_used": event.flux_used,

@@ -88,6 +88,8 @@ class VettedEvent:
         timings: the measured time of each transit that is strong enough to have one.
         warnings: what makes the parameters doubtful, such as crowding. They do not change the verdict.
         flux_used: each product that was read, with its flux column and any corrections.
+        segments: the quarters, campaigns or sectors that were used.
+        vetting_duration_hours: the duration that the tests and the model read, fitted without the star.
         pixels: where its difference images put the dip's source; None until `MeasurePixels` has made them.
     """
 
@@ -111,6 +113,8 @@ class VettedEvent:
     warnings: tuple[str, ...] = ()
     flux_used: str = ""
     pixels: PixelOffset | None = None
+    segments: tuple[int, ...] = ()
+    vetting_duration_hours: float | None = None
 
     @property
     def verdict(self) -> str:

@@ -1,11 +1,12 @@
-"""The commands that vet events: `find`, `vet` and `follow-up`."""
+"""The commands that vet events: `find`, `vet`, `follow-up` and `labels`."""
 
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import exobeam
 from exobeam.cli import options
-from exobeam.text import plural, simulated_note
+from exobeam.text import first_few, plural, simulated_note
 
 if TYPE_CHECKING:
     from exobeam.pipelines.vet import VettingResult
@@ -114,6 +115,24 @@ def follow_up(
     result = options.call_job(context)
     lines = [*result.light_curves, *filter(None, [result.exofop])]
     lines.append(f"{plural(result.transits, 'transit')}: {result.coming_transits}")
+    options.print_result(result, lines, as_json)
+
+
+@app.command()
+def labels(
+    decisions: Annotated[
+        list[str], options.path_option("--decisions", "A file that a report saved. Repeatable.")
+    ],
+    output: Annotated[str, options.path_option("--output", "The event table to write.")],
+    as_json: options.Json = False,
+) -> None:
+    """Merge vetters' decisions into a table of labelled events."""
+    result = exobeam.labels(decisions=decisions, output=output)
+    lines = [f"{options.format_counts(result.labels)}: {result.output}"]
+    if differing := result.disagreements:
+        lines.append(f"The vetters differ on {first_few(differing, 10)}: {result.disagreements_file}")
+    if result.single_transits:
+        lines.append(f"Left out, for having no period: {plural(result.single_transits, 'decision')}")
     options.print_result(result, lines, as_json)
 
 

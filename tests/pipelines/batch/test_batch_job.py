@@ -59,6 +59,7 @@ def test_a_second_run_does_nothing(job):
     assert command("status", job / "out")[0].count("succeeded") == len(STAGES)
 
 
+@pytest.mark.long
 def test_killed_in_each_stage_it_ends_as_if_it_had_not_been(job, tmp_path):
     arguments = "run", "--config", job / "job.yaml", "--output-dir", tmp_path
     for stage in STAGES[1:]:
@@ -155,6 +156,7 @@ def test_an_edited_model_is_trained_again(job, tmp_path):
     ]
 
 
+@pytest.mark.long
 def test_the_whole_chain_on_cloud_storage(job, survey, bucket, tmp_path):
     data = upload(survey, f"{bucket}/curves")
     storage.copy(str(job / "stars.txt"), f"{bucket}/stars.txt")
@@ -231,8 +233,15 @@ def test_a_run_killed_on_another_host_is_not_running(tmp_path, strict, place):
 
 def test_a_retry_waits_for_the_dead_attempts_lease(survey, strict):
     config = configured("job.stages=[validate]", f"paths.events={survey}/events.csv")
-    strict.put("job/.job.lock", json.dumps({"holder": "a dead run", "expires": time.time() + 3}).encode())
+
+    def leave_lease(seconds):
+        strict.put(
+            "job/.job.lock", json.dumps({"holder": "a dead run", "expires": time.time() + seconds}).encode()
+        )
+
+    leave_lease(100)
     with pytest.raises(BusyError):
         exobeam.run(config=config, output_dir="gs://b/job")
+    leave_lease(2)
     retry = exobeam.load_settings(config, ["job.outwait_lease=true"])
     assert exobeam.run(config=retry, output_dir="gs://b/job").ran == ["validate"]

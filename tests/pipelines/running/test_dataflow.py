@@ -26,7 +26,14 @@ def few(survey, tmp_path_factory):
     return write_rows(tmp_path_factory.mktemp("few") / "events.csv", csv_rows(survey / "events.csv")[:4])
 
 
-@pytest.mark.parametrize("job", ["prepare", "sequences", "search", "predict", "vet"])
+@pytest.mark.parametrize(
+    "job",
+    [
+        "prepare",
+        "vet",
+        *(pytest.param(x, marks=pytest.mark.long) for x in ("sequences", "search", "predict")),
+    ],
+)
 def test_the_staged_graph_gives_the_local_result(job, survey, few, bucket, tmp_path, request):
     for row in csv_rows(few):
         upload(next(survey.glob(f"*/*{row['kepid']}")), f"{bucket}/curves")

@@ -69,6 +69,7 @@ def test_a_workers_log_and_counters_arrive_and_its_prints_stay_off_stdout(survey
     assert "chatter" not in capfd.readouterr().out
 
 
+@pytest.mark.long
 def test_a_script_needs_no_main_guard_nor_any_worker(survey, tmp_path):
     (script := tmp_path / "script.py").write_text(
         "import sys, exobeam\n"

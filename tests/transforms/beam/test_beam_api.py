@@ -66,6 +66,7 @@ def manifest_in(folder):
     return json.loads((folder / "manifest.json").read_text())
 
 
+@pytest.mark.long
 def test_a_users_chain_writes_prepares_bytes_for_the_real_stars(real, tmp_path):
     inputs = {"events": real / "tables/dr24_tce.csv", "data_dir": str(real / "kepler"), "skip_missing": True}
     exobeam.prepare(**inputs, config="astronet", output_dir=tmp_path / "command")

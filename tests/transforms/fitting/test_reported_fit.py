@@ -37,7 +37,10 @@ def test_the_stars_errors_go_into_the_planets():
     star = replace(SUN, radius_error_solar=0.1, teff_error_k=173.0)
     fit = vetted(inject(noise(), with_depth(PLANET, 1e-2)), PLANET.ephemeris, stellar=star).parameters
     assert fit.radius_error_earth / fit.radius_earth == pytest.approx(0.1, rel=0.1)
-    assert fit.equilibrium_temperature_error_k / fit.equilibrium_temperature_k == pytest.approx(0.03, rel=0.2)
+    # The temperature goes as the star's, and as the sixth root of its radius at a given gravity.
+    assert fit.equilibrium_temperature_error_k / fit.equilibrium_temperature_k == pytest.approx(
+        0.034, rel=0.1
+    )
     # A clear transit gives the orbit's size where the listed gravity is of no use.
     vague = replace(SUN, logg=5.0, logg_error=2.0)
     other = vetted(inject(noise(), with_depth(PLANET, 1e-2)), PLANET.ephemeris, stellar=vague).parameters

@@ -21,6 +21,7 @@ def periods_of(folder, star, *, verdict=None):
 
 
 @pytest.mark.parametrize("star", [11442793, 6541920, 6850504, 757450, 2985767])
+@pytest.mark.long
 def test_each_confirmed_kepler_planet_and_nothing_else_passes(real, star):
     kois = [
         float(x["koi_period"])

@@ -95,8 +95,8 @@ IMPOSTORS = {
 }
 
 
-# `contamination` compares stars, and is in test_matching.py.
-@pytest.mark.parametrize("name", [name for name in CHECKS if name != "contamination"])
+# `contamination` compares stars, and is in test_matching.py. `pixel_offset` is in test_pixels.py.
+@pytest.mark.parametrize("name", [name for name in CHECKS if name not in ("contamination", "pixel_offset")])
 def test_an_impostor_fails_this_test_unless_it_is_switched_off(name):
     piece, event = IMPOSTORS[name]()
     result = vetted(piece, event)

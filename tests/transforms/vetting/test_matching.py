@@ -130,6 +130,7 @@ def test_the_test_contamination_uses_any_position_that_is_given(
     assert row["reasons"].startswith("contamination ") == (verdict == "off_target")
 
 
+@pytest.mark.long
 def test_few_of_35000_unrelated_events_match_20000_by_chance():
     random = np.random.default_rng(0)
 

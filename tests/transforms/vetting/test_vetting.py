@@ -21,7 +21,7 @@ def test_a_planet_passes_and_is_measured():
     event = vetted(inject(noise(centroids=True), PLANET), PLANET.ephemeris)
     fitted = event.parameters
     assert (event.verdict, event.reasons) == ("planet_candidate", "")
-    assert [x.name for x in event.findings if not x.is_made] == ["contamination"]
+    assert [x.name for x in event.findings if not x.is_made] == ["pixel_offset", "contamination"]
     assert fitted.radius_earth == pytest.approx(109.1 * PLANET.radius_ratio, rel=0.05)
     # At 3.7 days around the Sun, the orbit is 0.0468 au.
     assert (fitted.insolation_earth, fitted.equilibrium_temperature_k) == pytest.approx((456, 1177), rel=0.02)
@@ -39,7 +39,7 @@ def test_what_cannot_be_tested_is_not_passed():
         settings=["vetting.limits.sine=null"],
     )
     not_made = {x.name for x in event.findings if not x.is_made}
-    assert not_made == {"centroid_pixels", "duration", "sine", "contamination"}
+    assert not_made == {"centroid_pixels", "duration", "sine", "pixel_offset", "contamination"}
     assert event.parameters.radius_earth is None
 
 
@@ -105,9 +105,7 @@ def test_one_light_curve_in_a_notebook():
     result = exobeam.vet_event(piece.time, piece.flux, stellar={"radius_solar": 1.0}, **event)
     assert result.verdict == "eclipsing_binary" and result.tests["secondary"].failed
     marked = {
-        x.get_title("left").split(",")[0]: [y.get_text() for y in x.texts]
-        for x in result.plot().axes
-        if x.texts
+        x.get_title("left").split()[0]: [y.get_text() for y in x.texts] for x in result.plot().axes if x.texts
     }
     assert marked == {"secondary": [f"failed: {result.reasons}"]}
     with pytest.raises(InputError, match="stellar has no mass"):

@@ -7,8 +7,8 @@ from dataclasses import astuple, fields
 
 import numpy as np
 
-from exobeam import text
-from exobeam.configs.manifest import CandidatesManifest, Shard
+from exobeam import storage, text
+from exobeam.configs.manifest import MANIFEST, CandidatesManifest, Shard
 from exobeam.configs.missions import MISSIONS
 from exobeam.configs.vetting import VettingSettings
 from exobeam.transforms.events.event import Event
@@ -16,6 +16,7 @@ from exobeam.transforms.imaging.neighbours import Neighbour, neighbours_of
 from exobeam.transforms.jobs.elements import SKIPPED_FILE, Failure, StarTask
 from exobeam.transforms.jobs.outputs.accounting import StarOutcome, Tally
 from exobeam.transforms.jobs.outputs.folders import REPORT
+from exobeam.transforms.jobs.outputs.history import HISTORY, earlier_rows, note_changes, with_lasting_numbers
 from exobeam.transforms.jobs.outputs.search import EVENTS, SINGLES, STARS, search_tables
 from exobeam.transforms.jobs.outputs.tables import TablesOutput
 from exobeam.transforms.jobs.scoring.model import warn_of_events_outside_training
@@ -41,9 +42,13 @@ _SEGMENT_COLUMNS = (
     "snr",
     "is_saturated",
 )
+# This stands for the verdict of a single transit, which is not vetted, in a report's ranking.
+SINGLE_TRANSIT = "single_transit"
 _VERDICT_RANKS = {
     name: rank
-    for rank, name in enumerate((PLANET_CANDIDATE, "off_target", "eclipsing_binary", "false_alarm", ""))
+    for rank, name in enumerate(
+        (PLANET_CANDIDATE, SINGLE_TRANSIT, "off_target", "eclipsing_binary", "false_alarm", "")
+    )
 }
 # The fitted parameters go between these two groups of columns, and each test's value after them.
 _LEADING_COLUMNS = (
@@ -57,7 +62,8 @@ _TRAILING_COLUMNS = (
     *("input_label", "spread", "outside_training", "tests_not_made"),
     *("warnings", "flux_used", "transits_timed"),
     *("star_radius_error_solar", "star_teff_error_k", "star_logg_error", "star_magnitude"),
-    *(*OFFSET_COLUMNS, "why_no_offset", "possible_sources", "pixels_point_at"),
+    *(*OFFSET_COLUMNS, "why_no_offset", "possible_sources", "pixels_point_at", "change", "segments"),
+    "vetting_duration_hours",
 )
 
 
@@ -94,6 +100,7 @@ class CandidatesOutput(TablesOutput):
                 EVENTS,
                 STARS,
                 SINGLES,
+                HISTORY,
                 *[REPORT] * self.has_report,
             )
         )
@@ -113,12 +120,16 @@ class CandidatesOutput(TablesOutput):
         self, outcomes: Sequence[StarOutcome], tally: Tally, shards: Sequence[Shard]
     ) -> tuple[dict[str, bytes], CandidatesManifest]:
         plan, options = self.ledger.plan, self.ledger.settings.vetting
+        if not self.input_events:
+            outcomes, history = with_lasting_numbers(outcomes, earlier_rows(self.folder, HISTORY, EVENTS))
         results = [(outcome.star, outcome.result) for outcome in outcomes if outcome.result]
         vetted = [(star, event) for star, result in results for event in result.candidates]
         rows = matched_rows(vetted, plan.known, plan.positions, options)
         pixel_files = self._pixel_tables(vetted, rows)
         if self.input_events:
             rows += [self._failed_row(failure) for failure in tally.failures if failure.stage != SKIPPED_FILE]
+        if all(storage.exists(storage.join(self.folder, name)) for name in (MANIFEST, CANDIDATES)):
+            note_changes(rows, earlier_rows(self.folder, CANDIDATES))
         rows.sort(key=best_first)
 
         columns = _columns(options)
@@ -130,7 +141,7 @@ class CandidatesOutput(TablesOutput):
             TRANSIT_TIMES: text.to_csv(TIMING_COLUMNS, times, simulated=plan.simulated),
         }
         if not self.input_events:
-            files |= search_tables(outcomes, self.ledger)
+            files |= search_tables(outcomes, self.ledger) | {HISTORY: history}
 
         planets = [row for row in rows if row.get("verdict") == PLANET_CANDIDATE]
         if without_radius := sum(not row["radius_earth"] for row in planets):

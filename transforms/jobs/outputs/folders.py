@@ -23,7 +23,7 @@ _ANY_SHARD = re.compile(r"[a-z_]+-\d{5}-of-\d{5}")
 _INCOMPLETE_SUBFOLDER = "incomplete"
 _COMMON_FILES = (CONFIG, EXACT_VALUES, FAILURES, INCOMPLETE, MANIFEST, UNUSED_FILES)
 REPORT = "report.html"
-_SEARCH_FILES = ("events.csv", "stars.csv", "single_transits.csv")
+_SEARCH_FILES = ("events.csv", "stars.csv", "single_transits.csv", "event_ids.csv")
 _VETTING_FILES = ("candidates.csv", "transit_times.csv", "pixel_offsets.csv", "neighbours.csv")
 # The other files of each command's folder. They go when a later run replaces it.
 _OWN_FILES = {

@@ -7,6 +7,7 @@ from exobeam import text
 from exobeam.configs.manifest import SearchManifest, Shard
 from exobeam.transforms.jobs.elements import DROPPED, DetectedEvent, DetectedSingle, SearchSummary
 from exobeam.transforms.jobs.outputs.accounting import RowLedger, StarOutcome, Tally
+from exobeam.transforms.jobs.outputs.history import HISTORY, earlier_rows, with_lasting_numbers
 from exobeam.transforms.jobs.outputs.tables import TablesOutput, rows_csv
 from exobeam.transforms.star_ids import StarId
 
@@ -16,7 +17,7 @@ _BLANK_SUMMARY = ("",) * len(_SUMMARY_COLUMNS)
 
 
 class SearchOutput(TablesOutput):
-    kind, names = "search", (EVENTS, STARS, SINGLES)
+    kind, names = "search", (EVENTS, STARS, SINGLES, HISTORY)
 
     def contents(
         self, outcomes: Sequence[StarOutcome], tally: Tally, shards: Sequence[Shard]
@@ -29,7 +30,8 @@ class SearchOutput(TablesOutput):
             shards=tuple(shards),
             **self.provenance(tally),
         )
-        return search_tables(outcomes, self.ledger), manifest
+        outcomes, history = with_lasting_numbers(outcomes, earlier_rows(self.folder, HISTORY, EVENTS))
+        return search_tables(outcomes, self.ledger) | {HISTORY: history}, manifest
 
 
 def search_tables(outcomes: Sequence[StarOutcome], ledger: RowLedger) -> dict[str, bytes]:

@@ -12,12 +12,12 @@ from exobeam.configs.earlier_releases import products_for_model
 from exobeam.configs.inputs import COLUMNS_OF_OWN_TABLES
 from exobeam.configs.manifest import FeatureSpec
 from exobeam.configs.model_card import CARD_IN_EXPORT, ModelCard, read_card
-from exobeam.configs.model_layout import find_export, is_built_in, model_path
+from exobeam.configs.model_layout import ONNX_FILE, find_export, is_built_in, model_path
 from exobeam.configs.plug_ins import load_plug_ins
 from exobeam.configs.processing import ProcessingSettings
 from exobeam.configs.views import ViewSettings
 from exobeam.errors import InputError
-from exobeam.served_model import ServedModel
+from exobeam.served_model import PortableModel, ServedModel
 from exobeam.text import plural
 from exobeam.user_code import search_path
 
@@ -53,12 +53,12 @@ def find_event_model(model_dir: storage.PathLike | None, exporter: str = "final"
     return export, card
 
 
-def load_model(export: str) -> ServedModel:
-    """Loads an export. That takes seconds, so the built-in model, which never changes, is kept."""
-    return _load_once(export) if is_built_in(export) else ServedModel(export)
+def load_model(export: str) -> ServedModel | PortableModel:
+    """Loads an export. The built-in model needs no TensorFlow and, as it never changes, is kept."""
+    return _load_once(storage.join(export, ONNX_FILE)) if is_built_in(export) else ServedModel(export)
 
 
-_load_once = cache(ServedModel)
+_load_once = cache(PortableModel)
 
 
 def model_settings(

@@ -1,0 +1,25 @@
+"""What it means to fail each vetting test, as a sheet says it."""
+
+MEANINGS = {
+    "snr": "The dip is too weak to tell from noise.",
+    "transits": "Too few transits have data to show that it repeats.",
+    "robust_snr": "Little is left of it without the dips that look like glitches or lie at gaps.",
+    "consistency": "One or a few dips carry the signal, and the other transits are too shallow.",
+    "uniqueness": "Other dips or bumps in the fold are nearly as strong.",
+    "folded_snr": "The rest of the fold scatters too much for the dip to stand out.",
+    "sine": "A smooth wave at this period, such as spots or a pulsation give, explains much of the dip.",
+    "asymmetry": "The dip's two halves differ, which a transit's do not.",
+    "duty_cycle": "It fills more of its orbit than a planet's transit can.",
+    "edges": "Most of the signal is in dips that a gap cuts off, where the trend is unreliable.",
+    "near_gaps": "Most of the signal is in weak dips beside gaps, where scattered light makes dips.",
+    "odd_even_depth": "Alternate dips differ in depth, as a binary's do at half its true period.",
+    "odd_even_timing": "Alternate dips come early and late, as an eccentric binary's do at half its period.",
+    "secondary": "A second eclipse is too deep for a planet, so the companion shines.",
+    "ellipsoidal": "The star brightens twice an orbit, so a massive companion stretches it.",
+    "v_shape": "A large body that grazes the star fits better than any planet.",
+    "radius_earth": "The companion is too large for a planet.",
+    "duration": "The dip lasts too long for a transit of this star.",
+    "centroid_pixels": "The centre of light moves during the dip, so its source is not the star.",
+    "pixel_offset": "The difference image puts the dip's source away from the star.",
+    "contamination": "Another star has the same signal and loses more light, so it is the likelier source.",
+}
