@@ -32,7 +32,8 @@ class Labels:
         labels: how many events have each label. Those without one are counted under "".
         disagreements: the ids of the events on which the vetters differ.
         disagreements_file: the path of the table that lists those, with each vetter's decision.
-        single_transits: how many decisions were left out because their transit has no period to fold at.
+        single_transits: how many events were left out because they have no period to fold at.
+        vetters: the names whose votes were counted.
     """
 
     output: str
@@ -40,6 +41,7 @@ class Labels:
     disagreements: list[str]
     disagreements_file: str
     single_transits: int
+    vetters: list[str]
 
 
 @dataclass(frozen=True)
@@ -69,8 +71,8 @@ def labels(*, decisions: storage.PathLike | Sequence[storage.PathLike], output: 
         The paths, and the count of each label.
 
     Raises:
-        InputError: a file is missing or lacks a column, a row cannot be read, or `output` is one of the
-            files.
+        InputError: a file is missing or lacks a column, a row cannot be read, or `output` is another
+            kind of file.
 
     Example:
         >>> exobeam.labels(decisions=["decisions-ana.csv", "decisions-bo.csv"], output="labels.csv")
@@ -81,13 +83,15 @@ def labels(*, decisions: storage.PathLike | Sequence[storage.PathLike], output: 
     table = storage.canonical(output)
     for path in paths:
         storage.refuse_to_replace(table, {"a file of decisions": path})
+    if storage.exists(table) and not any("decisions" in row for row in read_rows(table)):
+        raise InputError(f"{table} exists, and `labels` did not write it: choose another name, or remove it")
     made = sorted((x for path in dict.fromkeys(paths) for x in _read(path)), key=lambda x: x.date)
     events = _by_event([x for x in made if x.ephemeris])
     if not events:
         raise InputError(f"{text.first_few(paths, 3)} holds no decision on an event with a period")
     rows, differing, used = [], [], defaultdict[StarId, set[int]](set)
     for star, of_event in zip(told_apart([x[-1].star for x in events]), events, strict=True):
-        latest, by_vetter = of_event[-1], {x.vetter: x for x in of_event}
+        latest, by_vetter = of_event[-1], {x.vetter.casefold(): x for x in of_event}
         assert latest.ephemeris
         votes = Counter(x.decision for x in by_vetter.values() if LABEL_OF_DECISION.get(x.decision))
         # Reports of different runs may have given one number to two signals.
@@ -109,9 +113,9 @@ def labels(*, decisions: storage.PathLike | Sequence[storage.PathLike], output: 
     storage.write_bytes(table, text.to_csv(_COLUMNS, rows))
     storage.write_bytes(beside, text.to_csv(_COLUMNS, differing))
     counts = Counter(str(row[_COLUMNS.index("label")]) for row in rows)
-    return Labels(
-        table, dict(counts), [row[0] for row in differing], beside, sum(not x.ephemeris for x in made)
-    )
+    singles = {x.event_id for x in made if x.decision and not x.ephemeris}
+    vetters = list({x.vetter.casefold(): x.vetter for x in made}.values())
+    return Labels(table, dict(counts), [row[0] for row in differing], beside, len(singles), vetters)
 
 
 def _label(votes: Counter[str]) -> str:
@@ -137,7 +141,10 @@ def _by_event(decisions: Sequence[_Decision]) -> list[list[_Decision]]:
 def _is_same_signal(first: _Decision, second: _Decision) -> bool:
     one, other = first.ephemeris, second.ephemeris
     assert one and other
-    relation = relate(one, other, tolerance=0.01)
+    # An event that keeps its id may have had its period corrected, to a multiple or a fraction.
+    relation = relate(
+        one, other, tolerance=0.01, highest_multiple=12 if first.event_id == second.event_id else 1
+    )
     drift = relation.mismatch * abs(one.epoch - other.epoch)
     return bool(relation.holds and relation.offset_days < max(one.duration_days, other.duration_days) + drift)
 
@@ -163,6 +170,8 @@ def _decision(row: dict[str, str], file_name: str) -> _Decision:
         raise InputError(f"the decision {row['decision']!r} is not one of {', '.join(LABEL_OF_DECISION)}")
     if mission not in MISSIONS or not (star := parse_star_id(row["star_id"])):
         raise InputError(f"{row['star_id']!r} of {row['mission']!r} is not a mission's star")
+    if re.match(r"\d\.\d{0,6}e", row["epoch_bjd"], re.IGNORECASE):
+        raise InputError(f"a spreadsheet has rounded the epoch to {row['epoch_bjd']}")
     values = (float(row[name]) for name in ("period_days", "epoch_bjd", "duration_hours"))
     ephemeris = Ephemeris.checked(*values) if row["period_days"] else None
     try:

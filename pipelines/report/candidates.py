@@ -78,7 +78,7 @@ def candidates_section(
     if most is None:
         most = _SHEETS_OF_VETTED if is_vetted else _SHEETS_OF_OTHERS
     best, sheets = [row for row in rows if not row.get("problem")][:most], []
-    why_no_sheet = f"The best {len(best):,} have a vetting sheet. The setting report.sheets gives more."
+    why_no_sheet = f"Vetting sheets stop at {len(best):,}. The setting report.sheets gives more."
     if not settings.paths.data_dir:
         why_no_sheet = "Give --data-dir for vetting sheets."
     elif best:

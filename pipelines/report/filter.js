@@ -9,6 +9,7 @@ const COMPARISONS = {
   "=": (a, b) => a === b,
   "!=": (a, b) => a !== b,
 };
+const TYPED_AS = { "\u2212": "-", "\u2264": "<=", "\u2265": ">=" };
 const plain = (value) => String(value ?? "").toLowerCase().replaceAll("_", " ");
 
 // Returns the conditions, and a sentence on each term that is not understood.
@@ -16,7 +17,7 @@ function parseFilter(typed, columns) {
   const terms =
     typed
       .toLowerCase()
-      .replaceAll("\u2212", "-")
+      .replace(/[\u2212\u2264\u2265\u201c\u201d]/g, (sign) => TYPED_AS[sign] ?? '"')
       .replace(/\s*(<=|>=|!=|==?|<|>)\s*/g, "$1")
       .replace(/\b(tic|kic|epic)[\s-]*(?=\d)/g, "$1")
       .replace(/\b(toi|koi)\s+(?=\d)/g, "$1\u00a0")
@@ -50,5 +51,8 @@ function condition(term, columns) {
     if (Number.isNaN(number)) return `"${term}" is not understood: ${sign} needs a number, such as 2.5.`;
     return (row) => row[name] !== null && row[name] !== "" && holds(Number(row[name]), number);
   }
-  return (row) => (typeof row[name] === "number" ? holds(row[name], number) : holds(plain(row[name]), plain(wanted)));
+  // A cell that lists sectors or tests equals each of them.
+  const isList = ["segments", "failed_tests"].includes(name);
+  const texts = (row) => (isList ? String(row[name] ?? "").split(" ") : [row[name]]).map(plain);
+  return (row) => (typeof row[name] === "number" ? holds(row[name], number) : holds(texts(row).includes(plain(wanted)), true));
 }

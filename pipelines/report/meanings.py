@@ -17,9 +17,9 @@ MEANINGS = {
     "secondary": "A second eclipse is too deep for a planet, so the companion shines.",
     "ellipsoidal": "The star brightens twice an orbit, so a massive companion stretches it.",
     "v_shape": "A large body that grazes the star fits better than any planet.",
-    "radius_earth": "The companion is too large for a planet.",
+    "radius_earth": "Even less its error, the companion is too large for a planet.",
     "duration": "The dip lasts too long for a transit of this star.",
-    "centroid_pixels": "The centre of light moves during the dip, so its source is not the star.",
+    "centroid_pixels": "The centre of light moves in the dip, so its source is at least this far off.",
     "pixel_offset": "The difference image puts the dip's source away from the star.",
     "contamination": "Another star has the same signal and loses more light, so it is the likelier source.",
 }

@@ -10,6 +10,7 @@ const SELECTS = {
   novelty: (row, wanted) => Boolean({ known: row.known_as, new: !row.known_as, changed: row.change }[wanted]),
   decided: (row, wanted) => (row.decision || "none") === wanted,
 };
+const seen = new Set();
 let [matching, current] = [[], null];
 
 const address = () => new URLSearchParams(location.hash.includes("=") ? location.hash.slice(1) : "");
@@ -50,9 +51,11 @@ function draw() {
   const [sorted, selected] = select(wanted);
   const row = rows.find((x) => x.event_id === wanted.get("event"));
   if (wanted.get("event") && !row) say(`This report has no event ${wanted.get("event")}.`);
-  // An open sheet keeps its place in the order, even once its decision has taken it out of the filter.
+  // A sheet that has been seen keeps its place in the order, even once its decision has taken it out of the filter.
   const inFilter = new Set(selected);
-  matching = row ? sorted.filter((x) => x === row || inFilter.has(x)) : selected;
+  row ? seen.add(row) : seen.clear();
+  matching = sorted.filter((x) => seen.has(x) || inFilter.has(x));
+  if (document.activeElement !== element("vetter")) element("vetter").value = decisions.vetter;
   document.body.classList.toggle("vetting", Boolean(row));
   element("count").textContent = `${rows.filter((x) => x.decision).length} of ${rows.length} decided`;
   if (row) drawSheet(row, inFilter.has(row));
@@ -71,6 +74,7 @@ function drawRanking(wanted) {
       const [cell, value] = [add(line, "td", "", { className: is_minor ? "minor" : "" }), row[name]];
       if (name === "event_id") add(cell, "a", value, { href: addressWith({ event: value }) });
       else cell.textContent = typeof value === "number" ? value.toFixed(decimals) : (value ?? "");
+      if (typeof value !== "number") cell.classList.add("words");
       if (["verdict", "decision"].includes(name)) cell.textContent = plain(value);
     }
   }
@@ -89,7 +93,13 @@ function drawSheet(row, isInFilter) {
   element("place").textContent = isInFilter ? place : `${place}, outside the filter`;
   for (const button of element("choices").children) button.setAttribute("aria-pressed", button.value === row.decision);
   if (element("note").value !== row.note) element("note").value = row.note;
+  element("colleagues").replaceChildren();
+  for (const { vetter, decision, note } of decisions.others(row)) {
+    add(element("colleagues"), "li", `${vetter || "No name"}: ${[plain(decision), note].filter(Boolean).join("; ")}`);
+  }
+  element("printed-note").textContent = row.note;
   if (row === current) return;
+  if (current) say("");
   element("sheet-title").textContent = `${row.star}, event ${row.event_id}`;
   element("links").replaceChildren();
   for (const [name, href] of linksOf(row)) add(element("links"), "a", name, { href, target: "_blank", rel: "noopener" });
@@ -163,7 +173,9 @@ document.onkeydown = (event) => {
   action();
 };
 for (const [key, value] of Object.entries(DECISION_KEYS)) {
-  add(element("choices"), "button", `${plain(value)} (${key})`, { value, onclick: ACTIONS[key] });
+  // With the focus, Enter or Space would decide on the next sheet too.
+  const onclick = ({ target }) => (target.blur(), ACTIONS[key]());
+  add(element("choices"), "button", `${plain(value)} (${key})`, { value, onclick });
 }
 for (const { name, heading, is_minor } of data.shown) {
   const sort = () => go({ sort: (address().get("sort") ?? "rank") === name ? `-${name}` : name, page: "" });
@@ -183,8 +195,7 @@ element("back").onclick = toRanking;
 element("previous-sheet").onclick = ACTIONS.k;
 element("next-sheet").onclick = ACTIONS.j;
 element("note").oninput = () => decisions.set(current, { note: element("note").value });
-element("vetter").value = decisions.vetter;
-element("vetter").onchange = () => decisions.rename(element("vetter").value.trim());
+element("vetter").onchange = () => (decisions.rename(element("vetter").value.trim()), draw());
 element("save").onclick = () => {
   const href = URL.createObjectURL(new Blob(["\ufeff", decisions.toCsv()], { type: "text/csv" }));
   const name = decisions.vetter.replace(/[^\p{L}\p{N}]+/gu, "-");

@@ -11,7 +11,6 @@ from exobeam.configs.missions import MISSIONS
 from exobeam.configs.plug_ins import load_plug_ins
 from exobeam.errors import LightCurveError
 from exobeam.pipelines.report.meanings import MEANINGS
-from exobeam.text import first_few
 from exobeam.transforms.detrending.detrend import process_light_curve
 from exobeam.transforms.ephemeris import NEVER_AGAIN_DAYS, Ephemeris
 from exobeam.transforms.imaging.neighbours import Neighbour
@@ -54,6 +53,8 @@ _NUMERIC_FACTS = (
     ("star's radius (Sun)", "star_radius_solar", "star_radius_error_solar", 2),
     ("star's temperature (K)", "star_teff_k", "", 0),
 )
+# A longer list, such as that of a single transit's periods, shows only its start and its end.
+_MOST_WORDS = 50
 _TEXT_FACTS = {
     "warnings": "warnings",
     "fit": "fit",
@@ -151,7 +152,10 @@ class _StarSheets:
             return Sheet(request.rank, request.event_id, error=str(error))
         reasons = filter(None, row.get("reasons", "").split("; "))
         failures = [
-            (reason, MEANINGS.get(reason.partition(" ")[0], "This is a test of your own."))
+            (
+                reason.replace(" (too large for a planet)", ""),
+                MEANINGS.get(reason.partition(" ")[0], "This is a test of your own."),
+            )
             for reason in reasons
         ]
         return Sheet(request.rank, request.event_id, "".join(map(to_svg, panels)), failures, _facts(row))
@@ -200,5 +204,6 @@ def _facts(row: Mapping[str, Any]) -> dict[str, str]:
                 facts[heading] += f" \N{PLUS-MINUS SIGN} {error:.{decimals}f}"
     for heading, column in _TEXT_FACTS.items():
         if row.get(column):
-            facts[heading] = first_few(str(row[column]).split(), 24, separator=" ")
+            words = str(row[column]).split()
+            facts[heading] = " ".join(words if len(words) <= _MOST_WORDS else [*words[:12], "...", words[-1]])
     return facts

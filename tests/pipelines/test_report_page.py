@@ -8,6 +8,8 @@ import pytest
 import exobeam
 from exobeam.errors import InputError
 from exobeam.pipelines import report as report_module
+from exobeam.pipelines.report.candidates import candidates_section
+from exobeam.pipelines.report.sheet import Sheet
 from support.browser import opened, saved_decisions
 from support.tools import configured, csv_rows, write_rows
 
@@ -129,6 +131,20 @@ def test_sheets_beyond_the_pages_own_are_in_a_folder(browser, found, real, tmp_p
     page.wait_for_selector("text=which is not beside this page")
 
 
+def test_any_of_two_thousand_sheets_can_be_reached(browser, tmp_path):
+    many(tmp_path, 2000)
+    section = candidates_section(str(tmp_path / "c.csv"), None, configured(), 1, {})
+    sheets = [Sheet(n, f"{2001 - n}_1", f"<svg><text>rank {n}</text></svg>") for n in range(1, 2001)]
+    report_module.write_page(str(tmp_path / "r.html"), {"candidates": section | {"sheets": sheets}})
+    page = browser.new_page()
+    page.goto((tmp_path / "r.html").as_uri())
+    for star in (2000, 1801, 1800, 1):
+        page.fill("#filter", f"TIC {star}")
+        page.click("#ranking tbody a")
+        page.wait_for_selector(f"#panels >> text='rank {2001 - star}'", state="attached")
+        page.keyboard.press("Escape")
+
+
 def test_decisions_stay_text_and_follow_their_signals_into_a_later_report(browser, tmp_path):
     page, trouble = opened(browser, many(tmp_path, 3))
     page.fill("#vetter", '=Zoë "Z", jr')
@@ -151,6 +167,48 @@ def test_decisions_stay_text_and_follow_their_signals_into_a_later_report(browse
     assert other.inner_text("#count") == "1 of 3 decided"
     assert csv_rows(saved_decisions(other, tmp_path / "again.csv")) == csv_rows(path)
     assert page.title() == "exobeam report" and not trouble
+
+
+def test_a_colleagues_decisions_stay_theirs_and_a_slip_can_be_taken_back(browser, tmp_path):
+    ana, _ = opened(browser, many(tmp_path, 3))
+    bo, trouble = opened(browser, tmp_path / "r.html")
+    for page, name, keys in ((ana, "Ana", "vbb"), (bo, "Bo", "vp")):
+        page.fill("#vetter", name)
+        page.keyboard.press("Enter")
+        page.select_option("#decided", "none")
+        page.evaluate("document.activeElement.blur()")
+        page.keyboard.type(keys)
+    files = [saved_decisions(ana, tmp_path / "monday.csv")]
+    bo.set_input_files("#load", files[0])
+    bo.wait_for_selector("#colleagues >> text=Ana: binary")
+    bo.fill("#note", "I doubt this")
+    # Ana steps back past the filter, takes a saved decision back, and decides with the mouse only once.
+    ana.keyboard.type("kxj")
+    ana.get_by_role("button", name="planet (p)").click()
+    ana.keyboard.type("k ")
+    files += [saved_decisions(ana, tmp_path / "tuesday.csv"), saved_decisions(bo, tmp_path / "bo.csv")]
+    result = exobeam.labels(decisions=[files[2], *files[:2]], output=tmp_path / "labels.csv")
+    assert [(set(x["decisions"].split("; ")), x["notes"]) for x in csv_rows(result.output)] == [
+        ({"Ana: planet"}, ""),
+        ({""}, "Bo: I doubt this"),
+        ({"Ana: binary", "Bo: planet"}, ""),
+    ]
+    assert not trouble
+
+
+def test_a_decision_follows_its_event_to_a_corrected_period(browser, tmp_path):
+    page, _ = opened(browser, many(tmp_path, 1, period_days=6.0))
+    page.keyboard.type("vb")
+    first = saved_decisions(page, tmp_path / "first.csv")
+    many(tmp_path, 1, period_days=3.0)
+    page.reload()
+    assert page.inner_text("#count") == "1 of 1 decided"
+    page.keyboard.type("p")
+    files = [first, saved_decisions(page, tmp_path / "second.csv")]
+    (row,) = csv_rows(exobeam.labels(decisions=files, output=tmp_path / "labels.csv").output)
+    assert float(row["period_days"]) == 3.0
+    with pytest.raises(InputError, match="did not write it"):
+        exobeam.labels(decisions=files, output=tmp_path / "c.csv")
 
 
 def decisions_of(path, *decisions):

@@ -104,6 +104,14 @@ def gap_shifts(time: Floats) -> Floats:
     return np.cumsum(np.where(steps > _LONGEST_GAP_DAYS, steps - _CLOSED_GAP_DAYS, 0))
 
 
+def true_time_ticks(positions: Floats, shifts: Floats) -> list[tuple[float, str]]:
+    """Labels an axis whose gaps are closed up with the true times. A tick inside such a gap is left out."""
+    ticks = (
+        (x, float(np.interp(x, positions, shifts))) for x in round_numbers(positions[0], positions[-1], 8)
+    )
+    return [(x, f"{x + shift:.0f}") for x, shift in ticks if shift in shifts]
+
+
 def highest_powers(period_days: Floats, power: Floats, count: int) -> tuple[Floats, Floats]:
     """Returns the highest power in equal steps of log period, since a picture cannot resolve every period."""
     edges = np.geomspace(period_days[0], period_days[-1], count)

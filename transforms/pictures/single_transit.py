@@ -14,6 +14,7 @@ from exobeam.transforms.pictures.panels import (
     Panel,
     binned_means,
     gap_shifts,
+    true_time_ticks,
 )
 
 _LONGEST_PERIOD_SHOWN_DAYS = 1000.0
@@ -32,12 +33,9 @@ def single_transit_panels(
         24 * (curve.time - transit.epoch),
         24 * transit.duration_days,
     )
-    time = curve.time + offset - gap_shifts(curve.time)
-    time += transit.epoch + offset - np.interp(0, hours, time)  # The axis is true at the transit.
-    whole = [
-        Mark("dots", time, ppm, FAINT),
-        Mark("band", np.array([transit.epoch + offset]), np.zeros(1), ACCENT),
-    ]
+    shifts = gap_shifts(curve.time)
+    time = curve.time + offset - shifts
+    whole = [Mark("dots", time, ppm, FAINT), Mark("band", np.interp([0], hours, time), np.zeros(1), ACCENT)]
     around, near = np.abs(hours) < max(6 * duration, 24), np.abs(hours) < 2.5 * duration
     trend = curve.trend[around] / np.median(curve.trend[around]) if around.any() else curve.trend[around]
     raw = [
@@ -58,8 +56,18 @@ def single_transit_panels(
     ]
     x_label = "hours from mid-transit"
     return [
-        Panel("curve", "detrended light curve", f"time ({name}, long gaps closed)", "ppm", whole, 4),
+        Panel(
+            "curve",
+            "detrended light curve",
+            f"time ({name}, long gaps closed)",
+            "ppm",
+            whole,
+            4,
+            true_time_ticks(time, shifts),
+        ),
         Panel("raw", "before detrending", x_label, "ppm", raw, 2),
         Panel("fold", "the transit", x_label, "ppm", close, 2),
-        Panel("periods", "periods that the data allow", "period (d)", "", allowed, 4, ticks),
+        Panel(
+            "periods", "periods that the data allow, up to 1,000 days", "period (d)", "", allowed, 4, ticks
+        ),
     ]

@@ -27,12 +27,13 @@ def to_svg(panel: Panel) -> str:
 
     parts = [_text(4, 22, panel.title, 'font-size="21"')]
     if panel.failures:
-        parts.insert(0, f'<rect width="{width}" height="{_HEIGHT}" fill="#fff4f2" stroke="{FAILURE}"/>')
+        tint = "#fff4f2" if panel.image is None else "none"
+        parts.insert(0, f'<rect width="{width}" height="{_HEIGHT}" fill="{tint}" stroke="{FAILURE}"/>')
     if panel.marks:
         ticks = panel.ticks or [(x, f"{x:.10g}") for x in round_numbers(*x_range, 3 + 2 * panel.width)]
         for x, label in ticks:
             parts.append(_text(_LEFT + across(np.array(x)), _HEIGHT - 40, label, 'text-anchor="middle"'))
-        for y in round_numbers(*y_range, 5):
+        for y in round_numbers(*y_range, 5) if panel.y_label else ():
             parts.append(_text(_LEFT - 5, _TOP + 6 + down(y), f"{y:.6g}", 'text-anchor="end"'))
         parts += [
             _text(_LEFT + inner_width / 2, _HEIGHT - 14, panel.x_label, 'text-anchor="middle"'),

@@ -24,7 +24,7 @@ from exobeam.transforms.pictures.panels import (
     binned_means,
     gap_shifts,
     highest_powers,
-    round_numbers,
+    true_time_ticks,
 )
 from exobeam.transforms.search.grid import Density, period_grid
 from exobeam.transforms.search.periodogram import box_periodogram
@@ -116,7 +116,7 @@ class VettingSheet:
         low, high = np.quantile(ppm, [0.001, 0.999])
         low = min(low, np.quantile(ppm[inside], 0.02) if inside.any() else low)
         margin = 0.2 * (high - low) + 1
-        ticks = [(x, f"{x + np.interp(x, time, shifts):.0f}") for x in round_numbers(time[0], time[-1], 8)]
+        ticks = true_time_ticks(time, shifts)
         unit = f"{self._time_name}, long gaps closed" if shifts[-1] else self._time_name
         title, limits = "light curve, without the star's other events", (low - margin, high + margin)
         return Panel("curve", title, f"time ({unit})", "ppm", marks, 3, ticks if shifts[-1] else None, limits)

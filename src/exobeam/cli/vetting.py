@@ -128,11 +128,14 @@ def labels(
 ) -> None:
     """Merge vetters' decisions into a table of labelled events."""
     result = exobeam.labels(decisions=decisions, output=output)
-    lines = [f"{options.format_counts(result.labels)}: {result.output}"]
+    lines = [
+        f"{options.format_counts(result.labels)}: {result.output}",
+        f"Vetters: {', '.join(result.vetters)}",
+    ]
     if differing := result.disagreements:
         lines.append(f"The vetters differ on {first_few(differing, 10)}: {result.disagreements_file}")
     if result.single_transits:
-        lines.append(f"Left out, for having no period: {plural(result.single_transits, 'decision')}")
+        lines.append(f"Left out, for having no period: {plural(result.single_transits, 'event')}")
     options.print_result(result, lines, as_json)
 
 
