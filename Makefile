@@ -38,7 +38,7 @@ run: $(INSTALLED)
 test: $(INSTALLED)
 	EXOBEAM_TEST_DATA="$(DATA)" $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder -m "$(MARKS)" $(PYTEST_ARGS)
 
-## Those, and the few that take half of the whole time: long trainings, and whole surveys.
+## Those, and the ones that take half of the whole time, such as long trainings and whole surveys.
 test-all:
 	$(MAKE) test MARKS=
 

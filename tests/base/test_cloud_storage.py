@@ -33,6 +33,7 @@ def test_a_job_lists_once_and_deletes_in_batches_and_outlives_lost_replies(stric
     assert not [name for name in strict.objects if name.startswith("out/.")]
 
 
+@pytest.mark.long
 def test_a_run_that_has_lost_its_lease_does_not_publish(strict, survey):
     def overtake(kind, name):
         if kind == "write" and "-of-" in name:

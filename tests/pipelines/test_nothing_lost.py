@@ -103,7 +103,7 @@ def test_an_unwritable_folder(survey, tmp_path):
         ("prepare", signal.SIGKILL),
         ("prepare", signal.SIGINT),
         ("sequences", signal.SIGKILL),
-        ("search", signal.SIGKILL),
+        pytest.param("search", signal.SIGKILL, marks=pytest.mark.long),
     ],
 )
 def test_a_stopped_run_resumes(survey, tmp_path, job, stop):

@@ -66,7 +66,7 @@ def test_vet_gives_the_scores_that_the_model_gave_in_release_2_and_a_custom_test
 
 def test_a_models_inputs_follow_its_own_settings_when_the_runs_differ(tmp_path):
     inputs = {"data_dir": CURVES, "model_dir": V2 / "model"}
-    config = configured("processing.normalize_method=biweight")
+    config = configured("processing.normalize_method=spline")
     result = exobeam.vet(**inputs, events=V2 / "events.csv", config=config, output_dir=tmp_path / "out")
     events = as_scored(result.candidates, tmp_path / "events.csv")
     predicted = exobeam.predict(**inputs, events=events, output=tmp_path / "scores.csv")
@@ -107,7 +107,7 @@ def test_the_notebook_gives_what_vet_gives_on_toi_836(real, tmp_path):
 
 
 def test_report_draws_a_runs_own_sheets_whatever_settings_it_is_given(two_planets, tmp_path, caplog):
-    own = ["processing.normalize_method=biweight", "search.min_period_days=2", "vetting.score=false"]
+    own = ["processing.normalize_method=spline", "search.min_period_days=2", "vetting.score=false"]
     found = exobeam.find(**two_planets, config=configured(*own, "report.sheets=1"))
 
     def redrawn(table, *overrides):
@@ -117,7 +117,7 @@ def test_report_draws_a_runs_own_sheets_whatever_settings_it_is_given(two_planet
 
     assert redrawn(found.candidates) == pictures_in(found.report) != []
     assert "not your settings" not in caplog.text
-    assert redrawn(found.candidates, "processing.normalize_method=spline") == pictures_in(found.report)
+    assert redrawn(found.candidates, "processing.normalize_method=none") == pictures_in(found.report)
     assert "not your settings (processing.normalize_method" in caplog.text
     assert redrawn(shutil.copy(found.candidates, tmp_path)) != pictures_in(found.report)
     assert "has no config.json" in caplog.text

@@ -80,6 +80,7 @@ def test_predict_finds_the_source_from_elsewhere_and_refuses_another(project, tm
         exobeam.predict(data=tmp_path / "data", **options)
 
 
+@pytest.mark.long
 def test_an_edit_does_every_star_again(project, tmp_path):
     def prepare(scale):
         config = with_source(

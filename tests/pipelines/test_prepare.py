@@ -20,6 +20,7 @@ from support.tools import (
 )
 
 
+@pytest.mark.long
 def test_the_real_stars_through_the_command(real, tmp_path):
     import tensorflow as tf
 

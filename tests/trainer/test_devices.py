@@ -49,7 +49,9 @@ def test_the_task_trains_on_two_logical_devices_as_on_one_into_a_bucket(data, tm
     assert largest_difference(data / "one", tmp_path) < 1e-4
 
 
-@pytest.mark.parametrize("precision", ["mixed_float16", "mixed_bfloat16"])
+@pytest.mark.parametrize(
+    "precision", [pytest.param("mixed_float16", marks=pytest.mark.long), "mixed_bfloat16"]
+)
 def test_mixed_precision_learns_nearly_the_same_and_exports_float32(data, tmp_path, precision):
     result = exobeam.train(
         data=data, model_dir=tmp_path, config=tiny(STEADY, f"training.precision={precision}")

@@ -46,6 +46,7 @@ def test_slices_show_where_the_model_fails(data):
         )
 
 
+@pytest.mark.long
 def test_cross_validation_ranks_the_wrong_labels_first_and_the_report_shows_them(data, tmp_path, browser):
     result = exobeam.cross_validate(data=data, model_dir=tmp_path / "folds", folds=2, config=tiny(steps=60))
     wrong = {f"train-00000-of-00001:{index}" for index in FLIPPED}

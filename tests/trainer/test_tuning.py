@@ -46,6 +46,7 @@ def test_tuning_survives_a_failure_resumes_and_writes_a_config(tmp_path):
     assert trained.metrics["loss"] == pytest.approx(result.value, rel=1e-3)
 
 
+@pytest.mark.long
 def test_a_trial_far_behind_the_others_is_pruned(tmp_path):
     import optuna
 
@@ -93,6 +94,7 @@ def test_cross_validation_holds_each_star_out_once(tmp_path):
     assert result.pooled.examples == 120 and result.pooled.metrics["auc"] > 0.95
 
 
+@pytest.mark.long
 def test_a_folds_model_knows_how_its_data_were_made(dataset, tmp_path):
     model = ["model={architecture: linear, scalars: [], views: {global_view: null, local_view: null}}"]
     config = exobeam.load_settings(

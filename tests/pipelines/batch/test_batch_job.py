@@ -140,6 +140,7 @@ def test_the_gate_and_rollback(job, tmp_path):
         exobeam.rollback(tmp_path)
 
 
+@pytest.mark.long
 def test_an_edited_model_is_trained_again(job, tmp_path):
     overrides = ["job.stages=prepare,train", "model.architecture=nightly:build", f"paths.code_dir={tmp_path}"]
     source = "import keras\nbuild = lambda x, outputs: keras.layers.Dense(outputs)(x['{}_view'])\n"

@@ -67,6 +67,7 @@ def test_stars_that_cannot_be_fetched_are_listed(tmp_path):
     assert {row["result"] for row in csv_rows(tmp_path / "out/download_failures.csv")} == {"failed"}
 
 
+@pytest.mark.long
 def test_download_then_prepare(survey, tmp_path):
     files = {f"kepler/{path.relative_to(survey)}": path.read_bytes() for path in survey.glob("*/*/*")}
     with served(Archive(files=files, table=(survey / "events.csv").read_bytes())) as url:

@@ -30,8 +30,7 @@ def few(survey, tmp_path_factory):
     "job",
     [
         "prepare",
-        "vet",
-        *(pytest.param(x, marks=pytest.mark.long) for x in ("sequences", "search", "predict")),
+        *(pytest.param(x, marks=pytest.mark.long) for x in ("vet", "sequences", "search", "predict")),
     ],
 )
 def test_the_staged_graph_gives_the_local_result(job, survey, few, bucket, tmp_path, request):

@@ -47,6 +47,7 @@ def test_a_slow_star_holds_up_no_other_core(survey, tmp_path):
     assert not failed and len(list(tmp_path.glob(f"*-{stuck}"))) == 1
 
 
+@pytest.mark.long
 def test_a_dead_workers_star_is_done_again(survey, tmp_path, caplog):
     failed, _ = do_all(survey, misbehaving(tmp_path, "dies once"))
     assert not failed and "A worker process died" in caplog.text

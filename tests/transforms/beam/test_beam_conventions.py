@@ -99,6 +99,7 @@ def star_in_memory(number):
     return api.Star(api.StarTask(star, ()), api.LightCurve(star, (piece,)))
 
 
+@pytest.mark.long
 def test_every_sink_takes_a_users_own_stars(tasks, tmp_path):
     with pipeline() as own:
         stars = own | beam.Create([1, 2]) | beam.Map(star_in_memory)

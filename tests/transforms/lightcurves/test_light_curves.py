@@ -40,6 +40,7 @@ def write_product(path, header, columns, extension="LIGHTCURVE"):
     fits.HDUList([fits.PrimaryHDU(header=fits.Header(header)), table]).writeto(path)
 
 
+@pytest.mark.long
 def test_every_real_file_equals_astropy(real):
     paths = sorted(real.rglob("*.fits*"))
     assert len(paths) > 200

@@ -115,6 +115,7 @@ def test_too_few_points_are_named():
         trend_of([(np.arange(3.0), np.ones(3))])
 
 
+@pytest.mark.long
 def test_a_first_run_and_a_cached_one_agree_to_the_last_bit(tmp_path):
     script = (
         "import hashlib, numpy as np, exobeam\n"

@@ -73,6 +73,7 @@ def test_a_loose_match_between_neighbours_in_a_crowd_is_chance():
     assert contaminations([event], [neighbour]) and not contaminations([event], [neighbour, *crowd])
 
 
+@pytest.mark.long
 def test_the_toi_and_koi_tables_reject_their_false_positives_and_hardly_any_confirmed_planet(real):
     tables = (str(real / f"tables/{name}.csv") for name in ("koi_cumulative", "toi_archive"))
     known = [x for table in tables for x in read_known(table, configured()) if x.can_be_folded]
