@@ -15,6 +15,7 @@ PREPARE = $(BIN)/exobeam prepare --config "$(CONFIG)" --events "$(EVENTS)" \
 	--data-dir "$(DATA_DIR)" --output-dir "$(OUT)" $(FLAGS)
 
 MARKS = not long
+export UV_COMPILE_BYTECODE ?= 1
 
 .PHONY: run test test-all test-fast test-lowest test-cluster lint bench bench-scale bench-science bench-stars bench-survey bench-limits bench-vetting bench-parameters bench-pixels bench-fine-tuning model local dataflow image vertex job docs install pin
 
@@ -160,7 +161,7 @@ $(INSTALLED): $(VENV)/.requirements pyproject.toml setup.py $(wildcard transform
 	touch $@
 
 $(VENV)/.requirements: $(REQUIREMENTS) | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -r $(REQUIREMENTS)
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -r $(REQUIREMENTS)
 	touch $@
 
 $(BIN)/uv:

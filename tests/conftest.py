@@ -5,12 +5,14 @@ import shutil
 import signal
 import uuid
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from filelock import FileLock
 from hypothesis import settings
 
 import exobeam
+from support.forked import forked_executor
 from support.preparing import prepare
 from support.servers import gcs_emulator
 from support.strict_bucket import strict_bucket
@@ -51,6 +53,13 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"this test may not skip here: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick_workers():
+    """A job's workers start in a moment. The tests of the workers themselves override this."""
+    with mock.patch("exobeam.process_pool._new_executor", forked_executor):
+        yield
 
 
 @pytest.fixture(scope="session")

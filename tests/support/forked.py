@@ -1,4 +1,4 @@
-"""Runs `exobeam` in a process of its own, without paying for its imports each time.
+"""Runs `exobeam`, or a job's workers, in processes of their own, without paying for the imports each time.
 
 Loading Beam and TensorFlow takes several seconds, so each process is forked from a server that has done so.
 """
@@ -16,6 +16,10 @@ from multiprocessing import forkserver
 from pathlib import Path
 from unittest import mock
 
+import loky
+
+from exobeam import process_pool
+
 # Taken before any test adds a folder of plug-ins, which a real command would not see.
 _MODULE_PATH = list(sys.path)
 _SERVER = multiprocessing.get_context("forkserver")
@@ -28,6 +32,15 @@ def _start_server():
     with mock.patch.dict(os.environ):
         os.environ["PYTHONPATH"] += f"{os.pathsep}{Path(__file__).parents[1]}"
         forkserver.ensure_running()
+
+
+def forked_executor(workers):
+    """Stands in for the executor of exobeam's pools, whose workers each start a new interpreter."""
+    _start_server()
+    parent = forkserver._forkserver._forkserver_pid
+    return loky.ProcessPoolExecutor(
+        workers, context=_SERVER, initializer=process_pool._set_up_worker, initargs=(parent,)
+    )
 
 
 def _main(arguments, module_path, environment, folder, output_paths):

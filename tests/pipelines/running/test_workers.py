@@ -3,6 +3,7 @@
 import signal
 import sys
 from contextlib import suppress
+from unittest import mock
 
 import psutil
 import pytest
@@ -39,6 +40,13 @@ def do_all(survey, step):
     done, failed, counters = collect(build)
     assert len({x.star for x in (*done, *(x.task for x in failed))}) == len(done) + len(failed) == STARS
     return failed, counters
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick_workers():
+    """Here the workers start as a user's do, and none is left from another test file."""
+    with mock.patch("exobeam.process_pool._idle_executors", {}):
+        yield
 
 
 def test_a_slow_star_holds_up_no_other_core(survey, tmp_path):
