@@ -10,7 +10,8 @@ BIN := $(VENV)/bin
 SOURCES := src configs pipelines trainer transforms
 # A strict editable install links each file into build/, so it is redone when one comes or goes.
 FILES := $(shell find $(SOURCES) -type f ! -path '*/__pycache__/*' ! -path '*.egg-info/*' | sort | cksum | tr -d ' ')
-INSTALLED := build/.installed-$(FILES)
+LINKED := build/.installed-$(FILES)
+INSTALLED := $(LINKED)-with-kernels
 PREPARE = $(BIN)/exobeam prepare --config "$(CONFIG)" --events "$(EVENTS)" \
 	--data-dir "$(DATA_DIR)" --output-dir "$(OUT)" $(FLAGS)
 
@@ -60,7 +61,7 @@ test-lowest: | $(BIN)/uv
 test-cluster: $(INSTALLED)
 	EXOBEAM_TEST_DATA="$(DATA)" tests/cluster/run $(BIN)/pytest tests/cluster $(PYTEST_ARGS)
 
-lint: $(INSTALLED)
+lint: $(LINKED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy -p exobeam
@@ -151,13 +152,16 @@ docs: $(INSTALLED)
 
 install: $(INSTALLED)
 
+$(INSTALLED): $(LINKED)
+	$(BIN)/python -P tests/support/compile_kernels.py
+	touch $@
+
 # Linking anew also clears numba's cache, which misses a change to a kernel called from another file.
-$(INSTALLED): $(VENV)/.requirements pyproject.toml setup.py $(wildcard transforms/numerics/*.py)
+$(LINKED): $(VENV)/.requirements pyproject.toml setup.py $(wildcard transforms/numerics/*.py)
 	rm -rf build/.installed-* build/__editable__*
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --reinstall --editable . \
 		--config-settings editable_mode=strict
 	$(BIN)/python -m compileall -q build/__editable__*
-	$(BIN)/python -P tests/support/compile_kernels.py
 	touch $@
 
 $(VENV)/.requirements: $(REQUIREMENTS) | $(BIN)/uv

@@ -25,7 +25,9 @@ def assert_golden(name, examples):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", CONFIGS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(x, marks=pytest.mark.long) if x == "biweight" else x for x in CONFIGS]
+)
 def test_every_view_and_scalar_keeps_its_value(name, tmp_path):
     (config := tmp_path / "config.yaml").write_text(yaml.safe_dump(CONFIGS[name]))
     exobeam.prepare(

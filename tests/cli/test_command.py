@@ -38,6 +38,7 @@ def test_a_mistake_gets_one_message_and_status_2(tmp_path, arguments, message):
     assert not out and errors.startswith("error: ") and message in errors
 
 
+@pytest.mark.long
 def test_a_terminal_gets_a_progress_bar(survey, tmp_path):
     screen, terminal = pty.openpty()
     inputs = flags(events=survey / "events.csv", data_dir=survey, output_dir=tmp_path)

@@ -90,6 +90,7 @@ def test_the_image_gets_the_package_and_nothing_else():
     }
 
 
+@pytest.mark.long
 def test_the_flex_template_launcher_writes_a_job(survey, bucket, tmp_path):
     upload(next(survey.glob("*/*20000001")), f"{bucket}/curves")
     storage.copy(str(write_rows(tmp_path / "t.csv", csv_rows(survey / "events.csv")[:3])), f"{bucket}/t.csv")

@@ -140,6 +140,7 @@ def test_a_shortlists_sheet_is_still_drawn_without_the_stars_other_events(tmp_pa
     assert sheet() == whole != []
 
 
+@pytest.mark.long
 def test_the_notebook_gives_vets_numbers_for_the_weakest_of_five_planets(real, tmp_path):
     import lightkurve
 

@@ -2,7 +2,7 @@
 
 import importlib
 
-from support.compile_kernels import compile_astronets_kernels, compile_search_kernels
+from support.compile_kernels import compile_kernels
 
 for module in (
     "apache_beam.runners.portability.fn_api_runner",
@@ -14,5 +14,4 @@ for module in (
 ):
     importlib.import_module(module)
 
-compile_astronets_kernels()
-compile_search_kernels()
+compile_kernels()

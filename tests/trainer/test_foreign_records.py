@@ -79,6 +79,7 @@ def test_globs_that_cannot_be_meant(folder, tmp_path):
             exobeam.train(**globs, model_dir=tmp_path)
 
 
+@pytest.mark.long
 def test_nigrahas_records_train_with_the_manuals_config_and_their_leak_is_reported(real, tmp_path):
     (config := tmp_path / "theirs.yaml").write_text(code_blocks("docs/how-to/train-a-model.md", "yaml")[0])
     records, model = real / "records/nigraha", ("--model-dir", tmp_path / "m")

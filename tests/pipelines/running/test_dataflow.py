@@ -133,6 +133,7 @@ def test_stopping_the_command_cancels_the_job_or_says_how_to(one_star, bucket, s
     assert ("gcloud dataflow jobs cancel" if refused else "Cancelled the Dataflow job job-1") in errors
 
 
+@pytest.mark.long
 def test_a_rerun_refuses_while_the_job_lives(one_star, few, bucket):
     def submit():
         paths = {"events": few, "data_dir": f"{bucket}/curves", "output_dir": f"{bucket}/out"}
@@ -149,6 +150,7 @@ def test_a_rerun_refuses_while_the_job_lives(one_star, few, bucket):
         assert submit() == "job-2"
 
 
+@pytest.mark.long
 def test_a_detached_job_fails_when_its_stars_do(one_star, bucket, tmp_path):
     for name in storage.walk(f"{bucket}/curves"):
         storage.write_bytes(f"{bucket}/curves/{name}", b"not FITS")

@@ -157,10 +157,7 @@ def test_an_event_without_data_in_transit(survey):
     assert all(np.isfinite(value).all() for name, value in lenient.items() if "view" in name)
 
 
-@pytest.mark.parametrize(
-    ("method", "scatter"),
-    [("spline", 1e-4), pytest.param("biweight", 1e-4, marks=pytest.mark.long), ("none", 7.3e-4)],
-)
+@pytest.mark.parametrize(("method", "scatter"), [("spline", 1e-4), ("biweight", 1e-4), ("none", 7.3e-4)])
 def test_detrenders_through_the_notebook_api(method, scatter, monkeypatch):
     # wotan keeps no compiled code, and on so few points plain Python is far quicker than compiling it.
     with monkeypatch.context() as patch:
