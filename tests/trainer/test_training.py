@@ -12,8 +12,11 @@ import pytest
 
 import exobeam
 from exobeam import storage
+from exobeam.configs.shard_sets import shard_sets
 from exobeam.errors import ExobeamError, InputError, ModelError
 from exobeam.trainer import checkpoints
+from exobeam.trainer.data.records import local_data
+from exobeam.trainer.session import open_session
 from exobeam.trainer.variable_names import model_variables
 from support.shards import make_examples, serialize, tiny, write_shards
 from support.tools import command, csv_rows, start, wait_until
@@ -318,3 +321,9 @@ def test_an_edited_model_is_not_passed_off_as_trained(data, tmp_path):
         exobeam.train(data=data, model_dir=tmp_path / "model", config=settings)
     again = exobeam.train(data=data, model_dir=tmp_path / "model", config=settings, overwrite=True)
     assert exobeam.inspect(again.export)["parameters"] == 31 * 5 + 5 + 5 + 1
+
+
+def test_the_batches_have_no_autotuner_for_which_the_end_of_a_training_could_wait(data):
+    with local_data(shard_sets(str(data)), ("train", "val")) as local:
+        session = open_session(tiny(), local, "")
+        assert session.learner.batches(session.training_data, 0).options().autotune.enabled is False

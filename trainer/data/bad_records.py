@@ -12,7 +12,7 @@ from exobeam.configs.model_card import Schema
 from exobeam.errors import DatasetError
 from exobeam.text import plural
 from exobeam.trainer.data.inputs import INPUTS
-from exobeam.trainer.data.records import LocalDatasets, record_batches, record_dataset
+from exobeam.trainer.data.records import LocalDatasets, record_batches, record_dataset, without_autotuning
 from exobeam.trainer.data.scan import parse_checked
 
 _log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ def without_bad_records(data: LocalDatasets, splits: Sequence[str], schema: Sche
             return path
         copy = os.path.join(mkdtemp(dir=data.scratch), os.path.basename(path))
         with tf.io.TFRecordWriter(copy) as writer:
-            for index, record in enumerate(record_dataset(path).as_numpy_iterator()):
+            for index, record in enumerate(without_autotuning(record_dataset(path)).as_numpy_iterator()):
                 if index not in skipped[original]:
                     writer.write(record)
         shown_as[copy] = original

@@ -13,7 +13,7 @@ from exobeam.errors import SettingsError
 from exobeam.trainer.data import parsing
 from exobeam.trainer.data.inputs import INPUTS
 from exobeam.trainer.data.parsing import Annotations, Tensors
-from exobeam.trainer.data.records import LocalDatasets, record_dataset, traced_as_written
+from exobeam.trainer.data.records import LocalDatasets, record_dataset, traced_as_written, without_autotuning
 from exobeam.trainer.data.scan import SplitScan
 
 # A batch holds the inputs, the targets (class numbers or values) and the weights in the loss.
@@ -92,7 +92,7 @@ class TrainingData:
         if buffer_records >= len(self.scan) and repeat:
             records = records.cache()
         records = records.shuffle(max(min(buffer_records, len(self.scan)), 1), seed)
-        return records.repeat() if repeat else records
+        return without_autotuning(records.repeat() if repeat else records)
 
     def batches(self, size: int, seed: int) -> tf.data.Dataset:
         return self._parsed(seed, repeat=True).rebatch(size, drop_remainder=True).prefetch(4)

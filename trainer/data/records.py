@@ -94,12 +94,19 @@ def record_dataset(paths: Any) -> tf.data.Dataset:
     return tf.data.TFRecordDataset(paths, buffer_size=2**18)
 
 
+def without_autotuning(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    """The autotuner's thread can miss the signal to stop. Freeing an iterator then waits up to a minute."""
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return dataset.with_options(options)
+
+
 def record_batches(data: LocalDatasets, split: str, batch_size: int) -> Iterator[tuple[str, int, tf.Tensor]]:
     """Yields batches of serialized examples in file order, as (shard's path, position in it, batch)."""
     for path in data.paths(split):
         position = 0
         try:
-            for batch in record_dataset(path).batch(batch_size):
+            for batch in without_autotuning(record_dataset(path)).batch(batch_size):
                 yield data.original_path(path), position, batch
                 position += len(batch)
         except tf.errors.DataLossError as error:
