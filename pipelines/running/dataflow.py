@@ -17,6 +17,7 @@ from google.auth.exceptions import GoogleAuthError
 from exobeam.configs.deployment import DataflowSettings
 from exobeam.errors import ExobeamError, InputError, Terminated
 from exobeam.pipelines.running.dataflow_jobs import DataflowJob
+from exobeam.pipelines.running.interruptions import interruptions_repeated
 from exobeam.pipelines.running.worker_package import shipping_exobeam
 from exobeam.transforms.beam.runners import JobPipeline
 
@@ -108,24 +109,25 @@ def submit(pipeline: JobPipeline, *, scores: bool, wait: bool) -> tuple[str | No
     for output in pipeline.outputs:
         job.record_in(output.staging)
     try:
-        with errors_reported(), shipping_exobeam(pipeline.options, scores=scores):
-            result = pipeline.run()
-        if not getattr(result, "has_job", False):
-            _log.info("The graph was built and not submitted.")
-            return None, False
-        job_id = result.job_id()
-        link = f"https://console.cloud.google.com/dataflow/jobs/{job.region}/{job_id}"
-        _log.info("Dataflow job %s: %s?project=%s", job_id, link, job.project)
-        if not wait:
-            return job_id, False
-        # Beam logs Dataflow's own messages, such as a quota's warning, each at its level of importance.
-        logging.getLogger("apache_beam.runners.dataflow.dataflow_runner").setLevel(
-            min(_log.getEffectiveLevel(), logging.WARNING)
-        )
-        with errors_reported(
-            f"lost sight of the job, which may still be running ({job.how_to_cancel(job_id)})"
-        ):
-            state = result.wait_until_finish()
+        with interruptions_repeated():
+            with errors_reported(), shipping_exobeam(pipeline.options, scores=scores):
+                result = pipeline.run()
+            if not getattr(result, "has_job", False):
+                _log.info("The graph was built and not submitted.")
+                return None, False
+            job_id = result.job_id()
+            link = f"https://console.cloud.google.com/dataflow/jobs/{job.region}/{job_id}"
+            _log.info("Dataflow job %s: %s?project=%s", job_id, link, job.project)
+            if not wait:
+                return job_id, False
+            # Beam logs Dataflow's own messages, such as a quota's warning, each at its level of importance.
+            logging.getLogger("apache_beam.runners.dataflow.dataflow_runner").setLevel(
+                min(_log.getEffectiveLevel(), logging.WARNING)
+            )
+            with errors_reported(
+                f"lost sight of the job, which may still be running ({job.how_to_cancel(job_id)})"
+            ):
+                state = result.wait_until_finish()
     except (KeyboardInterrupt, Terminated):
         job.cancel(pipeline.options, job_id)
         raise

@@ -5,8 +5,10 @@ import os
 import signal
 import subprocess
 import sys
+import time
 import zipfile
 from collections import Counter
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
@@ -16,6 +18,7 @@ import requests
 import exobeam
 from exobeam import locks, storage
 from exobeam.errors import BusyError, InputError
+from exobeam.pipelines.running.interruptions import interruptions_repeated
 from support.dataflow import TOKEN, alone_in, dataflow, link_installed, run_as_a_worker, staged_file
 from support.servers import serving
 from support.tools import command, configured, csv_rows, shard_bytes, start, upload, wait_until, write_rows
@@ -131,6 +134,15 @@ def test_stopping_the_command_cancels_the_job_or_says_how_to(one_star, bucket, s
     assert process.returncode == 128 + stop and "Traceback" not in errors
     assert service.state == ("JOB_STATE_RUNNING" if refused else "JOB_STATE_CANCELLED")
     assert ("gcloud dataflow jobs cancel" if refused else "Cancelled the Dataflow job job-1") in errors
+
+
+def test_an_interruption_that_a_library_swallows_comes_again():
+    with pytest.raises(KeyboardInterrupt), interruptions_repeated():
+        with suppress(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGINT)
+        for _ in range(600):
+            time.sleep(0.1)
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
 @pytest.mark.long
